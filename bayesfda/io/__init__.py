@@ -1,0 +1,1 @@
+"""Files: instrument tables in, saved models out and back."""
