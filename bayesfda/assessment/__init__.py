@@ -1,0 +1,1 @@
+"""How far a fit and its inputs can be trusted."""
