@@ -7,184 +7,241 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg
 
-from bayesfda.arrays import Array, row_blocks
+from bayesfda.arrays import Array, row_blocks, squared_norms
 
-MOST_FACTORS = 30
 MOST_CURVES = 1000  # more training curves than this add time but little accuracy
+MOST_HELD_OUT = 40
+TUNING_POINTS = 2000  # about this many held-out observations choose the settings
 FOLDS = 5
 ROUNDS = 4
-TUNING_POINTS = 2000  # about this many held-out observations choose the residual's three parameters
+# The settings, as log₂ of: rate, reach, noise, the number of factors and their weight.
+START, LOWEST, HIGHEST = np.array([[-4, -4, -8, 5, 0], [-34, -16, -34, -1, -6], [20, 2, 6, 5, 2]], dtype=float)
+
+
+class Conditional(NamedTuple):
+    """What n curves' observed points say about the rest. All but `expected` is in units of the model's scale."""
+
+    expected: Array  # (n, p)
+    precision: Array  # (n, k, k), of the scores a
+    leftover: Array  # (n, k, p), the part of each factor that interpolating it from the observed points misses
+    band: Array  # (2, n·p), the diagonal and subdiagonal of the precision of r, one curve after another
+    deviance: float  # −2 log p(observed points), up to a constant
+
+
+@dataclass(frozen=True)
+class FactorModel:
+    """x(t) = mean(t) + Σ a_k factor_k(t) + scale(t)·(r(t) + e(t)) on increasing t, with a ~ N(0, I).
+
+    r is a Markov process with covariance rate·reach·exp(−|t − t′|/reach), and e is white with variance `noise`.
+    The precision of r is tridiagonal, so conditioning costs O(p k²) a curve.
+    """
+
+    t: Array
+    mean: Array
+    factors: Array
+    scale: Array
+    rate: float
+    reach: float
+    noise: Array
+
+    def given(self, curves: Array) -> Conditional:
+        (n, p), k = curves.shape, len(self.factors)
+        seen = ~np.isnan(curves)
+        weights = seen / self.noise
+        links = np.exp(-np.diff(self.t, append=np.inf) / self.reach)  # the last is zero, which separates the curves
+        shocks = self.rate * self.reach * (1 - links**2)
+        diagonal = np.roll(1 / shocks, 1) + links**2 / shocks + weights
+        band = np.array([diagonal.ravel(), np.tile(-links / shocks, n)])
+        stack = np.empty((k + 1, n, p))
+        stack[:k], stack[k] = (self.factors / self.scale)[:, None], np.where(seen, curves - self.mean, 0) / self.scale
+        weighted = stack * weights
+        pivots, _, smooth, _ = linalg.lapack.dptsv(band[0], band[1, : max(n * p - 1, 1)], weighted.reshape(k + 1, -1).T)
+        leftover = (stack - smooth.T.reshape(stack.shape)).swapaxes(0, 1)
+        gram = weighted.swapaxes(0, 1) @ leftover.mT  # products under the inverse covariance of r + e
+        precision = gram[:, :k, :k] + np.eye(k)
+        scores = np.linalg.solve(precision, gram[:, :k, k:])
+        expected = self.mean + self.scale * ((scores.mT @ leftover[:, :k])[:, 0] + stack[k] - leftover[:, k])
+        misfit = gram[:, k, k].sum() - (scores * gram[:, :k, k:]).sum()
+        volume = np.log(pivots).sum() + n * np.log(shocks).sum() - np.log(weights[seen]).sum()
+        deviance = misfit + volume + np.linalg.slogdet(precision)[1].sum()
+        return Conditional(expected, precision, leftover[:, :k], band, deviance)
+
+    def complete(self, curves: Array) -> Array:
+        completed = np.array(curves, dtype=float)
+        gappy = np.flatnonzero(np.isnan(curves).any(axis=1))
+        for block in row_blocks(len(gappy), self.factors.size + len(self.t), at_least=1):
+            part = completed[gappy[block]]
+            completed[gappy[block]] = np.where(np.isnan(part), self.given(part).expected, part)
+        return completed
+
+    def variances(self, given: Conditional) -> Array:
+        """The conditional variance at each missing point, (n, p)."""
+        diagonal, below = given.band[0], given.band[1, :-1]
+        down, up = (linalg.lapack.dpttrf(diagonal[::way], below[::way])[0][::way] for way in (1, -1))
+        local = 1 / (down + up - diagonal).reshape(given.expected.shape)  # the diagonal of a tridiagonal's inverse
+        return self.scale**2 * (squared_norms(_score_deviations(given).mT) + local + self.noise)
+
+    def deviations(self, curve: Array) -> Array:
+        """D such that DᵀD is the conditional covariance of one curve's m missing points, (k + m, m)."""
+        gaps, given = np.flatnonzero(np.isnan(curve)), self.given(curve[None])
+        root, local = linalg.cholesky_banded(given.band, lower=True), np.diag(self.noise[gaps])
+        for block in row_blocks(len(gaps), len(curve)):
+            local[block] += linalg.cho_solve_banded((root, True), np.arange(len(curve))[:, None] == gaps[block])[gaps].T
+        return np.vstack([_score_deviations(given)[0][:, gaps], linalg.cholesky(local)]) * self.scale[gaps]
 
 
 @dataclass(frozen=True)
 class CurveDistribution:
-    """x(t) = mean(t) + Σ a_k factor_k(t) + scale(t)·(r(t) + e(t)), with a ~ N(0, I)."""
+    """A `FactorModel` of the training curves, with its errors widened to what curves that it had not seen showed.
 
-    order: Array
-    steps: Array
-    mean: Array
-    factors: Array
-    scale: Array
-    unknown: Array
-    rate: float
-    reach: float
-    noise: float
+    Factors estimated from few or gappy curves are trusted too much, the more so the deeper a point lies in a gap.
+    `widening[b]` multiplies the standard deviation at 2ᵇ grid steps from the nearest observation.
+    """
+
+    order: Array  # sorts the columns by t
+    model: FactorModel
+    widening: Array
 
     @classmethod
     def learn(cls, values: Array, points: Array) -> Self:
+        """Fit (n, p) curves with NaN in their gaps, by filling the gaps and refitting the factors in turn."""
         order = np.argsort(points)
         t = (points[order] - points.min()) / (np.ptp(points) or 1.0)
         curves = _distinct(values[:, order])
         seen = ~np.isnan(curves)
         filled = np.array([np.interp(t, t[known], curve[known]) for curve, known in zip(curves, seen, strict=True)])
-        size = np.sqrt(filled.var(axis=0).mean()) or np.abs(filled).max() or 1.0
-        p = len(t)
-        model = cls(
-            order,
-            np.diff(t),
-            filled.mean(axis=0),
-            np.empty((0, p)),
-            np.full(p, size),
-            np.zeros(p),
-            1 / 16,
-            1 / 16,
-            2.0**-10,
+        size = max(np.sqrt(filled.var(axis=0).mean()), 1e-6 * np.abs(filled).max()) or 1.0
+        # Held-out curves take no part in the filling: the others would copy them, and then seem to predict them.
+        held = _spaced(np.arange(len(curves)), min(MOST_HELD_OUT, len(curves) // 4 + 1))
+        kept = np.setdiff1d(np.arange(len(curves)), held) if len(curves) > 1 else held
+        tuning = _spaced(curves[held], max(4, int(TUNING_POINTS / seen.sum(axis=1).mean())))
+        settings, scale = START, np.full(len(t), size)
+        for remaining in reversed(range(ROUNDS if seen.mean() < 0.99 else 2)):
+            shapes = _shapes(filled[kept])
+            settings = _tuned(settings, t, scale, shapes, tuning)
+            model = _model(settings, t, scale, shapes)
+            if remaining:
+                filled[kept] = _cross_filled(settings, t, scale, filled[kept], curves[kept])
+                scale = size * _error_profile(model, curves[held])
+        widening = _widening(model, curves[held])
+        filled[held] = model.complete(curves[held])
+        model = _model(settings, t, scale, _shapes(_cross_filled(settings, t, scale, filled, curves)))
+        # Nothing is known of a column that was never observed, so let it wander as far as a random walk would.
+        wander = (
+            _depths(seen.any(axis=0)) * np.square(np.diff(filled[:, seen.any(axis=0)], append=filled[:, -1:])).mean()
         )
-        folds = [np.arange(start, len(curves), FOLDS) for start in range(min(FOLDS, len(curves)))]
-        rounds = ROUNDS if seen.mean() < 0.99 else 2
-        share = max(1, int(TUNING_POINTS / seen.sum(axis=1).mean() / FOLDS))
-        for round_ in range(rounds):
-            shapes = [_shapes(np.delete(filled, fold, axis=0) if len(folds) > 1 else filled) for fold in folds]
-            samples = [curves[_spaced(fold, share)] for fold in folds]
-            model = _tuned(model, shapes, samples)
-            residuals = np.full(curves.shape, np.nan)
-            for fold, shape in zip(folds, shapes, strict=True):
-                fold = np.union1d(fold[~seen[fold].all(axis=1)], _spaced(fold, 10))
-                other = replace(model, **shape)
-                for block in row_blocks(len(fold), p * MOST_FACTORS, at_least=1):
-                    rows = fold[block]
-                    given = other._given(curves[rows])
-                    filled[rows] = np.where(seen[rows], curves[rows], given.expected)
-                    residuals[rows] = curves[rows] - other.mean - given.scores @ other.factors
-            if round_ < rounds - 1:
-                model = replace(model, scale=size * _profile(residuals))
-        return replace(model, **_shapes(filled))
+        return cls(order, replace(model, noise=model.noise + wander / scale**2), widening)
 
     def complete(self, values: Array) -> Array:
-        completed = np.array(values, dtype=float)
-        gappy = np.flatnonzero(np.isnan(values).any(axis=1))
-        for block in row_blocks(len(gappy), self.factors.size, at_least=1):
-            cells = np.ix_(gappy[block], self.order)
-            curves = completed[cells]
-            completed[cells] = np.where(np.isnan(curves), self._given(curves).expected, curves)
-        return completed
+        """A copy of (n, p) curves with conditional means in their gaps."""
+        return self.model.complete(values[:, self.order])[:, np.argsort(self.order)]
 
     def deviations(self, row: Array) -> Array:
+        """(k, p) rows d_j with Σ d_j d_jᵀ the covariance of one (p,) curve given its observed points."""
         curve = row[self.order]
-        gaps = np.flatnonzero(np.isnan(curve))
-        if not gaps.size:
+        gaps = np.isnan(curve)
+        if not gaps.any():
             return np.zeros((0, len(row)))
-        given = self._given(curve[None])
-        shared = linalg.solve_triangular(
-            linalg.cholesky(given.precision[0], lower=True), given.rest[0][:, gaps], lower=True
-        )
-        units = np.zeros((len(row), len(gaps)))
-        units[gaps, np.arange(len(gaps))] = 1
-        local = linalg.cho_solve_banded((given.band, True), units)[gaps] + np.diag(self.noise + self.unknown[gaps])
-        deviations = np.zeros((len(shared) + len(gaps), len(row)))
-        deviations[:, self.order[gaps]] = np.vstack([shared, linalg.cholesky(local)]) * self.scale[gaps]
+        widening = np.interp(np.log2(_depths(~gaps)[gaps]), np.arange(len(self.widening)), self.widening)
+        within_gaps = self.model.deviations(curve) * widening
+        deviations = np.zeros((len(within_gaps), len(row)))
+        deviations[:, self.order[gaps]] = within_gaps
         return deviations
 
-    def _given(self, curves: Array) -> "_Conditional":
-        (n, p), k = curves.shape, len(self.factors)
-        seen = ~np.isnan(curves)
-        weights = seen / (self.noise + self.unknown)
-        links = np.exp(-self.steps / self.reach)
-        shocks = self.rate * self.reach * np.r_[1, -np.expm1(-2 * self.steps / self.reach)]
-        diagonal = 1 / shocks + np.r_[links**2 / shocks[1:], 0] + weights
-        below = np.tile(np.r_[-links / shocks[1:], 0], n)
-        band = linalg.cholesky_banded([diagonal.ravel(), below], lower=True, check_finite=False)
-        stack = np.empty((k + 1, n, p))
-        stack[:k] = (self.factors / self.scale)[:, None]
-        stack[k] = np.where(seen, curves - self.mean, 0) / self.scale
-        weighted = stack * weights
-        smooth, _ = linalg.lapack.dpttrs(
-            band[0] ** 2, (band[1] / band[0])[: max(n * p - 1, 1)], weighted.reshape(k + 1, -1).T
-        )
-        rest = (stack - smooth.T.reshape(stack.shape)).swapaxes(0, 1)
-        gram = weighted.swapaxes(0, 1) @ rest.mT
-        precision = gram[:, :k, :k] + np.eye(k)
-        scores = np.linalg.solve(precision, gram[:, :k, k:])[..., 0]
-        expected = self.mean + self.scale * ((scores[:, None] @ rest[:, :k])[:, 0] + stack[k] - rest[:, k])
-        deviance = (
-            gram[:, k, k].sum()
-            - (scores * gram[:, :k, k]).sum()
-            + np.linalg.slogdet(precision)[1].sum()
-            + 2 * np.log(band[0]).sum()
-            + n * np.log(shocks).sum()
-            - np.log(weights[seen]).sum()
-        )
-        return _Conditional(expected, scores, precision, rest[:, :k], band, deviance)
+
+def _shapes(filled: Array) -> Array:
+    """The mean curve, and below it the leading principal components, each scaled by its standard deviation."""
+    (n, p), mean = filled.shape, filled.mean(axis=0)
+    centred = (filled - mean) / np.sqrt(max(n - 1, 1))
+    variances, axes = np.linalg.eigh(centred @ centred.T if n < p else centred.T @ centred)
+    leading = np.argsort(-variances)[: int(2 ** HIGHEST[3])]
+    factors = axes.T[leading] @ centred if n < p else (axes * np.sqrt(variances.clip(0))).T[leading]
+    return np.vstack([mean, factors])
 
 
-class _Conditional(NamedTuple):
-    expected: Array
-    scores: Array
-    precision: Array
-    rest: Array
-    band: Array
-    deviance: float
+def _model(settings: Array, t: Array, scale: Array, shapes: Array) -> FactorModel:
+    rate, reach, noise, rank, weight = (2**settings).tolist()
+    return FactorModel(t, shapes[0], shapes[1:][: int(rank)] * weight**0.5, scale, rate, reach, np.full(len(t), noise))
+
+
+def _tuned(best: Array, t: Array, scale: Array, shapes: Array, held_out: Array) -> Array:
+    """Climb the held-out likelihood. Staying on a lattice keeps rounding, and so units, from moving the answer."""
+
+    @cache
+    def deviance(*settings: float) -> float:
+        return _model(np.array(settings), t, scale, shapes).given(held_out).deviance
+
+    for stride in (2, 0.5):
+        previous = None
+        while previous is not best:
+            previous = best
+            for move in stride * np.vstack([np.eye(len(best)), -np.eye(len(best))]):
+                while deviance(*(trial := np.clip(best + move, LOWEST, HIGHEST))) < deviance(*best) - 1:
+                    best = trial
+    return best
+
+
+def _cross_filled(settings: Array, t: Array, scale: Array, filled: Array, curves: Array) -> Array:
+    """Refill each curve from factors fitted without it, since with it they would hand back its old filling."""
+    filled, folds = filled.copy(), np.arange(len(curves)) % FOLDS
+    for fold in np.unique(folds[np.isnan(curves).any(axis=1)]) if len(curves) > 1 else ():
+        filled[folds == fold] = _model(settings, t, scale, _shapes(filled[folds != fold])).complete(
+            curves[folds == fold]
+        )
+    return filled
+
+
+def _error_profile(model: FactorModel, curves: Array) -> Array:
+    """How the size of the error at a hidden point varies along t, relative to its root mean square."""
+    p = len(model.t)
+    errors = np.full(curves.shape, np.nan)
+    for hidden in np.arange(p) % 3 == np.arange(3)[:, None]:
+        errors[:, hidden] = (model.complete(np.where(hidden, np.nan, curves)) - curves)[:, hidden]
+    squares, counts = np.nansum(errors**2, axis=0), np.isfinite(errors).sum(axis=0)
+    overall = max(squares.sum() / counts.sum(), (1e-7 * model.scale.max()) ** 2)
+    half = int(np.clip(30 / counts.mean(), 1, p))  # neighbours pool their errors
+    window = np.bartlett(2 * half + 3)[1:-1]
+    squares, counts = (np.convolve(total, window)[half:-half] for total in (squares, counts))
+    return np.sqrt((squares / overall + 1) / (counts + 1))
+
+
+def _widening(model: FactorModel, curves: Array) -> Array:
+    """Root mean square standardized errors, by log₂ depth, when stretches of several lengths are hidden."""
+    p = len(model.t)
+    if p == 1:
+        return np.ones(1)
+    squares, counts = np.zeros((2, p.bit_length() + 1))
+    trials = np.resize(curves, (max(len(curves), min(40, 20_000 // p)), p))
+    for width in {1, p // 20 + 1, p // 6 + 1}:
+        period = 5 if width == 1 else min(p, 8 * width)
+        for index, curve in enumerate(trials):
+            hidden = (np.arange(p) + int(index * 0.618 * period)) % period < width  # the golden ratio spreads them
+            scored = hidden & ~np.isnan(curve)
+            given = model.given(np.where(hidden, np.nan, curve)[None])
+            levels = np.log2(_depths(~hidden & ~np.isnan(curve))[scored]).round().astype(int)
+            np.add.at(squares, levels, ((given.expected - curve) ** 2 / model.variances(given))[0, scored])
+            np.add.at(counts, levels, 1)
+    return np.sqrt(np.maximum.accumulate((squares + 10) / (counts + 10)).clip(1))
+
+
+def _score_deviations(given: Conditional) -> Array:
+    return np.linalg.solve(np.linalg.cholesky(given.precision), given.leftover)
+
+
+def _depths(seen: Array) -> Array:
+    """Grid steps from each point to the nearest observed one."""
+    at = np.arange(len(seen))
+    before = np.maximum.accumulate(np.where(seen, at, -len(at)))
+    after = np.minimum.accumulate(np.where(seen, at, 2 * len(at))[::-1])[::-1]
+    return np.minimum(at - before, after - at)
+
+
+def _distinct(curves: Array) -> Array:
+    """The curves without repeats, in an order that depends on their values alone."""
+    distinct = _spaced(np.unique(np.where(np.isnan(curves), np.inf, curves), axis=0), MOST_CURVES)
+    return np.where(np.isinf(distinct), np.nan, distinct)
 
 
 def _spaced(rows: Array, at_most: int) -> Array:
     count = min(at_most, len(rows))
     return rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
-
-
-def _distinct(curves: Array) -> Array:
-    distinct = _spaced(np.unique(np.where(np.isnan(curves), np.inf, curves), axis=0), MOST_CURVES)
-    return np.where(np.isinf(distinct), np.nan, distinct)
-
-
-def _shapes(filled: Array) -> dict:
-    n, p = filled.shape
-    mean = filled.mean(axis=0)
-    centred = (filled - mean) / np.sqrt(max(n - 1, 1))
-    if n < p:
-        factors = np.linalg.eigh(centred @ centred.T)[1][:, -MOST_FACTORS:].T @ centred
-    else:
-        variances, axes = np.linalg.eigh(centred.T @ centred)
-        factors = (axes * np.sqrt(variances.clip(0))).T[-MOST_FACTORS:]
-    return {"mean": mean, "factors": factors}
-
-
-def _tuned(model, shapes, samples):
-    @cache
-    def deviance(rate, reach, noise):
-        return sum(
-            replace(model, rate=2**rate, reach=2**reach, noise=2**noise, **shape)._given(sample).deviance
-            for shape, sample in zip(shapes, samples, strict=True)
-        )
-
-    best = np.round(2 * np.log2([model.rate, model.reach, model.noise])) / 2
-    for stride in (2, 0.5):
-        moved = True
-        while moved:
-            moved = False
-            for move in stride * np.vstack([np.eye(3), -np.eye(3)]):
-                while deviance(*(trial := np.clip(best + move, [-32, -16, -32], [20, 2, 6]))) < deviance(*best) - 0.5:
-                    best, moved = trial, True
-    return replace(model, rate=2 ** best[0], reach=2 ** best[1], noise=2 ** best[2])
-
-
-def _profile(residuals: Array) -> Array:
-    seen = ~np.isnan(residuals)
-    p = seen.shape[1]
-    squares, counts = np.nansum(residuals**2, axis=0), seen.sum(axis=0)
-    overall = squares.sum() / counts.sum()
-    if overall == 0:
-        return np.ones(p)
-    half = int(min(max(p // 100, 30 / counts.mean(), 1), p))
-    window = np.bartlett(2 * half + 3)[1:-1]
-    squares, counts = (np.convolve(total, window)[half:-half] for total in (squares, counts))
-    return np.sqrt((squares / overall + 1) / (counts + 1))
