@@ -1,0 +1,169 @@
+"""Find the table among a file's cells, and its labels among title rows, units and notes."""
+
+import numpy as np
+
+from bayesfda.arrays import Array
+from bayesfda.io.cells import Cells, Kind, Label
+from bayesfda.io.vocabulary import (
+    AXIS_NAME,
+    ID_NAME,
+    SUMMARY,
+    UNIT,
+    UNNAMED,
+    is_evenly_spaced,
+    is_monotone,
+)
+from bayesfda.messages import warn
+
+_MOST_DETAIL_LINES = 200
+
+
+def trim(cells: Cells) -> tuple[Cells, list[str]]:
+    """The table without empty rows, titles and footnotes, and the row above it, which may hold more labels."""
+    filled = cells.kinds != Kind.BLANK
+    if not filled.any():
+        raise ValueError("It is empty.")
+    cells = cells[filled.any(axis=1)]
+    filled = filled[filled.any(axis=1)]
+    top = _first_table_row(cells, filled)
+    end = len(cells)
+    while end > top + 2 and _is_footnote(cells[end - 1], filled[end - 1], filled[top]):
+        end -= 1
+    if end < len(cells):
+        note = cells[end].describe(filled[end])
+        warn(f"Skipped {len(cells) - end} line(s) of text below the table, from {note}.")
+    used = filled[top:end].any(axis=0)
+    _refuse_short_rows(cells[top:end], needed=np.flatnonzero(used)[-1] + 1)
+    is_title = top == 0 or not filled[top - 1, used][2:].any()
+    return cells[top:end][:, used], [] if is_title else cells[top - 1][used].texts
+
+
+def _first_table_row(cells: Cells, filled: Array) -> int:
+    """Titles and "key, value" lines fill less of the width than the header does."""
+    counts = filled.sum(axis=1)
+    if counts.max() > 2:
+        third_column = np.flatnonzero(filled[counts.argmax()])[2]
+        return int(np.argmax((2 * counts > counts.max()) & filled[:, third_column:].any(axis=1)))
+    # Beside a table of two columns, details are as wide as the header, which only its words give away.
+    reaches_last_column = filled[:, np.flatnonzero(filled.any(axis=0))[-1]]
+    candidates = np.flatnonzero(reaches_last_column)[:_MOST_DETAIL_LINES].tolist()
+    for name in (AXIS_NAME, ID_NAME):
+        for row in candidates:
+            if any(map(name.fullmatch, cells[row][filled[row]].texts[:1])):
+                return row
+    return candidates[0]
+
+
+def _is_footnote(row: Cells, filled: Array, header_filled: Array) -> bool:
+    if filled.sum() > 1 or header_filled.sum() < 3 or row.kinds.max() != Kind.TEXT:
+        return False
+    return bool(filled.argmax() <= header_filled.argmax())
+
+
+def _refuse_short_rows(table: Cells, needed: int) -> None:
+    """In a line with too few or too many cells, no one can tell which values moved."""
+    rows = table[:, 0].stored_rows
+    lengths = np.minimum(table.lengths[rows], needed)
+    if (odd := lengths != lengths[0]).any():
+        first, other = rows[0], rows[odd.argmax()]
+        raise ValueError(
+            f"Line {table.lines[other]} has {table.lengths[other]} cells, "
+            f"but the header on line {table.lines[first]} has {table.lengths[first]}."
+        )
+
+
+def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
+    """One label a column, from one header row or two, and the rows of data."""
+    labels, body = labels_of(table[0]), table[1:]
+    if len(body) > 1 and (_holds_grid(labels, body) or _holds_words(body)):
+        labels, body = _merge(labels, body), body[1:]
+    if above:
+        labels = [
+            upper if label == "" or _is_unit(label) else label for upper, label in zip(above, labels, strict=True)
+        ]
+    if len(body) == 0:
+        raise ValueError("It has a header but no rows of data.")
+    _refuse_data_as_header(labels, body)
+    _refuse_summary(body)
+    return labels, body
+
+
+def labels_of(row: Cells) -> list[Label]:
+    if (grouped := row.kinds == Kind.GROUPED).any():
+        raise ValueError(f"The label {row.describe(grouped)} may have a thousands separator. Write it without one.")
+    return row.labels
+
+
+def _is_unit(label: Label) -> bool:
+    return isinstance(label, str) and bool(UNIT.fullmatch(label))
+
+
+def _holds_grid(labels: list[Label], body: Cells) -> bool:
+    """Whether the first row under the labels is the grid itself, as under "Absorbance" or "wl1"."""
+    columns = np.flatnonzero(body[0].kinds == Kind.NUMBER)
+    grid = body[0].numbers[columns]
+    if not is_monotone(grid):
+        return False
+    if len({labels[column] for column in columns}) <= len(columns) / 2:
+        return True
+    corner = body[0][:1].texts[0]
+    if any(name.fullmatch(corner) for name in (AXIS_NAME, ID_NAME)):
+        return is_evenly_spaced(grid)
+    return corner == "" and is_evenly_spaced(grid, tolerance=0.05) and not _within_data(grid, body[1:][:, columns])
+
+
+def _holds_words(body: Cells) -> bool:
+    """Whether the first row has words, and no numbers, where the rows below have numbers."""
+    first = body[0].kinds
+    numeric = (body[1:].kinds >= Kind.NUMBER).mean(axis=0) > 0.5
+    worded = numeric & (first == Kind.TEXT)
+    if (first >= Kind.NUMBER).any() or not worded.any():
+        return False
+    return 2 * worded.sum() > numeric.sum() or all(map(_is_unit, body[0][worded].texts))
+
+
+def _merge(upper: list[Label], body: Cells) -> list[Label]:
+    """The row that tells more columns apart gives the labels, and the other fills its gaps."""
+    lower = labels_of(body[0])
+    has_grid = any(isinstance(label, float) for label in lower)
+    if has_grid or len(set(lower) - {""}) > len(set(upper) - {""}):
+        names_the_grid = has_grid and isinstance(lower[0], str) and AXIS_NAME.fullmatch(lower[0])
+        lower[0] = upper[0] if names_the_grid else lower[0]
+        return [high if low == "" or (high and _is_unit(low)) else low for high, low in zip(upper, lower, strict=True)]
+    if lower[0] and not _is_unit(lower[0]):  # it could be a sample whose measurement failed
+        row = body[0].describe(body[0].kinds != Kind.BLANK)
+        warn(f"Took the row of {row} for a second header, as it has no numbers.")
+    return [low if high == "" and not _is_unit(low) else high for high, low in zip(upper, lower, strict=True)]
+
+
+def _within_data(values: Array, data: Cells) -> bool:
+    """Whether most values are of a size with the numbers in their columns."""
+    numbers = data.numbers
+    numbers[np.isinf(numbers)] = np.nan
+    low, high = np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
+    margin = np.maximum(high - low, np.maximum(abs(low), abs(high)) / 2)
+    return bool(np.mean((values >= low - margin) & (values <= high + margin)) > 0.5)
+
+
+def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
+    columns = [column for column, label in enumerate(labels) if isinstance(label, float)]
+    grid = np.array([labels[column] for column in columns])
+    if len(grid) < 2 or is_evenly_spaced(np.sort(grid)) or not _within_data(grid, body[:, columns]):
+        return
+    numeric = (body.kinds >= Kind.NUMBER).any(axis=0)
+    names = [
+        label for label, has_numbers in zip(labels, numeric, strict=True) if has_numbers and isinstance(label, str)
+    ]
+    if not any(not UNNAMED.fullmatch(name) for name in names) and not ID_NAME.fullmatch(str(labels[0])):
+        raise ValueError(f"Its first row looks like data ({grid[0]:g}, {grid[1]:g}, …). Add a header with the grid.")
+
+
+def _refuse_summary(body: Cells) -> None:
+    """A row of totals or means would be fitted as one more sample."""
+    last = body[-1]
+    words = last[last.kinds == Kind.TEXT]
+    is_summary = np.array([bool(SUMMARY.fullmatch(word)) for word in words.texts], bool)
+    for column in np.flatnonzero(last.kinds == Kind.TEXT)[is_summary]:
+        texts = body[:, column].texts
+        if len(texts) > 2 and texts.count(texts[-1]) == 1:  # a class that is called "average" recurs
+            raise ValueError(f"The row of {words.describe(is_summary)} is a summary, not a sample. Delete it.")

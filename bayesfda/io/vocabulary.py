@@ -1,0 +1,59 @@
+"""What labels and runs of numbers say about the part they play in a table."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesfda.arrays import Array
+from bayesfda.inputs.labels import label_families, parse_label
+
+MIN_CURVE_POINTS = 3
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE | re.DOTALL)
+
+
+# Each is used with `fullmatch`.
+UNNAMED = _words(r"(unnamed: ?0)?")
+ID_NAME = _words(r"#? ?((sample|spectrum|specimen|file)[ _.-]?(id|name|no\.?|nr\.?|number|code|#)?|samples|id|name)")
+AXIS_NAME = _words(
+    r"\W*(wave(?!form).*|wellen.*|longueur d.onde.*|raman.?shift.*|(wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*"
+    r"(nm|cm\W*1)?\W*|cm⁻¹\W*)"
+)
+SAMPLE_PREFIX = _words(r"(s|sample|spectrum|specimen|scan|probe|id)[\W_]*")
+UNIT = _words(r"[(\[].*[)\]]|.*[%°].*|\w{1,3}/\w{1,5}|-|[nµμmc]m|[mk]?g|ppm|a\.?u\.?|cm\W*1")
+SUMMARY = _words(r"(grand )?totals?:?|(sum|summe|mean|average|avg|median|std|stdev|sd):?")
+
+
+def curve_families(labels: Sequence[str | float]) -> list[dict[int, float]]:
+    """The families of labels that are large enough to be curves."""
+    return [family for family in label_families(labels) if len(family) >= MIN_CURVE_POINTS]
+
+
+def prefix_of(label: str | float) -> str:
+    parsed = parse_label(label)
+    return parsed.prefix if parsed else ""
+
+
+def is_monotone(values: Array) -> bool:
+    if len(values) < MIN_CURVE_POINTS or not np.isfinite(values).all():
+        return False
+    steps = np.diff(values)
+    return bool((steps >= 0).all() != (steps <= 0).all())
+
+
+def is_evenly_spaced(values: Array, tolerance: float = 0.5) -> bool:
+    """Whether the first step and nearly all others are alike: a grid may have gaps."""
+    if not is_monotone(values):
+        return False
+    steps = np.diff(values)
+    usual = np.sort(steps)[len(steps) // 2]
+    alike = np.abs(steps - usual) < tolerance * abs(usual)
+    return bool(alike[0] and alike.mean() >= 0.8)
+
+
+def is_counter(values: Array) -> bool:
+    """Whether the values are 0, 1, 2, … or 1, 2, 3, …"""
+    return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
