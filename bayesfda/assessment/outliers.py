@@ -8,8 +8,8 @@ from scipy import linalg, special
 
 from bayesfda.arrays import Array, squared_norms
 
-FALSE_ALARMS = 0.005  # the share of ordinary curves that each of the two limits should exclude
-UNEXPLAINED = 1e-4  # components are added until they leave this share of the variance
+FALSE_ALARMS = 0.003  # the nominal share beyond each limit; the heavy tails of real curves about double it
+UNEXPLAINED = 1e-5  # components are added until they leave this share of the variance
 MOST_COMPONENTS = 15
 MOST_AXES = 200  # the cross-validation refits components within this many leading directions
 FOLDS = 20
@@ -20,15 +20,17 @@ ROUNDING = 1e-9  # differences this small, relative to the values, mean nothing
 class CalibrationSet:
     """The region that the training curves fill, described by their leading principal components.
 
-    With scores z = V(x − mean), a curve can be far out along the components, or far from them:
+    Each point is standardized, u = (x − mean)/scale, so that a noisy region cannot hide a fault in a quiet one. With
+    scores z = Vu, a curve can be far out along the components, or far from them:
 
-        leverage = Σ (z_a / sd_a)² / leverage_limit        spectral residual = ‖x − mean − Vᵀz‖ / residual_limit
+        leverage = Σ (z_a / sd_a)² / leverage_limit        spectral residual = ‖u − Vᵀz‖ / residual_limit
 
     So either is too large above 1. The limits come from curves that were held out of the components, because a
     curve that helped to choose them lies closer to them than a new one will.
     """
 
     mean: Array  # (p,)
+    scale: Array  # (p,)
     components: Array  # (k, p), V
     score_sds: Array  # (k,)
     leverage_limit: float
@@ -39,21 +41,24 @@ class CalibrationSet:
         """Describe complete (n, p) curves. Repeated rows count once, or they would vouch for each other."""
         curves = np.unique(curves, axis=0)
         n, mean = len(curves), curves.mean(axis=0)
-        centred = curves - mean
-        resolution = max(ROUNDING * float(np.abs(curves).max()), 1e-100)
+        variances = curves.var(axis=0)
+        rounding = ROUNDING * np.abs(curves).max() or 1.0
+        pooled = (0.01 + (6 / n) ** 2) * variances.mean()  # a point can look quiet by chance, above all in few curves
+        scale = np.sqrt(variances + pooled + rounding**2)
+        centred, resolution = (curves - mean) / scale, rounding / scale.min()
         sds, axes = _principal_axes(centred, MOST_AXES, resolution)
         total = squared_norms(centred).sum() / max(n - 1, 1)
-        needed = 1 + np.count_nonzero(np.cumsum(sds**2) < (1 - UNEXPLAINED) * total)
+        needed = 1 + int(np.sum(np.cumsum(sds**2) < (1 - UNEXPLAINED) * total))
         k = min(needed, len(sds), MOST_COMPONENTS, max(n // 4, 1)) if n > 2 else 0
         scores = centred @ axes.T
         leverages, residuals = _held_out_distances(scores, k, resolution)
         residuals += squared_norms(centred - scores @ axes)
         residual_limit = max(np.sqrt(_upper_limit(residuals)), resolution * np.sqrt(len(mean)))
-        return cls(mean, axes[:k], sds[:k], max(_upper_limit(leverages), 1.0), float(residual_limit))
+        return cls(mean, scale, axes[:k], sds[:k], max(_upper_limit(leverages), 1.0), float(residual_limit))
 
     def check(self, curves: Array) -> dict[str, Array]:
         """Each curve's "leverage" and "spectral_residual", whose limits are 1, and whether it is "outside" either."""
-        leverage, residual = _distances(curves - self.mean, self.score_sds, self.components)
+        leverage, residual = _distances((curves - self.mean) / self.scale, self.score_sds, self.components)
         leverage, residual = leverage / self.leverage_limit, np.sqrt(residual) / self.residual_limit
         return {"leverage": leverage, "spectral_residual": residual, "outside": (leverage > 1) | (residual > 1)}
 
@@ -93,7 +98,10 @@ def _held_out_distances(scores: Array, k: int, resolution: float) -> Array:
 
 
 def _upper_limit(squares: Array) -> float:
-    """What a new squared distance rarely exceeds."""
+    """What a new squared distance rarely exceeds: a Student-t prediction limit on cube roots, which are near normal.
+
+    Where the tail is heavier than that, the sample's own quantile takes over.
+    """
     n = len(squares)
     if n < 2:
         return 0.0

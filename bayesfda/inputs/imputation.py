@@ -11,11 +11,11 @@ from bayesfda.arrays import Array, row_blocks, squared_norms
 
 MOST_CURVES = 1000  # more training curves than this add time but little accuracy
 MOST_HELD_OUT = 40
-TUNING_POINTS = 2000  # about this many held-out observations choose the settings
+TUNING_POINTS = 1500  # about this many held-out observations choose the settings
 FOLDS = 5
-ROUNDS = 4
+ROUNDS = 3
 # The settings, as log₂ of: rate, reach, noise, the number of factors and their weight.
-START, LOWEST, HIGHEST = np.array([[-4, -4, -8, 5, 0], [-34, -16, -34, -1, -6], [20, 2, 6, 5, 2]], dtype=float)
+START, LOWEST, HIGHEST = np.array([[-2, -2, -12, 5, 0], [-34, -16, -34, -1, -6], [20, 2, 6, 5, 2]], dtype=float)
 
 
 class Conditional(NamedTuple):
@@ -86,7 +86,8 @@ class FactorModel:
         gaps, given = np.flatnonzero(np.isnan(curve)), self.given(curve[None])
         root, local = linalg.cholesky_banded(given.band, lower=True), np.diag(self.noise[gaps])
         for block in row_blocks(len(gaps), len(curve)):
-            local[block] += linalg.cho_solve_banded((root, True), np.arange(len(curve))[:, None] == gaps[block])[gaps].T
+            units = np.equal.outer(np.arange(len(curve)), gaps[block]).astype(float)
+            local[block] += linalg.cho_solve_banded((root, True), units)[gaps].T
         return np.vstack([_score_deviations(given)[0][:, gaps], linalg.cholesky(local)]) * self.scale[gaps]
 
 
@@ -114,11 +115,12 @@ class CurveDistribution:
         # Held-out curves take no part in the filling: the others would copy them, and then seem to predict them.
         held = _spaced(np.arange(len(curves)), min(MOST_HELD_OUT, len(curves) // 4 + 1))
         kept = np.setdiff1d(np.arange(len(curves)), held) if len(curves) > 1 else held
-        tuning = _spaced(curves[held], max(4, int(TUNING_POINTS / seen.sum(axis=1).mean())))
+        n_tuning = max(4, int(TUNING_POINTS / seen.sum(axis=1).mean()))
         settings, scale = START, np.full(len(t), size)
         for remaining in reversed(range(ROUNDS if seen.mean() < 0.99 else 2)):
             shapes = _shapes(filled[kept])
-            settings = _tuned(settings, t, scale, shapes, tuning)
+            sample = _spaced(curves[held], n_tuning // 2 if remaining else n_tuning)
+            settings = _tuned(settings, 2 if remaining else 0.5, t, scale, shapes, sample)
             model = _model(settings, t, scale, shapes)
             if remaining:
                 filled[kept] = _cross_filled(settings, t, scale, filled[kept], curves[kept])
@@ -126,11 +128,7 @@ class CurveDistribution:
         widening = _widening(model, curves[held])
         filled[held] = model.complete(curves[held])
         model = _model(settings, t, scale, _shapes(_cross_filled(settings, t, scale, filled, curves)))
-        # Nothing is known of a column that was never observed, so let it wander as far as a random walk would.
-        wander = (
-            _depths(seen.any(axis=0)) * np.square(np.diff(filled[:, seen.any(axis=0)], append=filled[:, -1:])).mean()
-        )
-        return cls(order, replace(model, noise=model.noise + wander / scale**2), widening)
+        return cls(order, replace(model, noise=model.noise + _wander(filled, seen.any(axis=0)) / scale**2), widening)
 
     def complete(self, values: Array) -> Array:
         """A copy of (n, p) curves with conditional means in their gaps."""
@@ -164,20 +162,19 @@ def _model(settings: Array, t: Array, scale: Array, shapes: Array) -> FactorMode
     return FactorModel(t, shapes[0], shapes[1:][: int(rank)] * weight**0.5, scale, rate, reach, np.full(len(t), noise))
 
 
-def _tuned(best: Array, t: Array, scale: Array, shapes: Array, held_out: Array) -> Array:
+def _tuned(best: Array, stride: float, t: Array, scale: Array, shapes: Array, held_out: Array) -> Array:
     """Climb the held-out likelihood. Staying on a lattice keeps rounding, and so units, from moving the answer."""
 
     @cache
     def deviance(*settings: float) -> float:
         return _model(np.array(settings), t, scale, shapes).given(held_out).deviance
 
-    for stride in (2, 0.5):
-        previous = None
-        while previous is not best:
-            previous = best
-            for move in stride * np.vstack([np.eye(len(best)), -np.eye(len(best))]):
-                while deviance(*(trial := np.clip(best + move, LOWEST, HIGHEST))) < deviance(*best) - 1:
-                    best = trial
+    previous = None
+    while previous is not best:
+        previous = best
+        for move in stride * np.vstack([np.eye(len(best)), -np.eye(len(best))]):
+            while deviance(*(trial := np.clip(best + move, LOWEST, HIGHEST))) < deviance(*best) - 1:
+                best, move = trial, 2 * move
     return best
 
 
@@ -208,20 +205,25 @@ def _error_profile(model: FactorModel, curves: Array) -> Array:
 def _widening(model: FactorModel, curves: Array) -> Array:
     """Root mean square standardized errors, by log₂ depth, when stretches of several lengths are hidden."""
     p = len(model.t)
-    if p == 1:
-        return np.ones(1)
     squares, counts = np.zeros((2, p.bit_length() + 1))
     trials = np.resize(curves, (max(len(curves), min(40, 20_000 // p)), p))
-    for width in {1, p // 20 + 1, p // 6 + 1}:
-        period = 5 if width == 1 else min(p, 8 * width)
-        for index, curve in enumerate(trials):
-            hidden = (np.arange(p) + int(index * 0.618 * period)) % period < width  # the golden ratio spreads them
-            scored = hidden & ~np.isnan(curve)
-            given = model.given(np.where(hidden, np.nan, curve)[None])
-            levels = np.log2(_depths(~hidden & ~np.isnan(curve))[scored]).round().astype(int)
-            np.add.at(squares, levels, ((given.expected - curve) ** 2 / model.variances(given))[0, scored])
+    for width in sorted({1, p // 20 + 1, p // 6 + 1}):
+        period = min(p, 5 if width == 1 else 8 * width)
+        shifts = (np.arange(len(trials)) * 0.618 * period).astype(int)  # the golden ratio spreads them evenly
+        for block in row_blocks(len(trials), model.factors.size + p, at_least=1):
+            truth, hidden = trials[block], (np.arange(p) + shifts[block, None]) % period < width
+            given, scored = model.given(np.where(hidden, np.nan, truth)), hidden & ~np.isnan(truth)
+            levels = np.log2(_depths(~hidden & ~np.isnan(truth))[scored]).round().astype(int)
+            np.add.at(squares, levels, ((given.expected - truth) ** 2 / model.variances(given))[scored])
             np.add.at(counts, levels, 1)
+    # A few errors say little, so each depth starts from ten of the expected size.
     return np.sqrt(np.maximum.accumulate((squares + 10) / (counts + 10)).clip(1))
+
+
+def _wander(filled: Array, ever_seen: Array) -> Array:
+    """Extra variance for columns that no curve has: how far a random walk would stray from the nearest that one has."""
+    increments = np.diff(filled[:, ever_seen]) ** 2 / np.diff(np.flatnonzero(ever_seen))
+    return _depths(ever_seen) * increments.sum() / max(increments.size, 1)
 
 
 def _score_deviations(given: Conditional) -> Array:
@@ -229,10 +231,10 @@ def _score_deviations(given: Conditional) -> Array:
 
 
 def _depths(seen: Array) -> Array:
-    """Grid steps from each point to the nearest observed one."""
-    at = np.arange(len(seen))
-    before = np.maximum.accumulate(np.where(seen, at, -len(at)))
-    after = np.minimum.accumulate(np.where(seen, at, 2 * len(at))[::-1])[::-1]
+    """Grid steps from each point to the nearest observed one, along the last axis."""
+    at = np.arange(seen.shape[-1])
+    before = np.maximum.accumulate(np.where(seen, at, -len(at)), axis=-1)
+    after = np.minimum.accumulate(np.where(seen, at, 2 * len(at))[..., ::-1], axis=-1)[..., ::-1]
     return np.minimum(at - before, after - at)
 
 
