@@ -34,7 +34,8 @@ def _decode(content: bytes) -> str:
         text = content.decode(encoding)
     except UnicodeDecodeError:
         raise ValueError("Its text encoding is mixed or unknown. Save it as UTF-8.") from None
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\0", "").rstrip("\x1a")  # padding and the end-of-file mark of old instruments
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _delimiter(text: str) -> str:

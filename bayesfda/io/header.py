@@ -1,4 +1,4 @@
-"""Find the table among a file's cells, and its labels among title rows, units and notes."""
+"""Take labels from one header row or two, and refuse rows that are not samples."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from bayesfda.io.cells import Cells, Kind, Label
 from bayesfda.io.vocabulary import (
     AXIS_NAME,
     ID_NAME,
+    MIN_CURVE_POINTS,
     SUMMARY,
     UNIT,
     UNNAMED,
@@ -14,62 +15,6 @@ from bayesfda.io.vocabulary import (
     is_monotone,
 )
 from bayesfda.messages import warn
-
-_MOST_DETAIL_LINES = 200
-
-
-def trim(cells: Cells) -> tuple[Cells, list[str]]:
-    """The table without empty rows, titles and footnotes, and the row above it, which may hold more labels."""
-    filled = cells.kinds != Kind.BLANK
-    if not filled.any():
-        raise ValueError("It is empty.")
-    cells = cells[filled.any(axis=1)]
-    filled = filled[filled.any(axis=1)]
-    top = _first_table_row(cells, filled)
-    end = len(cells)
-    while end > top + 2 and _is_footnote(cells[end - 1], filled[end - 1], filled[top]):
-        end -= 1
-    if end < len(cells):
-        note = cells[end].describe(filled[end])
-        warn(f"Skipped {len(cells) - end} line(s) of text below the table, from {note}.")
-    used = filled[top:end].any(axis=0)
-    _refuse_short_rows(cells[top:end], needed=np.flatnonzero(used)[-1] + 1)
-    is_title = top == 0 or not filled[top - 1, used][2:].any()
-    return cells[top:end][:, used], [] if is_title else cells[top - 1][used].texts
-
-
-def _first_table_row(cells: Cells, filled: Array) -> int:
-    """Titles and "key, value" lines fill less of the width than the header does."""
-    counts = filled.sum(axis=1)
-    if counts.max() > 2:
-        third_column = np.flatnonzero(filled[counts.argmax()])[2]
-        return int(np.argmax((2 * counts > counts.max()) & filled[:, third_column:].any(axis=1)))
-    # Beside a table of two columns, details are as wide as the header, which only its words give away.
-    reaches_last_column = filled[:, np.flatnonzero(filled.any(axis=0))[-1]]
-    candidates = np.flatnonzero(reaches_last_column)[:_MOST_DETAIL_LINES].tolist()
-    for name in (AXIS_NAME, ID_NAME):
-        for row in candidates:
-            if any(map(name.fullmatch, cells[row][filled[row]].texts[:1])):
-                return row
-    return candidates[0]
-
-
-def _is_footnote(row: Cells, filled: Array, header_filled: Array) -> bool:
-    if filled.sum() > 1 or header_filled.sum() < 3 or row.kinds.max() != Kind.TEXT:
-        return False
-    return bool(filled.argmax() <= header_filled.argmax())
-
-
-def _refuse_short_rows(table: Cells, needed: int) -> None:
-    """In a line with too few or too many cells, no one can tell which values moved."""
-    rows = table[:, 0].stored_rows
-    lengths = np.minimum(table.lengths[rows], needed)
-    if (odd := lengths != lengths[0]).any():
-        first, other = rows[0], rows[odd.argmax()]
-        raise ValueError(
-            f"Line {table.lines[other]} has {table.lengths[other]} cells, "
-            f"but the header on line {table.lines[first]} has {table.lengths[first]}."
-        )
 
 
 def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
@@ -84,6 +29,7 @@ def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
     if len(body) == 0:
         raise ValueError("It has a header but no rows of data.")
     _refuse_data_as_header(labels, body)
+    _refuse_repeated_header(table[0], body)
     _refuse_summary(body)
     return labels, body
 
@@ -113,13 +59,15 @@ def _holds_grid(labels: list[Label], body: Cells) -> bool:
 
 
 def _holds_words(body: Cells) -> bool:
-    """Whether the first row has words, and no numbers, where the rows below have numbers."""
+    """Whether the first row has units or words, and no numbers, where the rows below have numbers."""
     first = body[0].kinds
     numeric = (body[1:].kinds >= Kind.NUMBER).mean(axis=0) > 0.5
     worded = numeric & (first == Kind.TEXT)
-    if (first >= Kind.NUMBER).any() or not worded.any():
+    if (first >= Kind.NUMBER).any():
         return False
-    return 2 * worded.sum() > numeric.sum() or all(map(_is_unit, body[0][worded].texts))
+    if all(map(_is_unit, body[0][first != Kind.BLANK].texts)) or 2 * worded.sum() > numeric.sum():
+        return True
+    return bool(worded.any()) and (first[0] == Kind.BLANK or all(map(_is_unit, body[0][worded].texts)))
 
 
 def _merge(upper: list[Label], body: Cells) -> list[Label]:
@@ -156,6 +104,18 @@ def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
     ]
     if not any(not UNNAMED.fullmatch(name) for name in names) and not ID_NAME.fullmatch(str(labels[0])):
         raise ValueError(f"Its first row looks like data ({grid[0]:g}, {grid[1]:g}, …). Add a header with the grid.")
+
+
+def _refuse_repeated_header(header: Cells, body: Cells) -> None:
+    """Where files were pasted together, a second row of wavelengths would pass for a spectrum."""
+    numeric = header.kinds == Kind.NUMBER
+    if numeric.sum() < MIN_CURVE_POINTS:
+        return
+    repeats = (body.kinds == header.kinds).all(axis=1) & (body[:, numeric].numbers == header[numeric].numbers).all(
+        axis=1
+    )
+    if repeats.any():
+        raise ValueError(f"The header is repeated at {body[repeats][0].describe(numeric)}. Delete that line.")
 
 
 def _refuse_summary(body: Cells) -> None:

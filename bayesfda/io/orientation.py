@@ -9,6 +9,7 @@ from bayesfda.io.header import labels_of
 from bayesfda.io.vocabulary import (
     AXIS_NAME,
     ID_NAME,
+    MIN_CURVE_POINTS,
     SAMPLE_PREFIX,
     UNIT,
     UNNAMED,
@@ -18,6 +19,13 @@ from bayesfda.io.vocabulary import (
     is_monotone,
     prefix_of,
 )
+
+
+def without_row_numbers(table: Cells) -> Cells:
+    """Drop the row numbers that pandas and R write before a column of wavelengths."""
+    corner, *header = table[0][:2].texts
+    before_axis = corner == "" and len(table) > 1 and any(map(AXIS_NAME.fullmatch, header))
+    return table[:, 1:] if before_axis and is_counter(table[1:, 0].numbers) else table
 
 
 def has_samples_in_columns(table: Cells) -> bool:
@@ -34,9 +42,10 @@ def has_samples_in_columns(table: Cells) -> bool:
     if isinstance(corner, float):  # no header at all, or a header of numbers alone
         return is_evenly_spaced(np.append(corner, down), tolerance=0.2) and not is_evenly_spaced(table[0].numbers)
     if AXIS_NAME.fullmatch(corner) or _has_named_axis(table):  # but the corner can also name a grid along the top
-        return not (has_grid_across and not prefix and is_counter(down) and not is_counter(across))
+        is_grid_on_top = has_grid_across and not prefix and not is_counter(across)
+        return not (is_grid_on_top and (is_counter(down) or not is_monotone(down)))
     if names_samples:
-        return is_evenly_spaced(down) or bool(UNNAMED.fullmatch(corner))
+        return is_evenly_spaced(down) or (is_monotone(down) and bool(UNNAMED.fullmatch(corner)))
     if not is_evenly_spaced(down, tolerance=0.2) or is_counter(down):
         return False
     if ID_NAME.fullmatch(corner):
@@ -54,7 +63,7 @@ def has_samples_in_columns(table: Cells) -> bool:
 
 
 def _grid_down(table: Cells) -> Array | None:
-    """The positions in the first column, if they run one way and have numbers beside them."""
+    """The positions in the first column, if few repeat and they have numbers beside them."""
     if table.at.shape[1] < 2:
         return None
     first = table[1:, 0]
@@ -63,7 +72,7 @@ def _grid_down(table: Cells) -> Array | None:
     if not len(rows) and _is_grid_label(first[-1:].texts):
         family = next(iter(curve_families(first.texts)), {})
         rows, positions = np.array(list(family), int), np.array(list(family.values()))
-    if not is_monotone(positions) or 2 * len(np.unique(positions)) <= len(first):  # a long table repeats positions
+    if len(positions) < MIN_CURVE_POINTS or 2 * len(np.unique(positions)) <= len(first):  # as in long format
         return None
     has_text_column = ((table[1:, 1:][rows].kinds == Kind.TEXT).mean(axis=0) > 0.5).any()
     return None if has_text_column else positions
@@ -95,6 +104,10 @@ def transpose(table: Cells) -> tuple[list[Label], Cells]:
     for row in np.flatnonzero(~has_numbers & (first.kinds < Kind.NUMBER)):
         name = first[row : row + 1].texts[0]
         keep[row] = row == 0 or not (name == "" or UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name))
+    if any(AXIS_NAME.fullmatch(text) for row in (0, 1) for text in table[row][1:].texts):
+        raise ValueError(
+            "It has more than one column of wavelengths. Keep the first, with one column a sample after it."
+        )
     labels = labels_of(first[keep])
     if isinstance(labels[0], str) and not ID_NAME.fullmatch(labels[0]):
         labels[0] = ""

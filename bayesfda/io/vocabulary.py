@@ -19,7 +19,8 @@ def _words(pattern: str) -> re.Pattern[str]:
 UNNAMED = _words(r"(unnamed: ?0)?")
 ID_NAME = _words(r"#? ?((sample|spectrum|specimen|file)[ _.-]?(id|name|no\.?|nr\.?|number|code|#)?|samples|id|name)")
 AXIS_NAME = _words(
-    r"\W*(wave(?!form).*|wellen.*|longueur d.onde.*|raman.?shift.*|(wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*"
+    r"\W*((wave[ _-]?(length|number)|wellen|longueur d.onde|raman.?shift)\D*(cm\W*1\W*|1/cm\W*)?|"
+    r"(wave|wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*"
     r"(nm|cm\W*1)?\W*|cm⁻¹\W*)"
 )
 SAMPLE_PREFIX = _words(r"(s|sample|spectrum|specimen|scan|probe|id)[\W_]*")

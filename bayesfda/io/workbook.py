@@ -23,9 +23,9 @@ def read_workbook(content: bytes) -> Cells:
     """The sheet with the most numbers."""
     try:
         _refuse_huge(content)
-        book = CalamineWorkbook.from_filelike(BytesIO(content), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(BytesIO(content))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        sheets = {name: _cells(book.get_sheet_by_name(name)) for name in names}
+        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise ValueError("It is not an xlsx workbook, or it is damaged.") from None
     if not sheets:

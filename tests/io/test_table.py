@@ -59,11 +59,13 @@ SAME_TABLE = {
     "titles": "NIR export, May\nOperator:,Ann\n\n" + CLEAN,
     "sep line": "sep=;\n" + GERMAN,
     "empty rows and columns": "\n" + CLEAN.replace("\n", ",\n,,\n"),
+    "NUL padding": CLEAN.replace("A 9", "A 9\0"),
     "old line ends": CLEAN.replace("\n", "\r"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "units below": f"{HEADER}\n,%,nm,nm,nm,nm\n{BODY}",
     "one unit below": f"{HEADER}\n,g/100g,,,,\n{BODY}",
+    "dashes for units": f"{HEADER}\n,-,-,-,-,-\n{BODY}",
     "groups above": f",Lab,NIR,NIR,NIR,NIR\n{CLEAN}",
     "merged groups above": f",Lab,NIR,,,\n{CLEAN}",
     "grid below a word": f"sample,fat,Abs,Abs,Abs,Abs\n,%,900,902.5,905,907.5\n{BODY}",
@@ -146,6 +148,17 @@ def test_samples_in_columns(read, header, ids):
     assert table.iloc[1].to_dict() == {900.0: 0.5, 902.0: 0.7, 904.0: 0.6, 906.0: 0.9}
 
 
+def test_samples_in_columns_after_row_numbers_and_with_overlapping_detectors(read):
+    table = read(",wavelength,a,b\n0,900,1,2\n1,904,3,4\n2,903,5,6\n3,907,7,8")
+    assert table.loc["b"].to_dict() == {900.0: 2, 904.0: 4, 903.0: 6, 907.0: 8}
+
+
+def test_labels_such_as_wave_500_in_either_direction(read):
+    wide = read(",Wave_500,Wave_502,Wave_504\n1,5,6,8\n2,7,3,1\n3,4,4,2")
+    assert wide.loc["2"].to_dict() == {"Wave_500": 7, "Wave_502": 3, "Wave_504": 1}
+    assert_frame_equal(read(wide.T.to_csv()), wide)
+
+
 @pytest.mark.parametrize("top", ["", "Instrument\tX1\nScans\t32\nWavelength\tAbsorbance\n"])
 def test_one_spectrum_in_two_columns(read, top):
     table = read(top + "900\t0.1\n902\t0.4\n904\t0.3\n906\t0.2\n")
@@ -177,6 +190,8 @@ REFUSED = {
     "'22.5' on line 2 has no label": CLEAN.replace("fat", ""),
     "first row looks like data": BODY,
     "'Total' on line 5 is a summary": CLEAN + "Total,70.75,1.54,0.82,0.03,2.534",
+    "header is repeated at '900' on line 5": CLEAN + CLEAN,
+    "more than one column of wavelengths": "a,,b,\nnm,Abs,nm,Abs\n1,5,1,6\n2,7,2,4\n3,6,3,6",
     "could be the grid": ",1,2,3\n900,5,6,7\n902,7,6,5\n904,1,1,2",
     "no column of numbers": "name,site\noat,north\n",
 }
