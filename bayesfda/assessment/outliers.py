@@ -107,5 +107,6 @@ def _upper_limit(squares: Array) -> float:
         return 0.0
     roots = np.cbrt(squares)
     spread = roots.std(ddof=1) * np.sqrt(1 + 1 / n)
-    fitted = (roots.mean() + special.stdtrit(n - 1, 1 - FALSE_ALARMS) * spread) ** 3
+    freedom = (n - 1) / 2  # held-out distances are all measured from the same curves, so they are not independent
+    fitted = (roots.mean() + special.stdtrit(freedom, 1 - FALSE_ALARMS) * spread) ** 3
     return float(max(fitted, np.quantile(squares, 1 - FALSE_ALARMS)))
