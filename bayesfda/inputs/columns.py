@@ -1,0 +1,159 @@
+"""Which columns of a table form a curve, and finding them again in new data."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.inputs.labels import label_families, parse_label
+from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
+
+type Selector = str | Sequence[Hashable] | None
+
+RIVAL_SHARE = 1 / 3  # a second family of labels this large is a second curve, not a few lab values
+SAME_POINT = 1e-2  # of the finest spacing: labels are often rounded
+
+
+class Family(NamedTuple):
+    """Columns whose labels differ only in their number."""
+
+    columns: Array
+    positions: Array
+    prefix: str
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that formed a curve in training."""
+
+    indices: Array
+    table_width: int
+    positions: Array | None  # read from the labels
+    prefix: str
+    names: tuple[Hashable, ...] | None  # set where columns are known by name alone
+    by_prefix: bool
+
+    @classmethod
+    def select(cls, table: Table, selector: Selector, taken: Collection[Hashable] = ()) -> Self:
+        """Choose by prefix, by list, or else the grid-labelled columns. Those `taken` belong to other terms."""
+        family = None
+        if isinstance(selector, str):
+            family = _prefixed(table, selector, taken)
+            indices = family.columns
+        elif selector is not None:
+            indices = _listed(table, selector)
+            found = _families(None if table.labels is None else table.labels[indices])
+            family = found[0] if found and len(found[0].columns) == len(indices) else None
+        elif family := _main_family(table, taken):
+            indices = family.columns
+        else:
+            indices = np.arange(table.width) if table.labels is None else np.flatnonzero(~table.labels.isin(taken))
+        if len(indices) == 0:
+            raise ValueError("No column of X is left to form the curve.")
+        by_name = table.labels is not None and not isinstance(selector, str) and (selector is not None or not family)
+        return cls(
+            indices,
+            table.width,
+            family.positions if family else None,
+            family.prefix if family else "",
+            tuple(table.names(indices)) if by_name else None,
+            isinstance(selector, str),
+        )
+
+    def find(self, table: Table, taken: Collection[Hashable] = ()) -> tuple[Array, Array | None]:
+        """The curve's columns in new data, with their positions unless they already stand in the training order."""
+        labels = table.labels
+        if labels is not None and not (isinstance(labels, pd.RangeIndex) and labels.start == 0 and labels.step == 1):
+            if self.names is not None:
+                return _listed(table, self.names), None
+            family = _prefixed(table, self.prefix, taken) if self.by_prefix else _main_family(table, taken, self.prefix)
+            if family and self.prefix and family.prefix not in ("", self.prefix):
+                raise ValueError(f"The model was fitted on columns {self.prefix!r}…, but X has {family.prefix!r}….")
+            if family:
+                return family.columns, family.positions
+            if self.positions is not None:
+                raise ValueError(f"X has no grid-labelled columns; the model's grid is {listing(self.positions)}.")
+        if table.width == self.table_width:
+            return self.indices, None
+        if table.width == len(self.indices) and not self.by_prefix and not taken:
+            return np.arange(table.width), None
+        raise ValueError(
+            f"X has {table.width} features, but bayesfda is expecting {self.table_width} features as input: "
+            "one row a curve, on the grid of the fit."
+        )
+
+
+def match_positions(wanted: Array, found: Array) -> Array:
+    """For each wanted position, its index in `found`, or −1."""
+    order = np.argsort(found)
+    nearest = order[np.searchsorted((found[order][1:] + found[order][:-1]) / 2, wanted)]
+    tolerance = SAME_POINT * np.diff(np.sort(wanted)).min() if len(wanted) > 1 else 0
+    return np.where(np.abs(found[nearest] - wanted) <= tolerance, nearest, -1)
+
+
+def _families(labels: pd.Index | None) -> list[Family]:
+    if labels is None:
+        return []
+    if isinstance(labels, pd.DatetimeIndex):
+        days = (labels.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        return [Family(np.arange(len(labels)), days.to_numpy(), "")]
+    if labels.dtype.kind in "iuf" and not labels.hasnans:
+        return [Family(np.arange(len(labels)), labels.to_numpy(float), "")]
+    return _parsed_families(tuple(labels.tolist()))
+
+
+@lru_cache(maxsize=8)
+def _parsed_families(labels: tuple[Hashable, ...]) -> list[Family]:
+    return [
+        Family(np.array(list(family)), np.array(list(family.values())), parsed.prefix)
+        for family in label_families(labels)
+        if (parsed := parse_label(labels[next(iter(family))]))
+    ]
+
+
+def _free_families(table: Table, taken: Collection[Hashable]) -> list[Family]:
+    families = _families(table.labels)
+    if not taken or table.labels is None:
+        return families
+    free = ~table.labels.isin(taken)
+    return [Family(c[free[c]], positions[free[c]], prefix) for c, positions, prefix in families if free[c].any()]
+
+
+def _main_family(table: Table, taken: Collection[Hashable], prefer: str = "") -> Family | None:
+    families = [family for family in _free_families(table, taken) if len(family.columns) >= min(2, table.width)]
+    families = [family for family in families if prefer and family.prefix == prefer] or families
+    if len(families) > 1 and len(families[1].columns) >= RIVAL_SHARE * len(families[0].columns):
+        first, second = (listing(table.names(family.columns), 2) for family in families[:2])
+        raise ValueError(
+            f"X seems to hold more than one curve: {first}; and {second}. Say which with terms=[Curve(prefix), ...]."
+        )
+    return families[0] if families else None
+
+
+def _prefixed(table: Table, prefix: str, taken: Collection[Hashable]) -> Family:
+    families = _free_families(table, taken)
+    wanted = prefix.strip().lower()
+    for family in families:
+        if family.prefix == wanted:
+            return family
+    for family in families:
+        if family.prefix.rstrip("_.") == wanted.rstrip("-"):
+            return family
+    known = f" Its prefixes are {listing(family.prefix for family in families)}." if families else ""
+    raise ValueError(f"X has no columns labelled {prefix!r} followed by a grid position.{known}")
+
+
+def _listed(table: Table, wanted: Sequence[Hashable]) -> Array:
+    labels = pd.RangeIndex(table.width) if table.labels is None else table.labels
+    indices, absent = labels.get_indexer_non_unique(list(wanted))
+    if len(absent):
+        raise ValueError(f"X lacks the curve's columns {listing(list(wanted)[i] for i in absent)}.")
+    if len(indices) > len(set(wanted)):
+        names = labels[indices]
+        raise ValueError(f"The curve has repeated columns: {listing(names[names.duplicated()].unique())}.")
+    return indices

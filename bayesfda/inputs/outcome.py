@@ -1,0 +1,80 @@
+"""Check what comes one to a row: outcomes, weights, exposures and group labels."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import DataConversionWarning
+
+from bayesfda.arrays import Array
+from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
+
+
+def per_row(values: Any, table: Table, name: str) -> Array:
+    """One value for each row of X, in X's order."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        message = f"A column-vector {name} was passed when a 1d array was expected. Its one column is used."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        array = array[:, 0]
+    if array.ndim != 1:
+        advice = " Fit several outcomes one at a time." if name == "y" and array.ndim == 2 else ""
+        raise ValueError(f"{name} must be a 1d array with one value a row, but has shape {array.shape}.{advice}")
+    if len(array) != len(table):
+        advice = " X looks transposed: it needs one row a curve." if len(array) == table.width else ""
+        raise ValueError(f"The lengths differ: X has {len(table)} rows, but {name} has {len(array)}.{advice}")
+    labelled = isinstance(values, pd.Series | pd.DataFrame) and isinstance(table.data, pd.DataFrame)
+    if labelled and not values.index.equals(table.index) and set(values.index) == set(table.index):
+        raise ValueError(
+            f"X and {name} have the same index in a different order. Pair them by label with {name}.loc[X.index], "
+            f"or by position with {name}.to_numpy()."
+        )
+    return array
+
+
+def numbers_per_row(values: Any, table: Table, name: str) -> Array:
+    """A new array of floats, with NaN where a value is missing."""
+    array = per_row(values, table, name)
+    if array.dtype.kind in "cMm":
+        raise ValueError(f"Complex data not supported, nor dates: {name} must be real numbers, not {array.dtype}.")
+    if array.dtype.kind in "fiub":
+        numbers = array.astype(float)
+    else:
+        numbers = pd.to_numeric(pd.Series(array), errors="coerce").to_numpy(float, na_value=np.nan)
+        if (text := np.isnan(numbers) & pd.notna(array)).any():
+            raise ValueError(
+                f"{name} must be numeric, but rows {listing(table.index[text])} hold {listing(array[text], 3)}."
+            )
+    if (infinite := np.isinf(numbers)).any():
+        raise ValueError(f"{name} holds infinity in rows {listing(table.index[infinite])}.")
+    return numbers
+
+
+def amounts_per_row(values: Any, table: Table, name: str, zero_allowed: bool = False) -> Array:
+    """Weights or exposures. One number stands for every row."""
+    amounts = numbers_per_row(np.full(len(table), values) if np.isscalar(values) else values, table, name)
+    if (bad := ~(amounts >= 0 if zero_allowed else amounts > 0)).any():
+        fault = "negative" if zero_allowed else "not positive"
+        raise ValueError(f"{name} is missing or {fault} in rows {listing(table.index[bad])}.")
+    return amounts
+
+
+def distinct_rows(*matrices: Array) -> Array:
+    """A code for each row, shared by rows that are identical in every matrix, in order of first appearance."""
+    key = np.zeros(len(matrices[0]))
+    for matrix in matrices:  # a few columns tell nearly all rows apart, without a pass over the rest
+        for column in matrix.T[:: max(1, matrix.shape[1] // 4)]:
+            key = key * np.pi + column
+    ordered = np.sort(key)
+    tied = ordered[1:][ordered[1:] == ordered[:-1]]
+    codes = np.arange(len(key))
+    if not len(tied):
+        return codes
+    first: dict[bytes, int] = {}
+    for row in np.flatnonzero(np.isin(key, tied)).tolist():
+        codes[row] = first.setdefault(b"".join((matrix[row] + 0.0).tobytes() for matrix in matrices), row)
+    return pd.factorize(codes)[0]

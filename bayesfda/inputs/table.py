@@ -1,0 +1,87 @@
+"""One view of an array, a DataFrame or a DataArray."""
+
+import sys
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from bayesfda.arrays import Array
+from bayesfda.messages import listing
+
+
+@dataclass(frozen=True)
+class Table:
+    """One row a sample. An array has no `labels`."""
+
+    data: Any
+    labels: pd.Index | None
+    index: pd.Index
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        if isinstance(X, pd.DataFrame):
+            if X.empty:
+                raise ValueError(f"X is empty: it has {len(X)} rows and {X.shape[1]} columns.")
+            return cls(X, X.columns, X.index)
+        if "xarray" in sys.modules and isinstance(X, sys.modules["xarray"].DataArray) and X.ndim == 2:
+            return cls(_floats(X.data), X.indexes.get(X.dims[1]), X.get_index(X.dims[0]))
+        values = _floats(X)
+        return cls(values, None, pd.RangeIndex(len(values)))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def width(self) -> int:
+        return self.data.shape[1]
+
+    def take(self, rows: Array) -> Self:
+        data = self.data.iloc[rows] if isinstance(self.data, pd.DataFrame) else self.data[rows]
+        return type(self)(data, self.labels, self.index[rows])
+
+    def names(self, columns: Array) -> list[Hashable]:
+        """What users call these columns."""
+        return (columns if self.labels is None else self.labels[columns]).tolist()
+
+    def numbers(self, columns: Array) -> Array:
+        """These columns as floats. The result may share memory with the user's data."""
+        whole = len(columns) == self.width and bool((columns == np.arange(self.width)).all())
+        if not isinstance(self.data, pd.DataFrame):
+            return self.data if whole else self.data[:, columns]
+        frame = self.data if whole else self.data.iloc[:, columns]
+        values = frame.to_numpy()
+        if values.dtype.kind in "fiub":
+            return values.astype(float, copy=False)
+        numeric = frame.apply(pd.to_numeric, errors="coerce")
+        unreadable = (numeric.isna() & frame.notna()).to_numpy() | (values.dtype.kind in "cMm")
+        if unreadable.any():
+            raise ValueError(
+                f"A curve must be real numbers, but {self.where(unreadable, columns)} hold others, such as "
+                f"{values[unreadable][0]!r}. To choose the curve's columns, use terms=[Curve(columns)]."
+            )
+        return numeric.to_numpy(float, na_value=np.nan)
+
+    def column(self, name: Hashable) -> pd.Series:
+        if not isinstance(self.data, pd.DataFrame):
+            raise ValueError(f"Column {name!r} is taken by name, so X must be a DataFrame.")
+        found = np.flatnonzero(self.data.columns == name)
+        if len(found) != 1:
+            raise ValueError(f"X has {len(found) or 'no'} column{'s' if len(found) else ''} named {name!r}.")
+        return self.data.iloc[:, found[0]]
+
+    def where(self, marked: Array, columns: Array) -> str:
+        """Name the rows and columns of the marked cells."""
+        rows, names = self.index[marked.any(axis=1)], self.names(columns[marked.any(axis=0)])
+        return f"rows {listing(rows)} (columns {listing(names)})"
+
+
+def _floats(X: Any) -> Array:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:
+        return X  # check_array would take a tenth of a small fit
+    return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
