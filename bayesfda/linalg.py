@@ -1,0 +1,47 @@
+"""Orthogonal reductions. Spectra are too ill-conditioned for XᵀX, so rows are rotated, never squared."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayesfda.arrays import Array, row_blocks
+
+
+def compress(features: Array, outcome: Array, weights: Array) -> Array:
+    """Few rows with the cross-products of √weights · [features, outcome]: its triangular factor, if that is smaller."""
+    width = features.shape[1] + 1
+    factor = np.empty((0, width))
+    for block in row_blocks(len(outcome), 4 * width, at_least=8 * width):
+        stacked = np.empty((len(factor) + block.stop - block.start, width), order="F")
+        new = stacked[len(factor) :]
+        stacked[: len(factor)], new[:, :-1], new[:, -1] = factor, features[block], outcome[block]
+        if (weights[block] != 1).any():
+            new *= np.sqrt(weights[block, None])
+        factor = triangular_factor(stacked)
+    return factor
+
+
+def triangular_factor(rows: Array) -> Array:
+    """R of rows = QR where `rows` is tall, else `rows` itself. A Fortran-ordered input is overwritten."""
+    width = rows.shape[1]
+    if len(rows) <= width:
+        return rows
+    return np.triu(lapack.dgeqrt(min(width, 16 if width < 128 else 32), rows, overwrite_a=True)[0][:width])
+
+
+class Splitter:
+    """Splits columns into their parts inside and outside the span of `basis` = QR."""
+
+    def __init__(self, basis: Array) -> None:
+        self._reflectors, self._scalars, _, _ = lapack.dgeqrf(basis)
+        self.triangle = np.triu(self._reflectors[: basis.shape[1]])
+
+    def __call__(self, columns: Array) -> tuple[Array, Array]:
+        """Qᵀ columns, and the coordinates of the remainder in an orthonormal basis of Q's complement."""
+        rank = len(self._scalars)
+        reflectors = self._reflectors[:, :rank]
+        rotated = lapack.dormqr("L", "T", reflectors, self._scalars, columns, 64 * (columns.shape[1] + 65))[0]
+        return rotated[:rank], rotated[rank:]
+
+
+def upper_inverse(triangle: Array) -> Array:
+    return np.triu(lapack.dtrtri(triangle)[0])

@@ -1,0 +1,103 @@
+"""Training data as arrays, and the view of it that a model gets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array, squared_norms
+from bayesfda.inputs.outcome import distinct_rows
+from bayesfda.linalg import Splitter, compress, triangular_factor
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One entry a row. Weights are precisions: a row's noise has variance σ²/weight."""
+
+    features: Array
+    outcome: Array
+    weights: Array
+    offset: Array  # added to the linear predictor: the log of a count's exposure
+    identity: Array  # shared by rows with the same features
+    units: Array  # shared by rows that are held out together: a group, or else a distinct curve
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def merged(self) -> tuple[Self, Array]:
+        """The sample with copied rows made one and their weights summed, and where each row went.
+
+        A copy would otherwise count as a second, perfect fit and drive σ to zero.
+        """
+        places = distinct_rows(self.identity[:, None], self.outcome[:, None])
+        if places.max() == len(self) - 1:
+            return self, places
+        first = np.unique(places, return_index=True)[1]
+        return replace(self.take(first), weights=np.bincount(places, self.weights)), places
+
+    @cached_property
+    def compressed(self) -> Array:
+        """Few rows with the same weighted cross-products as [features, outcome]."""
+        return compress(self.features, self.outcome, self.weights)
+
+
+def assign_folds(units: Array, count: int, *keys: Array) -> Array:
+    """Deal whole units into folds in the order of their mean key, so that folds span the range and ignore row order."""
+    units = pd.factorize(units)[0]
+    means = [np.bincount(units, key) / np.bincount(units) for key in reversed(keys)]
+    return np.argsort(np.lexsort(means))[units] % count
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """A curve's features and the outcome, less what the intercept and covariates explain. Rows may be rotated."""
+
+    curves: Array
+    outcome: Array
+
+
+@dataclass(frozen=True)
+class CurveData:
+    """What a model may look at when it builds its prior."""
+
+    sample: Sample
+    fixed: slice  # the intercept and covariates
+    columns: slice
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        rows = self.sample.compressed
+        split = Splitter(rows[:, self.fixed])
+        return Residuals(split(rows[:, self.columns])[1], split(rows[:, -1:])[1][:, 0])
+
+    @property
+    def dof(self) -> int:
+        return len(self.sample) - self.fixed.stop
+
+    def spread(self) -> Array:
+        """Each column's 1/n standard deviation, or zero where it is constant up to rounding."""
+        rows = self.sample.compressed
+        level, rest = Splitter(rows[:, :1])(rows[:, self.columns])
+        norms = np.sqrt(squared_norms(rest.T))
+        return np.where(norms > 1e-13 * np.abs(level[0]), norms, 0) / np.sqrt(self.sample.weights.sum())
+
+    def folds(self, count: int = 10) -> Iterator[tuple[Residuals, Residuals]]:
+        """Training and test parts. The intercept and covariates are fitted on the training part alone."""
+        sample, n_fixed = self.sample, self.fixed.stop
+        features = sample.features[:, np.r_[self.fixed, self.columns]]
+        folds = assign_folds(sample.units, count, sample.outcome, features[:, (n_fixed + features.shape[1]) // 2])
+        if folds.max() == 0:
+            raise ValueError("Too few distinct curves or groups to cross-validate.")
+        members = [folds == fold for fold in range(folds.max() + 1)]
+        parts = [compress(features[rows], sample.outcome[rows], sample.weights[rows]) for rows in members]
+        for fold, test in enumerate(parts):
+            train = triangular_factor(np.vstack(parts[:fold] + parts[fold + 1 :]))
+            explained = np.linalg.pinv(train[:, :n_fixed]) @ train[:, n_fixed:]
+            train, test = (rows[:, n_fixed:] - rows[:, :n_fixed] @ explained for rows in (train, test))
+            yield Residuals(train[:, :-1], train[:, -1]), Residuals(test[:, :-1], test[:, -1])

@@ -1,0 +1,89 @@
+"""Choose the number of components, and a λ that shapes them, by ten-fold cross-validation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfda.arrays import Array, squared_norms
+from bayesfda.linalg import upper_inverse
+from bayesfda.models.base import Smoothing
+from bayesfda.models.directions import Extractor, Smoother
+from bayesfda.models.sample import CurveData, Residuals
+
+MOST_COMPONENTS = 30
+PENALIZED_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30)  # under a penalty, one more component matters little
+SHAPING_STRENGTHS = 12
+
+
+def choose_count(extract: Extractor, data: CurveData, roughness: Array | None = None, smoothing: Smoothing = 0) -> int:
+    """The count with the least held-out squared error. Under a penalty, each count gets its best (or the given) λ."""
+    most = _most(data)
+    folds = [(extract(train, most), train, test) for train, test in data.folds()]
+    most = min(directions.shape[1] for directions, _, _ in folds)
+    if most <= 1:
+        return 1
+    if roughness is None:
+        return 1 + int(np.argmin(sum(_errors_by_count(*fold)[:most] for fold in folds)))
+    counts = sorted({min(count, most) for count in PENALIZED_COUNTS})
+    balance = np.sum(data.residuals.curves**2) / np.sum(roughness**2)
+    strengths = balance * np.logspace(-14, 8, 45) if isinstance(smoothing, str) else np.array([smoothing])
+    errors = sum(_penalized_errors(*fold, roughness, counts, strengths) for fold in folds)
+    return counts[int(np.argmin(np.min(errors, axis=1)))]
+
+
+def choose_count_and_shaping(
+    extract: Extractor, data: CurveData, smoother: Smoother, count: int | None, smoothing: Smoothing
+) -> tuple[int, Smoother]:
+    """Whichever of the two is not given. GCV counts one degree of freedom a component, so it picks the least error."""
+    if isinstance(smoothing, str):
+        rough = smoother.roughness[smoother.roughness > 0]
+        strengths = np.geomspace(0.1 / rough.max(), 10 / rough.min(), SHAPING_STRENGTHS)
+    else:
+        strengths = np.array([smoothing])
+    smoothers = [replace(smoother, strength=float(strength)) for strength in strengths]
+    most = count or _most(data)
+
+    def errors(train: Residuals, test: Residuals) -> Array:
+        """(strengths, counts). Where a fold has too few directions, its last one stands for the rest."""
+        paths = (_errors_by_count(each.extract(extract, train, most), train, test) for each in smoothers)
+        return np.array([path[np.minimum(np.arange(most), len(path) - 1)] for path in paths])
+
+    if count and not isinstance(smoothing, str):
+        return count, smoothers[0]
+    if count and smoothing == "gcv":
+        return count, smoothers[int(errors(data.residuals, data.residuals)[:, -1].argmin())]
+    held_out = np.sum([errors(*fold) for fold in data.folds()], axis=0)
+    best = (errors(data.residuals, data.residuals) if smoothing == "gcv" else held_out).argmin(axis=0)
+    count = count or 1 + int(held_out[best, np.arange(most)].argmin())
+    return count, smoothers[best[count - 1]]
+
+
+def _most(data: CurveData) -> int:
+    return max(1, min(MOST_COMPONENTS, int(0.75 * data.dof) - 2))
+
+
+def _orthonormal(directions: Array, train: Residuals) -> tuple[Array, Array]:
+    """Nested directions whose training scores are orthonormal, and their least-squares coefficients."""
+    scores, triangle = np.linalg.qr(train.curves @ directions)
+    return directions @ upper_inverse(triangle), train.outcome @ scores
+
+
+def _errors_by_count(directions: Array, train: Residuals, test: Residuals) -> Array:
+    if not directions.size:
+        return np.array([test.outcome @ test.outcome])
+    directions, coefficients = _orthonormal(directions, train)
+    return squared_norms(test.outcome - np.cumsum(test.curves @ directions * coefficients, axis=1).T)
+
+
+def _penalized_errors(
+    directions: Array, train: Residuals, test: Residuals, roughness: Array, counts: list[int], strengths: Array
+) -> Array:
+    """(counts, strengths). With orthonormal scores, the penalty shrinks its own axis j by 1/(1 + λ κ_j)."""
+    directions, coefficients = _orthonormal(directions, train)
+    test_scores, penalty = test.curves @ directions, np.linalg.qr(roughness @ directions, mode="r")
+    errors = []
+    for count in counts:
+        _, sizes, axes = np.linalg.svd(penalty[:count, :count])
+        shrunk = axes @ coefficients[:count] / (1 + strengths[:, None] * np.pad(sizes**2, (0, count - len(sizes))))
+        errors.append(squared_norms(test.outcome - shrunk @ axes @ test_scores[:, :count].T))
+    return np.array(errors)

@@ -1,0 +1,90 @@
+"""B-spline bases and their roughness penalties."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesfda.arrays import Array
+from bayesfda.inputs.grid import Grid
+from bayesfda.models.base import Basis, check_count
+
+CUBIC = 3
+
+
+def spline_basis(
+    grid: Grid, n_basis: int, order: int = 2, penalty: Any = "difference", periodic: bool = False
+) -> Basis:
+    """Cubic B-splines on equally spaced knots, with P. A basis shrinks to fit a short grid, and its penalty with it.
+
+    A periodic curve returns to its first point one mean step after its last.
+    """
+    kind = penalty if isinstance(penalty, str) else "matrix"
+    if kind not in ("difference", "derivative") and isinstance(penalty, str):
+        raise ValueError(f"penalty must be 'difference', 'derivative' or a matrix, not {penalty!r}.")
+    size = check_count("n_basis", n_basis, least=CUBIC + 1)
+    order = check_count("order", order, least=0, most=CUBIC if kind == "derivative" else size - 1)
+    if kind != "matrix":
+        size = min(size, len(grid))
+        order = min(order, size - 1)
+    elif order != 2:
+        raise ValueError("order does not apply when the penalty is given as a matrix.")
+    degree = min(CUBIC, size - 1)
+
+    span = grid.span * len(grid) / max(len(grid) - 1, 1) if periodic else grid.span
+    knots = even_knots(size + degree * periodic, degree)
+    if kind == "derivative" and not periodic:
+        knots = knots.clip(0, 1)
+    shapes = _wrapped(evaluate(grid.unit * (grid.span / span), knots, degree).toarray(), size)
+    if kind == "matrix":
+        roughness = _matrix_root(penalty, size)
+    elif kind == "derivative":
+        roughness = _wrapped(_derivative_root(knots, degree, order), size) * span ** (0.5 - order)
+    else:
+        roughness = _wrapped(np.diff(np.eye(size + order * periodic), order, axis=0), size)
+    return Basis(grid, grid.cells if periodic and grid.segments.max() == 0 else grid.weights, shapes, roughness)
+
+
+def even_knots(size: int, degree: int = CUBIC) -> Array:
+    """Equally spaced knots that run past both ends of [0, 1]."""
+    return np.arange(-degree, size + 1) / (size - degree)
+
+
+def evaluate(points: Array, knots: Array, degree: int = CUBIC) -> sparse.csr_array:
+    from scipy.interpolate import BSpline
+
+    return BSpline.design_matrix(points, knots, degree, extrapolate=True)
+
+
+def _derivative_root(knots: Array, degree: int, order: int) -> Array:
+    """P with ‖Pβ‖² = ∫₀¹ (dᵒʳᵈᵉʳω)². Four Gauss–Legendre points between knots integrate it exactly."""
+    from scipy.interpolate import BSpline
+
+    size = len(knots) - degree - 1
+    intervals = size - degree
+    outer, inner = np.sqrt(3 / 7 + np.array([2, -2]) / 7 * np.sqrt(6 / 5))
+    nodes, weights = np.array([-outer, -inner, inner, outer]), (18 + np.array([-1, 1, 1, -1]) * np.sqrt(30)) / 36
+    points = (np.arange(intervals)[:, None] + (1 + nodes) / 2).ravel() / intervals
+    values = BSpline.construct_fast(knots, np.eye(size), degree)(points, nu=order)
+    return values * np.sqrt(np.tile(weights, intervals) / (2 * intervals))[:, None]
+
+
+def _matrix_root(penalty: Any, size: int) -> Array:
+    matrix = np.asarray(penalty.toarray() if sparse.issparse(penalty) else penalty, dtype=float)
+    if matrix.shape != (size, size):
+        raise ValueError(f"With n_basis={size} the penalty must be a {size} × {size} matrix, not shape {matrix.shape}.")
+    scale = np.abs(matrix).max()
+    if not 0 < scale < np.inf or np.abs(matrix - matrix.T).max() > 1e-8 * scale:
+        raise ValueError("The penalty matrix must be finite, symmetric and not all zero.")
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -1e-8 * values[-1]:
+        raise ValueError(f"The penalty matrix must be positive semi-definite, but has eigenvalue {values[0]:.3g}.")
+    kept = values > max(1e-13 * values[-1], -10 * values[0])  # a negative eigenvalue shows how it was rounded
+    return (vectors[:, kept] * np.sqrt(values[kept])).T
+
+
+def _wrapped(columns: Array, size: int) -> Array:
+    """Add the columns past `size` onto the first ones, which closes a periodic basis."""
+    wrapped = columns[:, :size].copy()
+    wrapped[:, : columns.shape[1] - size] += columns[:, size:]
+    return wrapped
