@@ -1,0 +1,156 @@
+"""The posterior of v = Vᵀu given the rungs and λ: normal with covariance σ²H⁻¹, where H = SᵀS + Λ and S = UD."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayesfda.arrays import Array, squared_norms
+from bayesfda.engines.mixed_form import MixedForm
+from bayesfda.engines.spectrum import Spectrum, floored
+from bayesfda.linalg import upper_inverse
+
+
+class Diagonal:
+    """At most one penalty, so H is diagonal and many values of λ are solved at once. Arrays lead with λ."""
+
+    def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
+        self.rungs, self.log_lambdas = tuple(rungs), log_lambdas
+        if form.penalties:
+            self._spectrum = form.blocks(rungs)[0].spectrum
+        else:
+            residual = form.outcome @ form.outcome
+            unexplained = floored(residual, residual + form.flat_outcome[1:] @ form.flat_outcome[1:])
+            self._spectrum = Spectrum(np.empty(0), np.empty(0), unexplained, form.dof)
+        self._log_lambda = log_lambdas.sum(axis=1)
+        self._shrinkage = self._spectrum.shrinkage(self._log_lambda)
+
+    @property
+    def log_evidence(self) -> Array:
+        return self._spectrum.log_evidence(self._shrinkage)
+
+    @cached_property
+    def residual(self) -> Array:
+        """R, the penalized sum of squares: σ² ~ InvGamma(m/2, R/2)."""
+        return self._spectrum.residual(self._shrinkage)
+
+    @property
+    def squared_error(self) -> Array:
+        return self._spectrum.unexplained + self._shrinkage**2 @ self._spectrum.projected**2
+
+    @property
+    def residual_dof(self) -> Array:
+        """n − edf, summed so that it keeps its precision near saturation."""
+        return self._spectrum.dof - len(self._spectrum.singular) + self._shrinkage.sum(axis=1)
+
+    @cached_property
+    def variances(self) -> Array:
+        """Of the rotated coordinates, in units of σ²."""
+        return 1 / (self._spectrum.singular**2 + np.exp(self._log_lambda)[:, None])
+
+    @cached_property
+    def means(self) -> Array:
+        return self._spectrum.singular * self._spectrum.projected * self.variances
+
+    def rotated(self, scores: Array) -> Array:
+        """Linear functions of v, in coordinates that are independent a posteriori."""
+        return scores
+
+    def draw(self, parts: Array, noise: Array) -> Array:
+        """Draws of v from N(0, σ²) noise."""
+        return self.means[parts] + np.sqrt(self.variances[parts]) * noise
+
+    def sampling_variance(self, scores: Array) -> Array:
+        """The diagonal of scores · H⁻¹SᵀSH⁻¹ · scoresᵀ, of shape (rows, λs)."""
+        return scores**2 @ ((self._spectrum.singular * self.variances) ** 2).T
+
+    def bias(self, truth: Array) -> Array:
+        """E v̂ − v = −H⁻¹Λv."""
+        return -self._shrinkage * truth
+
+
+class Dense:
+    """Several penalties at one λ each, by Cholesky. The members are those of `Diagonal`."""
+
+    def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
+        self.rungs, self.log_lambdas, self._dof = tuple(rungs), log_lambdas, form.dof
+        blocks = form.blocks(rungs)
+        self.owner = np.repeat(np.arange(len(blocks)), [len(block.spectrum.singular) for block in blocks])
+        self.strengths = np.exp(log_lambdas[0])[self.owner]
+        scores = np.hstack([block.left * block.spectrum.singular for block in blocks])
+        precision = scores.T @ scores
+        # The extra sliver keeps H positive definite where the terms overlap and every λ is tiny.
+        np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13) + self.strengths)
+        self._root = lapack.dpotrf(precision.T, overwrite_a=True)[0]
+        self.means = lapack.dpotrs(self._root, form.outcome @ scores)[0][None]
+        error = squared_norms(form.outcome - self.means @ scores.T)[0]
+        self.squared_error = np.array([floored(error, form.outcome @ form.outcome)])
+        self.residual = self.squared_error + self.means**2 @ self.strengths
+        log_ratio = np.log(self.strengths).sum() - 2 * np.log(self._root.diagonal()).sum()
+        self.log_evidence = (log_ratio - form.dof * np.log(self.residual)) / 2
+        self.variances = np.ones_like(self.means)
+
+    @cached_property
+    def _inverse_root(self) -> Array:
+        return upper_inverse(self._root)
+
+    @property
+    def shrinkage(self) -> Array:
+        """The diagonal of H⁻¹Λ."""
+        return squared_norms(self._inverse_root) * self.strengths
+
+    @property
+    def residual_dof(self) -> Array:
+        return np.array([self._dof - len(self.strengths) + self.shrinkage.sum()])
+
+    def rotated(self, scores: Array) -> Array:
+        return scores @ self._inverse_root
+
+    def draw(self, parts: Array, noise: Array) -> Array:
+        return self.means + noise @ self._inverse_root.T
+
+    def sampling_variance(self, scores: Array) -> Array:
+        rotated = self.rotated(scores)
+        return (squared_norms(rotated) - (rotated @ self._inverse_root.T) ** 2 @ self.strengths)[:, None]
+
+    def bias(self, truth: Array) -> Array:
+        return -lapack.dpotrs(self._root, self.strengths * truth)[0][None]
+
+
+type Conditional = Diagonal | Dense
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The parts of a posterior mixture: a rung and a λ for each penalty, and a weight. They are sorted by rung."""
+
+    rungs: Array  # (parts, penalties)
+    log_lambdas: Array  # (parts, penalties)
+    weights: Array
+    effective_size: float = np.inf  # finite where the parts are an importance sample
+
+    @classmethod
+    def single(cls, rungs: Sequence[int] | Array, log_lambdas: Sequence[float] | Array) -> "Parts":
+        return cls(np.array([rungs], dtype=int), np.array([log_lambdas], dtype=float), np.ones(1))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, chosen: Array) -> "Parts":
+        weights = self.weights[chosen]
+        return Parts(self.rungs[chosen], self.log_lambdas[chosen], weights / weights.sum(), self.effective_size)
+
+    def batches(self) -> Iterator[slice]:
+        """Runs of parts that can be solved at once."""
+        several = self.rungs.shape[1] > 1
+        starts = range(1, len(self)) if several else (np.flatnonzero(np.diff(self.rungs, axis=0)) + 1).tolist()
+        return map(slice, [0, *starts], [*starts, len(self)])
+
+    def solve(self, form: MixedForm, batch: slice = slice(0, 1)) -> Conditional:
+        solver = Dense if len(form.penalties) > 1 else Diagonal
+        return solver(form, self.rungs[batch.start].tolist(), self.log_lambdas[batch])
+
+    def solved(self, form: MixedForm) -> Iterator[tuple[slice, Conditional]]:
+        return ((batch, self.solve(form, batch)) for batch in self.batches())

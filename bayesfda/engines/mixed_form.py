@@ -1,0 +1,157 @@
+"""Every model as y = Fa + Zu + ε, with `a` flat and u ~ N(0, σ²/λ · I), and with F projected out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.engines.spectrum import Block
+from bayesfda.linalg import Splitter, upper_inverse
+from bayesfda.messages import counted
+from bayesfda.models.base import Prior
+from bayesfda.models.design import CurveTerm, Design
+from bayesfda.models.sample import Sample
+
+LEAST_DOF = 3  # with fewer, a Student-t has no variance
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """One penalized term, with the SVD of each of its rungs."""
+
+    name: str
+    columns: slice
+    prior: Prior
+    overlap: Array  # Qᵀ · features · dictionary, for F = QR
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True)
+class MixedForm:
+    flat: Array  # directions of θ with a flat prior, scaled so that features · flat = Q
+    flat_outcome: Array  # Qᵀy
+    outcome: Array  # ỹ, in coordinates orthogonal to F
+    n_rows: int
+    penalties: tuple[Penalty, ...]
+
+    @classmethod
+    def build(cls, design: Design, priors: Sequence[Prior], sample: Sample, integrated: bool = False) -> Self:
+        """`integrated` says that λ will be integrated out, which lets a single penalty take a cheaper SVD."""
+        rows = sample.compressed
+        flat, split = _flat_part(design, priors, sample)
+        flat_outcome, outcome = (part[:, 0] for part in split(rows[:, -1:]))
+        dof = len(sample) - flat.shape[1]
+        penalized = [(term, prior) for term, prior in zip(design.terms, priors, strict=True) if prior.rungs]
+        decompose = Block.quickly if integrated and len(penalized) == 1 else Block.by_svd
+        penalties = []
+        for term, prior in penalized:
+            overlap, atoms = (part @ prior.dictionary for part in split(rows[:, term.columns]))
+            atoms, levels = np.asfortranarray(atoms), squared_norms(overlap.T)
+            blocks = tuple(
+                decompose(atoms[:, r.atoms] * r.scales, outcome, dof, 1e-14 * np.sqrt(levels[r.atoms] @ r.scales**2))
+                for r in prior.rungs
+            )
+            if not all(len(block.spectrum.singular) for block in blocks):
+                raise ValueError(
+                    f"{term.name!r} has nothing to penalize: it is the same in every row, or its unpenalized part and "
+                    "the covariates already account for all its variation."
+                )
+            penalties.append(Penalty(term.name, term.columns, prior, overlap, blocks))
+        return cls(flat @ upper_inverse(split.triangle), flat_outcome, outcome, len(sample), tuple(penalties))
+
+    @property
+    def dof(self) -> int:
+        return self.n_rows - self.flat.shape[1]
+
+    def blocks(self, rungs: Sequence[int]) -> list[Block]:
+        return [penalty.blocks[rung] for penalty, rung in zip(self.penalties, rungs, strict=True)]
+
+    def theta(self, rungs: Sequence[int], effects: Sequence[Array], flat_noise: Array | float = 0.0) -> Array:
+        """θ for each row of the penalties' u. Given u, Qᵀy − QᵀZu + noise is the flat part."""
+        flat = np.atleast_2d(self.flat_outcome + flat_noise)
+        penalized = []
+        for penalty, index, u in zip(self.penalties, rungs, effects, strict=True):
+            rung = penalty.prior.rungs[index]
+            scaled = u * rung.scales
+            flat = flat - scaled @ penalty.overlap[:, rung.atoms].T
+            penalized.append((penalty.prior.dictionary[:, rung.atoms] @ scaled.T).T)
+        theta = flat @ self.flat.T
+        for penalty, beta in zip(self.penalties, penalized, strict=True):
+            theta[:, penalty.columns] += beta
+        return theta
+
+
+class Projection:
+    """Linear functions rows · θ, rewritten as flat · (Qᵀy + noise) + Σ z̃ · u, whose two parts are independent."""
+
+    def __init__(self, form: MixedForm, rows: Matrix) -> None:
+        self.form, self.rows = form, rows
+        self.flat = rows @ form.flat
+        self._rungs: dict[tuple[int, int], tuple[Array, Array]] = {}
+
+    @cached_property
+    def _atoms(self) -> list[Matrix]:
+        """z̃ for every atom. It stays sparse for rows that pick out single points."""
+        atoms = []
+        for penalty in self.form.penalties:
+            product = self.rows[:, penalty.columns] @ penalty.prior.dictionary
+            product = product - self.flat @ penalty.overlap if self.flat.any() else product
+            atoms.append(product.tocsc() if sparse.issparse(product) else np.asfortranarray(product))
+        return atoms
+
+    def along(self, rungs: Sequence[int]) -> tuple[Array, Array]:
+        """z̃V side by side, and for each penalty the ‖z̃‖² left outside V, where u keeps its prior."""
+        parts = [self._along(index, rung) for index, rung in enumerate(rungs)]
+        if len(parts) == 1:
+            return parts[0]
+        empty = np.empty((len(self.flat), 0))
+        return np.hstack([empty, *(scores for scores, _ in parts)]), np.hstack([empty, *(rest for _, rest in parts)])
+
+    def _along(self, index: int, rung_index: int) -> tuple[Array, Array]:
+        if (index, rung_index) in self._rungs:
+            return self._rungs[index, rung_index]
+        penalty = self.form.penalties[index]
+        rung, right = penalty.prior.rungs[rung_index], penalty.blocks[rung_index].right
+        atoms = self._atoms[index][:, rung.atoms]
+        scores, outside = atoms @ (rung.scales[:, None] * right), np.zeros(len(self.flat))
+        if right.shape[1] < len(right):
+            total = (atoms * atoms) @ rung.scales**2
+            outside = total - squared_norms(scores)
+            outside[np.abs(outside) < 1e-14 * total] = 0  # rounding, which a tiny λ would blow up
+        if len(self.form.penalties) > 1 or len(penalty.blocks) == 1:  # otherwise each rung is asked for once
+            self._rungs[index, rung_index] = scores, outside[:, None]
+        return scores, outside[:, None]
+
+
+def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:
+    """The flat directions of θ and the QR of F, unless the posterior would be improper."""
+    parts = [(design.fixed, np.eye(design.fixed.stop))]
+    parts += [(term.columns, prior.flat) for term, prior in zip(design.terms, priors, strict=True)]
+    owners: list[str | CurveTerm] = [*design.effects]
+    owners += [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
+    if len(sample) < len(owners) + LEAST_DOF:
+        raise ValueError(
+            f"Too few rows: with {counted(len(owners), 'unpenalized coefficient')} the posterior is improper below "
+            f"{len(owners) + LEAST_DOF} distinct rows, and there are {len(sample)}. Ridge() needs the fewest."
+        )
+    flat, start = np.zeros((design.size, len(owners))), 0
+    for columns, directions in parts:
+        flat[columns, start : (start := start + directions.shape[1])] = directions
+    rows = sample.compressed[:, :-1]
+    split = Splitter(rows @ flat)
+    dependent = np.abs(np.diag(split.triangle)) <= 1e-12 * np.sqrt(squared_norms(rows.T) @ flat**2)
+    if dependent.any():
+        owner = owners[int(dependent.argmax())]
+        if isinstance(owner, str):
+            raise ValueError(
+                f"The covariate {owner!r} is constant or collinear with others: the posterior is improper."
+            )
+        raise ValueError(
+            f"The posterior of {owner.model!r} is improper: {owner.name!r} has lower rank than its number of unpenalized "
+            "coefficients (constant, collinear or row-centred columns). Use Ridge() with λ > 0, or the default model."
+        )
+    return flat, split

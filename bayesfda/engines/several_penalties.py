@@ -1,0 +1,153 @@
+"""Several penalties: the joint mode by coordinate search, and the posterior by importance sampling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import qr
+
+from bayesfda.arrays import Array, normalized
+from bayesfda.engines.conditional import Dense, Parts
+from bayesfda.engines.mixed_form import MixedForm, Penalty
+from bayesfda.engines.spectrum import Block, Spectrum
+
+SWEEPS = 6  # Gibbs sweeps that find where each penalty's posterior lies
+TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
+WANTED_SIZE = 150  # effective number of importance samples
+MOST_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Every (rung, λ) that one penalty may take, on a lattice of log λ, with its log prior mass."""
+
+    rungs: Array
+    log_lambda: Array
+    log_prior: Array
+
+    @classmethod
+    def of(cls, penalty: Penalty, given: float | None) -> Self:
+        if given is not None:
+            return cls(np.zeros(1, dtype=int), np.array([given]), np.zeros(1))
+        columns = []
+        for index, (rung, block) in enumerate(zip(penalty.prior.rungs, penalty.blocks, strict=True)):
+            spectrum = block.spectrum
+            step = min(0.25, np.sqrt(2 / len(spectrum.singular)))
+            # The other terms may explain most of y, and leave this one far less noise than it sees alone.
+            lowest, highest = spectrum.limits
+            lattice = np.arange(highest, min(lowest, highest - 50), -step)[::-1]
+            log_prior = spectrum.log_prior(spectrum.shrinkage(lattice)) + np.log(rung.weight * step)
+            columns.append((np.full(len(lattice), index), lattice, log_prior))
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+class Search:
+    """A state is one index into each penalty's choices."""
+
+    def __init__(self, form: MixedForm, given: Mapping[int, float]) -> None:
+        self.form = form
+        self.choices = [Choices.of(penalty, given.get(index)) for index, penalty in enumerate(form.penalties)]
+
+    def parts(self, states: Array, weights: Array, effective_size: float = np.inf) -> Parts:
+        pairs = list(zip(self.choices, states.T, strict=True))
+        rungs = np.column_stack([choices.rungs[state] for choices, state in pairs])
+        return Parts(
+            rungs, np.column_stack([choices.log_lambda[state] for choices, state in pairs]), weights, effective_size
+        )
+
+    def mode(self) -> Array:
+        """Each penalty in turn takes its most probable rung, and that rung's most probable λ."""
+        state = np.array([len(choices.rungs) - 1 for choices in self.choices])  # every term shrunk away
+        for _ in range(2):
+            for index, choices in enumerate(self.choices):
+                mass = normalized(self.conditional(state, index))
+                state[index] = np.argmax(mass * (choices.rungs == np.bincount(choices.rungs, mass).argmax()))
+        return state
+
+    def conditional(self, state: Array, index: int) -> Array:
+        """The log posterior of one penalty's choices, given the others'."""
+        choices, parts = self.choices[index], self.parts(state[None], np.ones(1))
+        log_posterior = choices.log_prior.copy()
+        for rung, spectrum in enumerate(conditional_spectra(self.form, parts, index)):
+            chosen = choices.rungs == rung
+            log_posterior[chosen] += spectrum.log_evidence(spectrum.shrinkage(choices.log_lambda[chosen]))
+        return log_posterior
+
+    def proposals(self) -> list[Array]:
+        """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run."""
+        rng, state = np.random.default_rng(0), self.mode()
+        proposals = [np.zeros(len(choices.rungs)) for choices in self.choices]
+        for _ in range(SWEEPS):
+            for index, proposal in enumerate(proposals):
+                log_posterior = self.conditional(state, index)
+                prior = self.choices[index].log_prior
+                proposal += normalized(prior + TEMPERING * (log_posterior - prior)) / SWEEPS
+                state[index] = _inverse_cdf(normalized(log_posterior), rng.random())
+        return proposals
+
+
+def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
+    """Quasi-random proposals, weighted by the exact evidence and thinned. The result is deterministic."""
+    from scipy.stats import qmc
+
+    search = Search(form, given)
+    proposals = search.proposals()
+    size = sum(max(len(block.spectrum.singular) for block in penalty.blocks) for penalty in form.penalties)
+    per_round = 2048 if size <= 60 else 512 if size <= 600 else 256
+    sequence = qmc.Sobol(len(proposals), rng=0)
+    states, log_weights = np.empty((0, len(proposals)), dtype=int), np.empty(0)
+    for _ in range(MOST_ROUNDS):
+        uniform = sequence.random(per_round) if not len(states) else sequence.random(len(states))
+        drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
+        distinct, places = np.unique(drawn, axis=0, return_inverse=True)
+        log_weight = np.concatenate(
+            [part.log_evidence for _, part in search.parts(distinct, distinct[:, 0]).solved(form)]
+        )
+        for choices, proposal, state in zip(search.choices, proposals, distinct.T, strict=True):
+            log_weight += choices.log_prior[state] - np.log(proposal[state])
+        states, log_weights = np.vstack([states, drawn]), np.concatenate([log_weights, log_weight[places]])
+        effective_size = 1 / np.sum(normalized(log_weights) ** 2)
+        if effective_size >= WANTED_SIZE or len(states) >= MOST_ROUNDS * per_round:
+            break
+    states, places = np.unique(states, axis=0, return_inverse=True)
+    weights = np.bincount(places, normalized(log_weights))
+    if len(states) > (kept := per_round // 2):
+        chosen, counts = np.unique(_inverse_cdf(weights, (np.arange(kept) + 0.5) / kept), return_counts=True)
+        states, weights = states[chosen], counts / kept
+    return search.parts(states, weights, effective_size)
+
+
+def conditional_spectra(form: MixedForm, point: Parts, index: int, rungs: slice = slice(None)) -> list[Spectrum]:
+    """The spectra of one penalty's rungs once the other penalties, at `point`, count as noise."""
+    pairs = [
+        pair for j, pair in enumerate(zip(form.blocks(point.rungs[0]), point.log_lambdas[0], strict=True)) if j != index
+    ]
+    others = np.hstack([block.left * block.spectrum.singular * np.exp(-log_lambda / 2) for block, log_lambda in pairs])
+    # With WᵀW = (I + SΛ⁻¹Sᵀ)⁻¹, the rows W·[Z, y] have independent noise again.
+    whitener = qr(np.vstack([others, np.eye(others.shape[1])]), check_finite=False)[0][
+        : len(others), others.shape[1] :
+    ].T
+    outcome = whitener @ form.outcome
+    designs = (whitener @ (block.left * block.spectrum.singular) for block in form.penalties[index].blocks[rungs])
+    return [Block.quickly(design, outcome, form.dof).spectrum for design in designs]
+
+
+def polish_reml(form: MixedForm, point: Parts, bounds: list[tuple[float, float]]) -> Parts:
+    """Climb the evidence from `point`: ∂/∂log λ_j = ½ Σ_k (1 − λ_j H⁻¹_kk − m λ_j v_k²/R) over the term's own k."""
+    from scipy.optimize import minimize
+
+    def loss(log_lambdas: Array) -> tuple[float, Array]:
+        at = Dense(form, point.rungs[0], log_lambdas[None])
+        slopes = 1 - at.shrinkage - form.dof * at.strengths * at.means[0] ** 2 / at.residual[0]
+        return start - at.log_evidence[0], -np.bincount(at.owner, slopes) / 2
+
+    start = point.solve(form).log_evidence[0]
+    options = {"ftol": 1e-13, "gtol": 1e-7}
+    found = minimize(loss, point.log_lambdas[0], jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return Parts.single(point.rungs[0], found.x)
+
+
+def _inverse_cdf(weights: Array, uniform: Array | float) -> Array:
+    cumulative = np.cumsum(weights)
+    return np.searchsorted(cumulative, uniform * cumulative[-1])

@@ -1,0 +1,119 @@
+"""One penalty after its SVD, Z̃ = UDVᵀ: every quantity at a given λ then costs O(rank)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, normalized
+
+MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of a degree of freedom left there
+EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
+RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
+SMALL = 48  # up to this rank an SVD costs little more than the shortcut
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """With c = Uᵀỹ and s_j = λ/(λ + d_j²):
+
+    R(λ) = r₀ + Σ s_j c_j²        log p(y | λ) = ½ Σ log s_j − (m/2) log R(λ) + const
+    """
+
+    singular: Array  # d, descending
+    projected: Array  # c
+    unexplained: float  # r₀
+    dof: int  # m: rows less flat coefficients
+
+    def shrinkage(self, log_lambda: Array) -> Array:
+        """s, of shape (λs, rank)."""
+        strength = np.exp(log_lambda)[:, None]
+        return strength / (strength + self.singular**2)
+
+    def residual(self, shrinkage: Array) -> Array:
+        return self.unexplained + shrinkage @ self.projected**2
+
+    def log_evidence(self, shrinkage: Array) -> Array:
+        return (np.log(shrinkage).sum(axis=1) - self.dof * np.log(self.residual(shrinkage))) / 2
+
+    def log_prior(self, shrinkage: Array) -> Array:
+        """The density of log λ that is uniform on the effective degrees of freedom: ∝ Σ s_j (1 − s_j)."""
+        return np.log(np.maximum(np.einsum("gj,gj->g", shrinkage, 1 - shrinkage), 1e-300) / self._capacity)
+
+    def log_posterior(self, log_lambda: Array) -> Array:
+        shrinkage = self.shrinkage(log_lambda)
+        return self.log_evidence(shrinkage) + self.log_prior(shrinkage)
+
+    @cached_property
+    def _capacity(self) -> float:
+        power = self.singular**2
+        return float(np.sum(power / (power + RESOLVED * power[0])))
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The range of log λ outside which nothing changes. With little noise it reaches far below the last d²."""
+        lowest = self.singular[-1] ** 2
+        if self.dof > len(self.singular):
+            signal = np.sum((self.projected / self.singular) ** 2) * (self.dof - len(self.singular))
+            lowest = min(lowest, self.unexplained / max(signal, 1e-300))
+        return float(np.log(lowest) - MARGIN), float(2 * np.log(self.singular[0]) + MARGIN)
+
+    def lattice(self, step: float) -> Array:
+        """Ascending values of log λ over the limits, anchored at the largest d² so that units change nothing."""
+        lowest, highest = self.limits
+        return highest - step * np.arange(int((highest - lowest) / step), -1, -1)
+
+    @cached_property
+    def scan(self) -> tuple[Array, Array]:
+        """log λ in unit steps, and its unnormalized log posterior."""
+        log_lambda = self.lattice(1.0)
+        return log_lambda, self.log_posterior(log_lambda)
+
+
+@dataclass(frozen=True)
+class Block:
+    """The SVD of one rung's design."""
+
+    left: Array  # U
+    right: Array  # V
+    spectrum: Spectrum
+
+    @classmethod
+    def by_svd(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> Self:
+        """Singular values within rounding of the largest, or below `rounding`, are zero."""
+        wide = design.shape[0] < design.shape[1]
+        first, singular, second = np.linalg.svd(design.T if wide else design, full_matrices=False)
+        left, right = (second.T, first) if wide else (first, second.T)
+        rank = int(np.sum(singular > max(rounding, 1e-14 * singular[0])))
+        projected = outcome @ left[:, :rank]
+        unexplained = np.sum((outcome - left[:, :rank] @ projected) ** 2)
+        return cls(left[:, :rank], right[:, :rank], _spectrum(singular[:rank], projected, unexplained, dof))
+
+    @classmethod
+    def quickly(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> Self:
+        """Through the smaller of ZZᵀ and ZᵀZ, at half the cost, if λ's posterior stays clear of what squaring loses."""
+        if min(design.shape) > SMALL:
+            wide = design.shape[0] < design.shape[1]
+            tall = design.T if wide else design
+            power, vectors = np.linalg.eigh(tall.T @ tall)
+            if power[len(power) // 2] > max(1e-13 * power[-1], rounding**2):
+                kept = np.flatnonzero(power > 1e-15 * power[-1])[::-1]
+                singular, vectors = np.sqrt(power[kept]), vectors[:, kept]
+                images = tall @ (vectors / singular)
+                left, right = (vectors, images) if wide else (images, vectors)
+                projected = outcome @ left
+                spectrum = _spectrum(singular, projected, outcome @ outcome - projected @ projected, dof)
+                log_lambda, log_posterior = spectrum.scan
+                if normalized(log_posterior) @ (power[-1] / (np.exp(log_lambda) + max(power[0], 0))) < 1e9:
+                    return cls(left, right, spectrum)
+        return cls.by_svd(design, outcome, dof, rounding)
+
+
+def floored(unexplained: Any, total: Any) -> float:
+    return float(max(unexplained, EXACT_FIT * total, 1e-300))
+
+
+def _spectrum(singular: Array, projected: Array, unexplained: float, dof: int) -> Spectrum:
+    total = unexplained + projected @ projected
+    return Spectrum(singular, projected, floored(unexplained * (dof > len(singular)), total), dof)

@@ -1,0 +1,1 @@
+"""Posteriors over θ, as arrays. Both engines offer the interface in `base`."""

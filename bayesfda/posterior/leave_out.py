@@ -1,0 +1,100 @@
+"""Exact leave-one-out and leave-group-out for a mixture posterior, without refitting.
+
+Given a part g, with residuals e and M = I − H on the s held-out rows B, their errors M⁻¹e are Student-t with m − s
+degrees of freedom and scale matrix M⁻¹ (R − eᵀM⁻¹e)/(m − s). Without B, part g has weight ∝ w_g / p(y_B | y_−B, g).
+"""
+
+import numpy as np
+
+from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.engines.conditional import Parts
+from bayesfda.engines.mixed_form import LEAST_DOF, MixedForm, Projection
+from bayesfda.models.sample import Sample
+from bayesfda.posterior.base import Scores
+from bayesfda.posterior.student import StudentMixture
+
+MOST_WORK = 2e7  # parts × s³ for one unit; beyond it a refit is quicker
+FRINGE = 1e-8  # parts this light lie at the edge of what was integrated
+LEAST_SHARE = 0.1  # of an importance sample's effective size that must survive reweighting
+
+
+def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise: Array) -> Scores:
+    """Scores for each row. They are NaN where a unit is large, splits copied rows, or moves λ off its grid."""
+    merged, places = sample.merged()
+    first = np.unique(places, return_index=True)[1]
+    merged_units = units[first]
+    split = merged_units[places] != units
+    sizes = np.bincount(merged_units, minlength=units.max() + 1)
+    sizes[units[split]] = sizes[merged_units[places[split]]] = 0
+    order = np.argsort(merged_units, kind="stable")
+
+    scores = Scores.blank(len(merged))
+    for size in np.unique(sizes).tolist():
+        if 0 < size <= form.dof - LEAST_DOF + 1 and len(parts) * size**3 <= MOST_WORK:
+            members = order[sizes[merged_units[order]] == size].reshape(-1, size)
+            for block in row_blocks(len(members), size**2 * len(parts), at_least=max(1, 512 // size**2)):
+                rows = members[block].ravel()
+                predicted, trusted = _without_units(form, parts, merged.take(rows), size, noise[first[rows]])
+                scores.fill(rows, predicted, merged.outcome[rows])
+                scores.log_density[members[block][~trusted]] = np.nan
+    return Scores(scores.mean[places], scores.log_density[places], scores.pit[places])
+
+
+def _without_units(
+    form: MixedForm, parts: Parts, held: Sample, size: int, noise: Array
+) -> tuple[StudentMixture, Array]:
+    """Predictions for consecutive units of `size` rows, and which units they can be trusted for."""
+    errors, left, residual = _residuals(form, parts, held, size)
+    inverse, log_det, sound = _inverted(left)
+    deleted = np.einsum("ugab,ugb->uga", inverse, errors)
+    remaining = residual - np.einsum("uga,uga->ug", deleted, errors)
+    sound &= remaining > 1e-12 * residual
+    remaining, dof = np.where(sound, remaining, residual), form.dof - size
+    log_density = (log_det + dof * np.log(remaining) - form.dof * np.log(residual)) / 2
+    weights = normalized(np.where(sound, np.log(parts.weights) - log_density, -1e300))
+
+    trusted = (~sound @ parts.weights < 1e-4) & (weights @ (parts.weights < FRINGE) < 1e-3)
+    if np.isfinite(parts.effective_size):
+        trusted &= weights**2 @ (1 / parts.weights) < 1 / LEAST_SHARE
+
+    def by_row(values: Array) -> Array:
+        return values.transpose(0, 2, 1).reshape(len(held), -1)
+
+    relative = np.maximum(by_row(np.einsum("ugaa->uga", inverse)) - 1, 0) / held.weights[:, None] + noise[:, None]
+    scales = np.sqrt(relative * np.repeat(remaining, size, axis=0) / dof)
+    centres = held.outcome[:, None] - by_row(deleted) / np.sqrt(held.weights[:, None])
+    return StudentMixture(np.repeat(weights, size, axis=0), centres, scales, dof), trusted
+
+
+def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[Array, Array, Array]:
+    """e of shape (units, parts, s), M of shape (units, parts, s, s), and R. Training rows have nothing outside V."""
+    root_weights, n_units = np.sqrt(held.weights), len(held) // size
+    projection = Projection(form, held.features * root_weights[:, None])
+    outcome = held.outcome * root_weights - projection.flat @ form.flat_outcome
+
+    def products(rows: Array) -> Array:
+        rows = rows.reshape(n_units, size, rows.shape[1])
+        return (rows[:, :, None] * rows[:, None]).reshape(n_units * size**2, rows.shape[2])
+
+    errors, residual = np.empty((len(held), len(parts))), np.empty(len(parts))
+    hat = np.empty((n_units * size**2, len(parts)))
+    for batch, at in parts.solved(form):
+        scores, _ = projection.along(at.rungs)
+        errors[:, batch], residual[batch] = outcome[:, None] - scores @ at.means.T, at.residual
+        hat[:, batch] = products(at.rotated(scores)) @ at.variances.T
+    hat += products(projection.flat).sum(axis=1, keepdims=True)
+    left = np.eye(size) - hat.reshape(n_units, size, size, -1).transpose(0, 3, 1, 2)
+    return errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual
+
+
+def _inverted(left: Array) -> tuple[Array, Array, Array]:
+    """M⁻¹, log det M, and whether M is clear of rounding. Where it is not, the identity stands in."""
+    size, smallest = left.shape[-1], 1e-11
+    if size == 1:
+        sound = left[..., 0, 0] > smallest
+        left = np.where(sound[..., None, None], left, 1)
+        return 1 / left, np.log(left[..., 0, 0]), sound
+    values, vectors = np.linalg.eigh(left)
+    sound = values[..., 0] > smallest
+    values[~sound] = 1
+    return vectors / values[..., None, :] @ vectors.swapaxes(-1, -2), np.log(values).sum(axis=-1), sound
