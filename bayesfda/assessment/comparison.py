@@ -1,0 +1,113 @@
+"""Compare models by their held-out scores, on the same rows and the same folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats import compare
+from scipy import sparse
+
+from bayesfda.assessment import elpd
+from bayesfda.assessment.held_out import HeldOut, Units, held_out, units_of
+from bayesfda.assessment.validation import score_test_set
+from bayesfda.fitted import Fit
+from bayesfda.solving import solve
+
+STANDARD_ERRORS = 2.0  # a curve matters if it gains this many standard errors,
+LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
+
+
+def cross_validated(fits: Mapping[str, Fit], groups: Any) -> pd.DataFrame:
+    _check_comparable(fits)
+    results = _on_shared_units(list(fits.values()), groups)
+    scored = {name: elpd.from_held_out(fit, result) for (name, fit), result in zip(fits.items(), results, strict=True)}
+    return _table(fits, scored, "loo_rmse", str(results[0].units))
+
+
+def on_test_set(fits: Mapping[str, Fit], X: Any, y: Any, exposure: Any = None) -> pd.DataFrame:
+    _check_kinds(fits)
+    scored = {
+        name: elpd.from_scores(fit, *score_test_set(fit, X, y, exposure)[:2], "a test set")
+        for name, fit in fits.items()
+    }
+    return _table(fits, scored, "test_rmse", "a test set")
+
+
+def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
+    """The held-out log density that one curve adds to the same model without it."""
+    curve, training = fit.curve(term), fit.data("relevance()")
+    design, kept = fit.design.without(curve)
+    sample = replace(training.sample, features=training.sample.features[:, kept])
+    solution = solve(design, sample, fit.settings)
+    reduced = replace(fit, design=design, solution=solution, training=replace(training, sample=sample), memory={})
+    full, without = _on_shared_units([fit, reduced], groups)
+    # Rows of one unit are not independent, so the standard error is taken over the units.
+    gains = np.bincount(units_of(fit, groups).codes, full.scores.log_density - without.scores.log_density)
+    gain, se = float(gains.sum()), float(np.sqrt(len(gains) * gains.var(ddof=1)))
+    threshold = max(STANDARD_ERRORS * se, LEAST_GAIN)
+    figures = {"elpd_gain": gain, "se": se, "threshold": threshold, "matters": gain > threshold}
+    return pd.Series(figures | {"held_out": str(full.units)}, name=curve.name)
+
+
+def _on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
+    """If any model falls back to folds, all use those folds."""
+    if groups is None:
+        units = _joined([units_of(fit) for fit in [fit for fit in fits if fit.observed.group] or fits])
+    else:
+        units = units_of(next((fit for fit in fits if _has_column(fit, groups)), fits[0]), groups)
+    for fit in fits:
+        units = held_out(fit, units).units
+    return [held_out(fit, units) for fit in fits]
+
+
+def _has_column(fit: Fit, name: Any) -> bool:
+    columns = fit.training.other_columns if fit.training else None
+    return isinstance(name, str) and (name == fit.observed.group or (columns is not None and name in columns))
+
+
+def _joined(partitions: Sequence[Units]) -> Units:
+    """Rows that any of the partitions keeps together stay together."""
+    if all(np.array_equal(each.codes, partitions[0].codes) for each in partitions):
+        return partitions[0]
+    from scipy.sparse.csgraph import connected_components
+
+    size = len(partitions[0].codes)
+    leaders = np.concatenate([np.unique(each.codes, return_index=True)[1][each.codes] for each in partitions])
+    links = sparse.coo_array(
+        (np.ones(len(leaders)), (np.tile(np.arange(size), len(partitions)), leaders)), (size, size)
+    )
+    count, codes = connected_components(links, directed=False)
+    if count == 1:
+        raise ValueError("The fits' groups cross, so no rows can be held out from all of them. Choose with groups=.")
+    return Units(pd.factorize(codes)[0], " and ".join(dict.fromkeys(each.noun for each in partitions)))
+
+
+def _table(fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str) -> pd.DataFrame:
+    # Only differences matter, and a row that is hopeless under every model would underflow the stacking weights.
+    best = np.max([each.elpd_i for each in scored.values()], axis=0)
+    table = compare({name: replace(each, elpd_i=each.elpd_i - best) for name, each in scored.items()}, round_to="none")
+    table[rmse_column] = pd.Series({name: each.rmse for name, each in scored.items()})
+    table["edf"] = pd.Series({name: fit.posterior.edf for name, fit in fits.items()})
+    table["held_out"] = held_out
+    return table
+
+
+def _check_kinds(fits: Mapping[str, Fit]) -> None:
+    if len({fit.family.discrete for fit in fits.values()}) > 1:
+        families = ", ".join(f"{name!r} is {fit.family.name}" for name, fit in fits.items())
+        raise ValueError(f"Probabilities of counts or classes cannot be compared with densities: {families}.")
+
+
+def _check_comparable(fits: Mapping[str, Fit]) -> None:
+    _check_kinds(fits)
+    (first_name, first), *others = ((name, fit.observed) for name, fit in fits.items())
+    for name, other in others:
+        labelled = not any(isinstance(each.given_index, pd.RangeIndex) for each in (first, other))
+        if len(other.outcome) != len(first.outcome) or (labelled and not other.index.equals(first.index)):
+            raise ValueError(f"{first_name!r} and {name!r} were fitted on different rows, or in a different order.")
+        if not np.array_equal(other.outcome, first.outcome):
+            raise ValueError(
+                f"{first_name!r} and {name!r} were fitted to different outcomes or rows, or in another order."
+            )

@@ -1,0 +1,1 @@
+"""What users look at: summaries, plots, ArviZ trees and the report."""

@@ -1,0 +1,1 @@
+"""Labelled answers from a fit: ω, predictions, effects and λ."""

@@ -1,0 +1,30 @@
+"""Means, SDs and equal-tailed intervals of many rows, a block at a time."""
+
+from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
+
+from bayesfda.arrays import Array, Matrix, row_blocks
+from bayesfda.posterior.base import Distribution, Posterior
+
+
+def tails(prob: float) -> tuple[float, float]:
+    if not isinstance(prob, Real) or not 0 < float(prob) < 1:
+        raise ValueError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+    return (1 - prob) / 2, (1 + prob) / 2
+
+
+def describe(distribution: Distribution, prob: float) -> dict[str, Array]:
+    lower, upper = map(distribution.quantile, tails(prob))
+    return {"mean": distribution.mean, "sd": distribution.sd, "lower": lower, "upper": upper}
+
+
+def in_blocks(posterior: Posterior, n_rows: int, make: Callable[[slice], dict[str, Array]]) -> dict[str, Array]:
+    blocks = [make(block) for block in row_blocks(n_rows, posterior.block_width + len(posterior.mean), at_least=1024)]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def summarize(posterior: Posterior, rows: Matrix, prob: float) -> dict[str, Array]:
+    """Of rows · θ."""
+    return in_blocks(posterior, rows.shape[0], lambda block: describe(posterior.linear(rows[block]), prob))

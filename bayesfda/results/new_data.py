@@ -1,0 +1,71 @@
+"""Read new rows through a fit, with what imputation leaves uncertain about each."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.fitted import Fit, log_exposure
+from bayesfda.inputs.layout import TermValues
+from bayesfda.inputs.outcome import amounts_per_row
+from bayesfda.inputs.table import Table
+from bayesfda.posterior.base import Rows
+
+DOUBT_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class NewData:
+    fit: Fit
+    index: pd.Index
+    values: TermValues
+    offset: Array
+    noise: Array
+
+    @classmethod
+    def read(cls, fit: Fit, table: Table, exposure: Any = None, sample_weight: Any = None) -> Self:
+        if fit.observed.exposed and exposure is None:
+            raise ValueError("The model was fitted with an exposure, so give exposure= here too; 1 gives a rate.")
+        noise = np.full(len(table), fit.solution.typical_noise)
+        if sample_weight is not None:
+            noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
+        return cls(fit, table.index, fit.layout.read(table), log_exposure(exposure, table, fit.family), noise)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def rows(self, block: slice = slice(None)) -> Rows:
+        values = self.values.take(block)
+        doubt = _doubt(self.fit, [curves.observed for curves in values.curves], len(values.covariates))
+        return Rows(
+            self.fit.design.features(values), self.noise[block] * own_noise_share(self.fit), self.offset[block], doubt
+        )
+
+
+def own_noise_share(fit: Fit) -> float:
+    """σ² has absorbed the imputation error of the training curves. This share of it is the outcome's own noise."""
+
+    def share() -> float:
+        observed = fit.data("Imputation").observed
+        size = max(len(curves) for curves in observed if curves is not None)
+        absorbed = _doubt(fit, list(observed), size).mean() / (fit.posterior.noise_sd**2 * fit.solution.typical_noise)
+        return 1.0 if np.isnan(absorbed) else max(1 - float(absorbed), 0.1)
+
+    return fit.remembered("own noise share", share) if any(reader.imputes for reader in fit.layout.curves) else 1.0
+
+
+def _doubt(fit: Fit, observed: list[Any], size: int) -> Array:
+    """E (δ · coef)² for each row, where δ is its imputation error and coef follows the posterior."""
+    doubt = np.zeros(size)
+    for reader, term, curves in zip(fit.layout.curves, fit.design.curves, observed, strict=True):
+        if reader.imputes and len(incomplete := np.flatnonzero(np.isnan(curves).any(axis=1))):
+            coef = term.basis.coef(doubt_draws(fit)[:, term.columns])
+            for row in incomplete:
+                doubt[row] += np.sum((reader.deviations(curves[row]) @ coef.T) ** 2) / len(coef)
+    return doubt
+
+
+def doubt_draws(fit: Fit) -> Array:
+    return fit.remembered("doubt draws", lambda: fit.posterior.draws(DOUBT_DRAWS, np.random.default_rng(0)).theta)

@@ -1,0 +1,105 @@
+"""ω(t): its bands, its integral over a region, and the frequentist estimate beside it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfda.arrays import Array, Matrix, row_blocks, squared_norms
+from bayesfda.engines.mixed_form import Projection
+from bayesfda.fitted import Fit
+from bayesfda.models.design import CurveTerm
+from bayesfda.results.intervals import describe, summarize
+from bayesfda.results.smoothing import plug_in
+
+BAND_DRAWS = 2000
+
+
+def coefficient(fit: Fit, term: str | None, prob: float) -> xr.Dataset:
+    curve = fit.curve(term)
+    bands = fit.remembered(f"bands {curve.name} {prob}", lambda: _bands(fit, curve, prob))
+    dataset = _over_t(curve, {name: values.copy() for name, values in bands.items()})
+    return dataset.assign_attrs(term=curve.name, prob=prob)
+
+
+def _bands(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
+    """The simultaneous band is mean ± c · sd, with c the `prob` quantile of max_t |ω(t) − mean| / sd."""
+    bands = summarize(fit.posterior, fit.design.omega_rows(curve), prob)
+    mean, sd = curve.basis.to_omega @ fit.posterior.mean[curve.columns], np.maximum(bands["sd"], 1e-300)
+    rng, largest = np.random.default_rng(0), []  # a fixed seed, so that a band is the same each time
+    for block in row_blocks(BAND_DRAWS, fit.design.size // 32):
+        beta = fit.posterior.draws(block.stop - block.start, rng).theta[:, curve.columns]
+        largest.append((np.abs(beta @ curve.basis.to_omega.T - mean) / sd).max(axis=1))
+    reach = np.quantile(np.concatenate(largest), prob) * bands["sd"]
+    return bands | {
+        "mean": mean,
+        "simultaneous_lower": np.minimum(mean - reach, bands["lower"]),
+        "simultaneous_upper": np.maximum(mean + reach, bands["upper"]),
+    }
+
+
+def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -> pd.Series:
+    curve = fit.curve(term)
+    shares = _shares(curve, min(start, stop), max(start, stop), fit.layout.quadrature)
+    if not shares.any():
+        points = curve.basis.grid.points
+        raise ValueError(
+            f"The region {start:g} to {stop:g} covers none of the grid, {points.min():g} to {points.max():g}."
+        )
+    row = fit.design.embedded(curve.columns, (shares @ curve.basis.to_omega)[None])
+    distribution = fit.posterior.linear(row)
+    values = describe(distribution, prob) | {"prob_positive": 1 - distribution.cdf(np.zeros(1))}
+    return pd.Series({name: float(value[0]) for name, value in values.items()}, name=curve.name)
+
+
+def _shares(curve: CurveTerm, start: float, stop: float, quadrature: str) -> Array:
+    """How much of each point's cell lies in the region, so that neighbouring regions add up."""
+    grid = curve.basis.grid
+    if quadrature == "sum":
+        return ((start <= grid.points) & (grid.points <= stop)).astype(float)
+    order = np.argsort(grid.points)
+    points = grid.points[order]
+    halves = np.diff(points) / 2 * (np.diff(grid.segments[order]) == 0)
+    left, right = points - np.r_[0, halves], points + np.r_[halves, 0]
+    return np.maximum(np.minimum(right, stop) - np.maximum(left, start), 0)[np.argsort(order)]
+
+
+def regions(fit: Fit, term: str | None, prob: float) -> pd.DataFrame:
+    bands = coefficient(fit, term, prob).sortby("t")
+    t, segments = bands["t"].to_numpy(), bands["segment"].to_numpy()
+    sign = (bands["simultaneous_lower"].to_numpy() > 0).astype(int) - (bands["simultaneous_upper"].to_numpy() < 0)
+    runs = np.split(np.arange(len(t)), np.flatnonzero((np.diff(sign) != 0) | (np.diff(segments) != 0)) + 1)
+    found = [(t[run[0]], t[run[-1]], sign[run[0]]) for run in runs if sign[run[0]]]
+    return pd.DataFrame(found, columns=["start", "stop", "sign"]).astype({"start": float, "stop": float, "sign": int})
+
+
+def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
+    curve = fit.curve(term)
+    return _over_t(curve, _estimate(fit, fit.design.omega_rows(curve))).assign_attrs(term=curve.name)
+
+
+def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
+    """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf)."""
+    form = fit.solution.form
+    at, projection = plug_in(fit).solve(form), Projection(form, rows)
+    scores, _ = projection.along(at.rungs)
+    variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
+    return {
+        "estimate": projection.flat @ form.flat_outcome + scores @ at.means[0],
+        "se": np.sqrt(np.maximum(variance, 0) * at.squared_error[0] / at.residual_dof[0]),
+    }
+
+
+def side_by_side(fits: Mapping[str, Fit], term: str | None, prob: float) -> xr.Dataset:
+    if len({fit.layout.quadrature for fit in fits.values()}) > 1:
+        raise ValueError("The fits use different quadratures, so their ω are in different units.")
+    datasets = [coefficient(fit, term, prob).merge(frequentist(fit, term), compat="override") for fit in fits.values()]
+    joined = xr.concat([each.reset_coords("segment") for each in datasets], pd.Index(fits, name="model"), join="outer")
+    return joined.set_coords("segment")
+
+
+def _over_t(curve: CurveTerm, variables: Mapping[str, Array]) -> xr.Dataset:
+    grid = curve.basis.grid
+    coords = {"t": grid.points, "segment": ("t", grid.segments.copy())}
+    return xr.Dataset({name: ("t", values) for name, values in variables.items()}, coords)

@@ -1,0 +1,147 @@
+"""λ: its value and interval, the variance components behind it, and every criterion against it."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfda.arrays import Array, normalized
+from bayesfda.engines import exact
+from bayesfda.engines.conditional import Parts
+from bayesfda.engines.criteria import CRITERIA, Question
+from bayesfda.engines.mixed_form import Projection
+from bayesfda.fitted import Fit
+
+REML_DROP = 1.920729  # half the 95% point of χ²₁
+
+
+def plug_in(fit: Fit) -> Parts:
+    """The fit's own λ; or, where it was integrated out, the REML λ of the most probable rung."""
+    parts, form = fit.solution.gaussian.parts, fit.solution.form
+    if len(parts) == 1:
+        return parts
+    if isinstance(fit.settings.smoothing, str):
+        return fit.remembered("reml", lambda: exact.reml_point(form))
+    return parts.take(np.array([parts.weights.argmax()]))
+
+
+def lambdas(fit: Fit) -> float | pd.Series:
+    values = {
+        term.name: prior.shaping_lambda for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True)
+    }
+    medians = np.exp(fit.posterior.log_lambda_quantiles(np.array([0.5]))[0])
+    for index, penalty in enumerate(fit.solution.form.penalties):
+        values[penalty.name] = np.nan if _mixes_rungs(fit, index) else medians[index]
+    found = {name: float(value) for name, value in values.items() if value is not None}
+    return pd.Series(found, name="lambda") if len(found) > 1 else next(iter(found.values()), np.nan)
+
+
+def _mixes_rungs(fit: Fit, index: int) -> bool:
+    return len(fit.solution.form.penalties[index].blocks) > 1 and fit.settings.smoothing == "bayes"
+
+
+def variance_components(fit: Fit) -> pd.DataFrame:
+    """σ/√λ for each penalty, with 95% intervals: of the posterior, or of the REML profile for a chosen λ."""
+    form, posterior, rows = fit.solution.form, fit.posterior, {}
+    draws = posterior.draws(2000, np.random.default_rng(0))
+    sigma = draws.parameters.get("sigma", np.ones(len(draws.theta)))
+    scale = posterior.noise_sd if "sigma" in draws.parameters else 1.0
+    quantiles = np.exp(posterior.log_lambda_quantiles(np.array([0.5, 0.025, 0.975])))
+    for index, penalty in enumerate(form.penalties):
+        strength = quantiles[:, index]
+        if _mixes_rungs(fit, index):
+            rows[penalty.name] = np.full(6, np.nan)
+        elif strength[1] < strength[2]:
+            sd = np.quantile(sigma * np.exp(-draws.log_lambdas[:, index] / 2), [0.5, 0.025, 0.975])
+            rows[penalty.name] = np.r_[sd, strength]
+        else:
+            strength[1:] = _profile_interval(fit, index) if isinstance(fit.settings.smoothing, str) else np.nan
+            with np.errstate(divide="ignore"):
+                rows[penalty.name] = np.r_[scale / np.sqrt(strength[[0, 2, 1]]), strength]
+    if "sigma" in draws.parameters:
+        bounds = np.quantile(sigma, [0.025, 0.975]) * np.sqrt(fit.solution.unit_noise)
+        rows["residual"] = np.r_[fit.noise_sd, bounds, np.full(3, np.nan)]
+    columns = ["sd", "sd_lower", "sd_upper", "lambda", "lambda_lower", "lambda_upper"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("term")
+
+
+def _profile_interval(fit: Fit, index: int) -> Array:
+    """Where the evidence is within 1.92 of its maximum. An end is 0 or ∞ if the evidence levels off first."""
+    spectrum = exact.spectrum_at(fit.solution.form, plug_in(fit), index)
+    log_lambda = spectrum.lattice(0.02)
+    evidence = spectrum.log_evidence(spectrum.shrinkage(log_lambda))
+    inside = np.flatnonzero(evidence > evidence.max() - REML_DROP)
+    return np.r_[0, np.exp(log_lambda[1:-1]), np.inf][inside[[0, -1]]]
+
+
+def limit_notices(fit: Fit) -> list[str]:
+    """Say where a criterion ran to the end of its search."""
+    smoothing = fit.settings.smoothing
+    notices: list[str] = []
+    if not isinstance(smoothing, str) or smoothing == "bayes":
+        return notices
+    point = plug_in(fit)
+    for index, penalty in enumerate(fit.solution.form.penalties):
+        spectrum = exact.spectrum_at(fit.solution.form, point, index)
+        candidates, chosen = exact.search_range(spectrum), point.log_lambdas[0, index]
+        start = f"{smoothing.upper()} ended at the {{}} limit of λ for {penalty.name!r}: "
+        if chosen >= candidates[-1] - 2:
+            notices.append(start.format("upper") + "the penalized part is shrunk to zero.")
+        elif chosen <= candidates[0] + exact.STEP:
+            saturated = len(candidates) < len(spectrum.lattice(exact.STEP))
+            reason = "it was stopped short of saturation, where the curves interpolate y. Prefer smoothing='bayes'."
+            notices.append(start.format("lower") + (reason if saturated else "the penalty has no effect."))
+    return notices
+
+
+def criteria(fit: Fit, term: str | None) -> pd.DataFrame:
+    index = _penalty_index(fit, term)
+    return fit.remembered(f"criteria {index}", lambda: _criteria(fit, index)).copy()
+
+
+def _criteria(fit: Fit, index: int) -> pd.DataFrame:
+    form = fit.solution.form
+    pilot = fit.remembered("reml", lambda: exact.reml_point(form))
+    question = Question(form, fit.design, fit.solution.working(fit.data("criteria()").sample), pilot, index)
+    spectrum = exact.spectrum_at(form, pilot, index)
+    log_lambda = spectrum.lattice(0.1 if len(form.penalties) == 1 else 0.25)
+    blocks = [
+        [form.n_rows - at.residual_dof, *(criterion(at, question) for criterion in CRITERIA.values())]
+        for _, at in exact.along(pilot, index, log_lambda).solved(form)
+    ]
+    columns = dict(zip(["edf", *map(str.upper, CRITERIA)], np.concatenate(blocks, axis=1), strict=True))
+    own = form.blocks(pilot.rungs[0])[index].spectrum
+    posterior = normalized(own.log_prior(own.shrinkage(log_lambda)) - columns["REML"] / 2) / (
+        log_lambda[1] - log_lambda[0]
+    )
+    return pd.DataFrame(columns | {"posterior": posterior}, index=pd.Index(np.exp(log_lambda), name="lambda"))
+
+
+def shrinkage(fit: Fit, term: str | None) -> xr.Dataset:
+    curve, form = fit.curve(term), fit.solution.form
+    index, point = _penalty_index(fit, curve.name), plug_in(fit)
+    spectrum = form.blocks(point.rungs[0])[index].spectrum
+    log_lambda = np.linspace(2 * np.log(spectrum.singular[-1]) - 6, 2 * np.log(spectrum.singular[0]) + 6, 80)
+    omega = Projection(form, fit.design.omega_rows(curve))
+    scores, _ = omega.along(point.rungs[0].tolist())
+    means = np.vstack([at.means for _, at in exact.along(point, index, log_lambda).solved(form)])
+    variables = {
+        "singular_value": ("direction", spectrum.singular.copy()),
+        "factor": ("direction", 1 - spectrum.shrinkage(point.log_lambdas[:, index])[0]),
+        "path": (("lambda", "t"), omega.flat @ form.flat_outcome + means @ scores.T),
+    }
+    coords = {
+        "direction": np.arange(1, len(spectrum.singular) + 1),
+        "lambda": np.exp(log_lambda),
+        "t": curve.basis.grid.points,
+    }
+    return xr.Dataset(variables, coords, {"lambda": float(np.exp(point.log_lambdas[0, index]))})
+
+
+def _penalty_index(fit: Fit, term: str | None) -> int:
+    names = [penalty.name for penalty in fit.solution.form.penalties]
+    if term in names:
+        return names.index(term)
+    curve = fit.curve(term)
+    if curve.name not in names:
+        raise ValueError(f"{curve.model!r} has no penalty in its regression, so there is no path over λ.")
+    return names.index(curve.name)
