@@ -110,9 +110,12 @@ def _matches(strings: pa.Array, pattern: str) -> Array:
 def _parse(batch: list[str]) -> tuple[pa.Array, Array, Array]:
     """Strip and classify cells, and read numbers with either decimal mark."""
     strings = pc.utf8_trim(pa.array(batch, pa.string()), _PADDING)
-    is_number = _matches(strings, _NUMBER)
+    plain = strings
+    if (full_width := _matches(strings, "^[０-９．－]+$")).any():
+        plain = pc.if_else(full_width, pc.utf8_normalize(strings, "NFKC"), strings)
+    is_number = _matches(plain, _NUMBER)
     numbers = np.full(len(batch), np.nan)
-    standard = pc.replace_substring(pc.replace_substring(strings.filter(is_number), ",", "."), "−", "-")
+    standard = pc.replace_substring(pc.replace_substring(plain.filter(is_number), ",", "."), "−", "-")
     numbers[is_number] = standard.cast(pa.float64()).to_numpy()
     others = strings.filter(~is_number)
     kinds = np.full(len(batch), Kind.NUMBER, np.int8)

@@ -37,6 +37,10 @@ def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
 def labels_of(row: Cells) -> list[Label]:
     if (grouped := row.kinds == Kind.GROUPED).any():
         raise ValueError(f"The label {row.describe(grouped)} may have a thousands separator. Write it without one.")
+    lost = row[row.kinds == Kind.MISSING]
+    is_error = np.array([len(text) > 2 for text in lost.texts], bool)  # "Na" is sodium, and "-" is a unit
+    if is_error.any() and (row.kinds == Kind.NUMBER).any():
+        raise ValueError(f"The grid has {lost.describe(is_error)} in place of a position.")
     return row.labels
 
 

@@ -95,6 +95,19 @@ def _has_lab_rows(table: Cells) -> bool:
     return bool(table[1, 0].kinds == Kind.TEXT)
 
 
+def refuse_misplaced_grid(labels: list[Label], body: Cells) -> None:
+    """A table that was not transposed, yet has its only grid down a column, would turn wavelengths into samples."""
+    names = {column: label for column, label in enumerate(labels) if isinstance(label, str)}
+    has_curves = any(not SAMPLE_PREFIX.fullmatch(prefix_of(labels[min(family)])) for family in curve_families(labels))
+    if has_curves or any(map(ID_NAME.fullmatch, names.values())):
+        return
+    for column, name in names.items():
+        if AXIS_NAME.fullmatch(name) and is_evenly_spaced(body[:, column].numbers):
+            raise ValueError(
+                f"Column {name!r} looks like the grid. Put it first, with only columns of numbers after it."
+            )
+
+
 def transpose(table: Cells) -> tuple[list[Label], Cells]:
     """Labels and rows of data for a table with samples in columns. Its header, if any, becomes the ids."""
     first = table[:, 0]

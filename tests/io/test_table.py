@@ -60,6 +60,7 @@ SAME_TABLE = {
     "sep line": "sep=;\n" + GERMAN,
     "empty rows and columns": "\n" + CLEAN.replace("\n", ",\n,,\n"),
     "NUL padding": CLEAN.replace("A 9", "A 9\0"),
+    "full-width digits": CLEAN.replace("22.5", "２２．５").replace("900", "９００"),
     "old line ends": CLEAN.replace("\n", "\r"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -192,6 +193,8 @@ REFUSED = {
     "'Total' on line 5 is a summary": CLEAN + "Total,70.75,1.54,0.82,0.03,2.534",
     "header is repeated at '900' on line 5": CLEAN + CLEAN,
     "more than one column of wavelengths": "a,,b,\nnm,Abs,nm,Abs\n1,5,1,6\n2,7,2,4\n3,6,3,6",
+    "grid has '#REF!' on line 1": CLEAN.replace("905", "#REF!"),
+    "'nm' looks like the grid": "oat,rye,nm\n1,2,900\n4,3,902\n2,2,904",
     "could be the grid": ",1,2,3\n900,5,6,7\n902,7,6,5\n904,1,1,2",
     "no column of numbers": "name,site\noat,north\n",
 }
