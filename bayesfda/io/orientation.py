@@ -19,13 +19,26 @@ from bayesfda.io.vocabulary import (
     is_monotone,
     prefix_of,
 )
+from bayesfda.messages import listing, warn
 
 
-def without_row_numbers(table: Cells) -> Cells:
-    """Drop the row numbers that pandas and R write before a column of wavelengths."""
-    corner, *header = table[0][:2].texts
-    before_axis = corner == "" and len(table) > 1 and any(map(AXIS_NAME.fullmatch, header))
-    return table[:, 1:] if before_axis and is_counter(table[1:, 0].numbers) else table
+def with_grid_first(table: Cells) -> Cells:
+    """If the only grid runs down a column that says so, put it first and set aside columns that are not samples."""
+    labels = table[0].labels
+    axes = [column for column, label in enumerate(labels) if AXIS_NAME.fullmatch(str(label))]
+    has_curves = any(not SAMPLE_PREFIX.fullmatch(prefix_of(labels[min(family)])) for family in curve_families(labels))
+    if len(axes) != 1 or has_curves or any(ID_NAME.fullmatch(str(label)) for label in labels):
+        return table
+    body = table[1:][table[1:, axes[0]].kinds >= Kind.NUMBER]
+    if len(body) < MIN_CURVE_POINTS or 2 * len(np.unique(body[:, axes[0]].numbers)) <= len(body):
+        return table
+    is_note = (body.kinds == Kind.TEXT).any(axis=0) & (body.kinds < Kind.NUMBER).all(axis=0)
+    if is_note.any():
+        warn(f"Skipped the text in {listing(table[0][is_note].labels)}, as samples are in columns.")
+    skipped = {axes[0], *np.flatnonzero(is_note)}
+    if is_counter(body[:, 0].numbers):  # row or pixel numbers
+        skipped.add(0)
+    return table[:, axes + [column for column in range(len(labels)) if column not in skipped]]
 
 
 def has_samples_in_columns(table: Cells) -> bool:
@@ -93,19 +106,6 @@ def _has_named_axis(table: Cells) -> bool:
 def _has_lab_rows(table: Cells) -> bool:
     """Whether the first column starts with a name such as "fat" before its numbers."""
     return bool(table[1, 0].kinds == Kind.TEXT)
-
-
-def refuse_misplaced_grid(labels: list[Label], body: Cells) -> None:
-    """A table that was not transposed, yet has its only grid down a column, would turn wavelengths into samples."""
-    names = {column: label for column, label in enumerate(labels) if isinstance(label, str)}
-    has_curves = any(not SAMPLE_PREFIX.fullmatch(prefix_of(labels[min(family)])) for family in curve_families(labels))
-    if has_curves or any(map(ID_NAME.fullmatch, names.values())):
-        return
-    for column, name in names.items():
-        if AXIS_NAME.fullmatch(name) and is_evenly_spaced(body[:, column].numbers):
-            raise ValueError(
-                f"Column {name!r} looks like the grid. Put it first, with only columns of numbers after it."
-            )
 
 
 def transpose(table: Cells) -> tuple[list[Label], Cells]:

@@ -12,7 +12,7 @@ from bayesfda.io.extent import trim
 from bayesfda.io.frame import build_frame, evident_id_column, find_column
 from bayesfda.io.header import split_header
 from bayesfda.io.limits import MAX_FILE_BYTES, refuse_above
-from bayesfda.io.orientation import has_samples_in_columns, refuse_misplaced_grid, transpose, without_row_numbers
+from bayesfda.io.orientation import has_samples_in_columns, transpose, with_grid_first
 from bayesfda.io.references import join_references
 from bayesfda.io.vocabulary import curve_families
 from bayesfda.messages import listing
@@ -58,12 +58,9 @@ def read_table(
 def _read_samples(path: Path, id: str | None) -> tuple[list[Label], Cells]:
     table, above = trim(_read_cells(path))
     first_column_is_id = id is not None and table[0][:1].texts == [id]
-    if not first_column_is_id and has_samples_in_columns(spectra := without_row_numbers(table)):
+    if not first_column_is_id and has_samples_in_columns(spectra := with_grid_first(table)):
         return transpose(spectra)
-    labels, body = split_header(table, above)
-    if id is None:
-        refuse_misplaced_grid(labels, body)
-    return labels, body
+    return split_header(table, above)
 
 
 def _read_references(path: Path, id: str) -> pd.DataFrame:

@@ -154,6 +154,13 @@ def test_samples_in_columns_after_row_numbers_and_with_overlapping_detectors(rea
     assert table.loc["b"].to_dict() == {900.0: 2, 904.0: 4, 903.0: 6, 907.0: 8}
 
 
+def test_a_named_grid_in_a_later_column_beside_remarks(read):
+    with pytest.warns(UserWarning, match="Skipped the text in 'remarks'"):
+        table = read("oat,rye,nm,remarks\n1,2,900,\n4,3,902,noisy\n2,5,904,")
+    assert table.T.to_dict("list") == {"oat": [1, 4, 2], "rye": [2, 3, 5]}
+    assert list(table.columns) == [900.0, 902.0, 904.0]
+
+
 def test_labels_such_as_wave_500_in_either_direction(read):
     wide = read(",Wave_500,Wave_502,Wave_504\n1,5,6,8\n2,7,3,1\n3,4,4,2")
     assert wide.loc["2"].to_dict() == {"Wave_500": 7, "Wave_502": 3, "Wave_504": 1}
@@ -194,7 +201,6 @@ REFUSED = {
     "header is repeated at '900' on line 5": CLEAN + CLEAN,
     "more than one column of wavelengths": "a,,b,\nnm,Abs,nm,Abs\n1,5,1,6\n2,7,2,4\n3,6,3,6",
     "grid has '#REF!' on line 1": CLEAN.replace("905", "#REF!"),
-    "'nm' looks like the grid": "oat,rye,nm\n1,2,900\n4,3,902\n2,2,904",
     "could be the grid": ",1,2,3\n900,5,6,7\n902,7,6,5\n904,1,1,2",
     "no column of numbers": "name,site\noat,north\n",
 }
