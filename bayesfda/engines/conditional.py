@@ -10,7 +10,6 @@ from scipy.linalg import lapack
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.engines.mixed_form import MixedForm
 from bayesfda.engines.spectrum import Spectrum, floored
-from bayesfda.linalg import upper_inverse
 
 
 class Diagonal:
@@ -72,51 +71,75 @@ class Diagonal:
 
 
 class Dense:
-    """Several penalties at one λ each, by Cholesky. The members are those of `Diagonal`."""
+    """Several penalties at one λ each. The members are those of `Diagonal`.
+
+    Each penalty's own block of H is diagonal. The largest is eliminated, and only the rest needs a Cholesky factor.
+    """
 
     def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
         self.rungs, self.log_lambdas, self._dof = tuple(rungs), log_lambdas, form.dof
         blocks = form.blocks(rungs)
-        self.owner = np.repeat(np.arange(len(blocks)), [len(block.spectrum.singular) for block in blocks])
+        ranks = [len(block.spectrum.singular) for block in blocks]
+        self.owner = np.repeat(np.arange(len(blocks)), ranks)
         self.strengths = np.exp(log_lambdas[0])[self.owner]
-        scores = np.hstack([block.left * block.spectrum.singular for block in blocks])
-        precision = scores.T @ scores
+        singular = np.concatenate([block.spectrum.singular for block in blocks])
         # The extra sliver keeps H positive definite where the terms overlap and every λ is tiny.
-        np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13) + self.strengths)
-        self._root = lapack.dpotrf(precision.T, overwrite_a=True)[0]
-        self.means = lapack.dpotrs(self._root, form.outcome @ scores)[0][None]
-        error = squared_norms(form.outcome - self.means @ scores.T)[0]
-        self.squared_error = np.array([floored(error, form.outcome @ form.outcome)])
-        self.residual = self.squared_error + self.means**2 @ self.strengths
-        log_ratio = np.log(self.strengths).sum() - 2 * np.log(self._root.diagonal()).sum()
-        self.log_evidence = (log_ratio - form.dof * np.log(self.residual)) / 2
-        self.variances = np.ones_like(self.means)
+        diagonal = singular**2 * (1 + 1e-13) + self.strengths
 
-    @cached_property
-    def _inverse_root(self) -> Array:
-        return upper_inverse(self._root)
+        largest = ranks.index(max(ranks))
+        others = [index for index in range(len(blocks)) if index != largest]
+        self._large, self._rest = self.owner == largest, self.owner != largest
+        self._large_sd = diagonal[self._large] ** -0.5
+        self._coupling = np.hstack([form.cross_product(rungs, largest, j) for j in others]) * self._large_sd[:, None]
+        rest = np.vstack([np.hstack([form.cross_product(rungs, i, j) for j in others]) for i in others])
+        np.fill_diagonal(rest, diagonal[self._rest])
+        root = lapack.dpotrf(rest - self._coupling.T @ self._coupling, overwrite_a=True)[0]
+        self._inverse_root = lapack.dtrtri(root)[0]
+
+        self.means = self._solved(singular * np.concatenate([block.spectrum.projected for block in blocks]))
+        loadings = singular * self.means[0]
+        error = form.outcome - sum(block.left @ loadings[self.owner == j] for j, block in enumerate(blocks))
+        self.squared_error = np.array([floored(error @ error, form.outcome @ form.outcome)])
+        self.residual = self.squared_error + self.means**2 @ self.strengths
+        log_det = 2 * (np.log(root.diagonal()).sum() - np.log(self._large_sd).sum())
+        self.log_evidence = (np.log(self.strengths).sum() - log_det - form.dof * np.log(self.residual)) / 2
+        self.variances = np.ones_like(self.means)
 
     @property
     def shrinkage(self) -> Array:
         """The diagonal of H⁻¹Λ."""
-        return squared_norms(self._inverse_root) * self.strengths
+        variances = np.empty(len(self.strengths))
+        variances[self._large] = self._large_sd**2 * (1 + squared_norms(self._coupling @ self._inverse_root))
+        variances[self._rest] = squared_norms(self._inverse_root)
+        return variances * self.strengths
 
     @property
     def residual_dof(self) -> Array:
         return np.array([self._dof - len(self.strengths) + self.shrinkage.sum()])
 
     def rotated(self, scores: Array) -> Array:
-        return scores @ self._inverse_root
+        large = scores.compress(self._large, axis=1) * self._large_sd
+        return np.hstack([large, (scores.compress(self._rest, axis=1) - large @ self._coupling) @ self._inverse_root])
 
     def draw(self, parts: Array, noise: Array) -> Array:
-        return self.means + noise @ self._inverse_root.T
+        return self.means + self._unrotated(noise)
 
     def sampling_variance(self, scores: Array) -> Array:
         rotated = self.rotated(scores)
-        return (squared_norms(rotated) - (rotated @ self._inverse_root.T) ** 2 @ self.strengths)[:, None]
+        return (squared_norms(rotated) - self._unrotated(rotated) ** 2 @ self.strengths)[:, None]
 
     def bias(self, truth: Array) -> Array:
-        return -lapack.dpotrs(self._root, self.strengths * truth)[0][None]
+        return -self._solved(self.strengths * truth)
+
+    def _unrotated(self, coordinates: Array) -> Array:
+        size, values = len(self._large_sd), np.empty_like(coordinates)
+        values[:, self._rest] = rest = coordinates[:, size:] @ self._inverse_root.T
+        values[:, self._large] = (coordinates[:, :size] - rest @ self._coupling.T) * self._large_sd
+        return values
+
+    def _solved(self, vector: Array) -> Array:
+        """H⁻¹ · vector, as a row."""
+        return self._unrotated(self.rotated(vector[None]))
 
 
 type Conditional = Diagonal | Dense

@@ -70,6 +70,19 @@ class MixedForm:
     def blocks(self, rungs: Sequence[int]) -> list[Block]:
         return [penalty.blocks[rung] for penalty, rung in zip(self.penalties, rungs, strict=True)]
 
+    def cross_product(self, rungs: Sequence[int], first: int, second: int) -> Array:
+        """SᵀS between two penalties, for S = UD. Many parts share each pair of rungs."""
+        key = first, rungs[first], second, rungs[second]
+        if key not in self._cross_products:
+            one, other = (self.penalties[index].blocks[rungs[index]] for index in (first, second))
+            cosines = np.eye(one.left.shape[1]) if first == second else one.left.T @ other.left
+            self._cross_products[key] = one.spectrum.singular[:, None] * cosines * other.spectrum.singular
+        return self._cross_products[key]
+
+    @cached_property
+    def _cross_products(self) -> dict[tuple[int, ...], Array]:
+        return {}
+
     def theta(self, rungs: Sequence[int], effects: Sequence[Array], flat_noise: Array | float = 0.0) -> Array:
         """θ for each row of the penalties' u. Given u, Qᵀy − QᵀZu + noise is the flat part."""
         flat = np.atleast_2d(self.flat_outcome + flat_noise)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import qr
 
 from bayesfda.arrays import Array, normalized
 from bayesfda.engines.conditional import Dense, Parts
@@ -119,17 +118,25 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
 
 
 def conditional_spectra(form: MixedForm, point: Parts, index: int, rungs: slice = slice(None)) -> list[Spectrum]:
-    """The spectra of one penalty's rungs once the other penalties, at `point`, count as noise."""
-    pairs = [
-        pair for j, pair in enumerate(zip(form.blocks(point.rungs[0]), point.log_lambdas[0], strict=True)) if j != index
-    ]
-    others = np.hstack([block.left * block.spectrum.singular * np.exp(-log_lambda / 2) for block, log_lambda in pairs])
-    # With WᵀW = (I + SΛ⁻¹Sᵀ)⁻¹, the rows W·[Z, y] have independent noise again.
-    whitener = qr(np.vstack([others, np.eye(others.shape[1])]), check_finite=False)[0][
-        : len(others), others.shape[1] :
-    ].T
-    outcome = whitener @ form.outcome
-    designs = (whitener @ (block.left * block.spectrum.singular) for block in form.penalties[index].blocks[rungs])
+    """The spectra of one penalty's rungs once the other penalties, at `point`, count as noise.
+
+    A penalty with S = UD adds SSᵀ/λ to the noise, which I − U(1 − √s)Uᵀ whitens. They are taken largest first.
+    """
+    steps: list[tuple[Array, Array]] = []
+
+    def whitened(columns: Array) -> Array:
+        for left, removed in steps:
+            columns = columns - left @ (removed * (left.T @ columns))
+        return columns
+
+    blocks = form.blocks(point.rungs[0])
+    for other in sorted(set(range(len(blocks))) - {index}, key=lambda j: -blocks[j].left.shape[1]):
+        left, singular = blocks[other].left, blocks[other].spectrum.singular
+        if steps:
+            left, singular, _ = np.linalg.svd(whitened(left * singular), full_matrices=False)
+        steps.append((left, 1 - (1 + singular[:, None] ** 2 * np.exp(-point.log_lambdas[0, other])) ** -0.5))
+    outcome = whitened(form.outcome[:, None])[:, 0]
+    designs = (whitened(block.left * block.spectrum.singular) for block in form.penalties[index].blocks[rungs])
     return [Block.quickly(design, outcome, form.dof).spectrum for design in designs]
 
 

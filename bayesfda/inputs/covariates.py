@@ -10,7 +10,7 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
-MOST_LEVELS = 5000  # a level is a dense column, and the solve is cubic in their number
+MOST_LEVELS = 3000  # a level is a dense column, and their SVD takes cubic time
 
 
 @dataclass(frozen=True)

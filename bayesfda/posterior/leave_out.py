@@ -72,17 +72,20 @@ def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[
     projection = Projection(form, held.features * root_weights[:, None])
     outcome = held.outcome * root_weights - projection.flat @ form.flat_outcome
 
-    def products(rows: Array) -> Array:
+    def covariances(rows: Array, variances: Array) -> Array:
+        """Between the rows of each unit, for each row of `variances`."""
         rows = rows.reshape(n_units, size, rows.shape[1])
-        return (rows[:, :, None] * rows[:, None]).reshape(n_units * size**2, rows.shape[2])
+        if len(variances) < size:
+            return np.stack([(rows * each @ rows.swapaxes(1, 2)).ravel() for each in variances], axis=1)
+        return (rows[:, :, None] * rows[:, None]).reshape(n_units * size**2, rows.shape[2]) @ variances.T
 
     errors, residual = np.empty((len(held), len(parts))), np.empty(len(parts))
     hat = np.empty((n_units * size**2, len(parts)))
     for batch, at in parts.solved(form):
         scores, _ = projection.along(at.rungs)
         errors[:, batch], residual[batch] = outcome[:, None] - scores @ at.means.T, at.residual
-        hat[:, batch] = products(at.rotated(scores)) @ at.variances.T
-    hat += products(projection.flat).sum(axis=1, keepdims=True)
+        hat[:, batch] = covariances(at.rotated(scores), at.variances)
+    hat += covariances(projection.flat, np.ones((1, projection.flat.shape[1])))
     left = np.eye(size) - hat.reshape(n_units, size, size, -1).transpose(0, 3, 1, 2)
     return errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual
 
