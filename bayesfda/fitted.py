@@ -171,12 +171,11 @@ def _identify(layout: Layout, values: TermValues) -> tuple[Array, Array, str | N
 def _refuse_outcome_as_predictor(name: Hashable, outcome: Array, table: Table, layout: Layout) -> None:
     if name is None or table.labels is None or name not in table.labels:
         return
-    columns = np.flatnonzero(table.labels == name)
-    for reader in layout.curves:
-        if columns[0] in reader.columns.indices and np.array_equal(table.numbers(columns[:1])[:, 0], outcome):
-            raise ValueError(
-                f"The outcome {name!r} is among the curve's columns. Drop it from X, or use Curve(columns)."
-            )
+    column = np.flatnonzero(table.labels == name)[:1]
+    used = any(column[0] in reader.columns.indices for reader in layout.curves)
+    used |= any(reader.name == name and reader.levels is None for reader in layout.covariates)
+    if used and np.array_equal(table.numbers(column)[:, 0], outcome):
+        raise ValueError(f"The outcome {name!r} is among the predictors. Drop it from X, or choose them with terms=.")
 
 
 def _refuse_idle_smoothing(design: Design, solution: Solution, settings: Settings) -> None:

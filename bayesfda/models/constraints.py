@@ -34,10 +34,16 @@ def constrained(prior: Prior, basis: Basis, data: CurveData, row_centred: bool) 
             prior = _without(prior, basis.shapes, constant[:, None], note)
     if prior.rungs and prior.flat.size and data.dof > prior.flat.shape[1]:
         curves = data.residuals.curves
-        _, sizes, directions = np.linalg.svd(curves @ prior.flat, full_matrices=False)
-        if (unseen := sizes < 1e-9 * np.linalg.norm(curves)).any():
+        scores, sizes, directions = np.linalg.svd(curves @ prior.flat, full_matrices=False)
+        rounding = 1e-9 * np.linalg.norm(curves)
+        if (unseen := sizes < rounding).any():
             note = f"The curves do not identify {unseen.sum()} unpenalized direction(s) of ω, constrained to zero."
             prior = _without(prior, basis.shapes, directions[unseen].T, note)
+        if np.linalg.norm(curves - scores[:, ~unseen] @ (scores[:, ~unseen].T @ curves)) < rounding:
+            note = (
+                "The curves vary only along unpenalized directions, so the penalized part of ω is constrained to zero."
+            )
+            prior = replace(prior, dictionary=None, rungs=(), shaping_lambda=np.inf, notes=(*prior.notes, note))
     return prior
 
 
