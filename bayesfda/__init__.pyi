@@ -20,5 +20,16 @@ from .models.components import FPLS as FPLS
 from .models.components import PCR as PCR
 from .models.components import PLS as PLS
 from .models.sparse import Sparse as Sparse
+from .presentation.plots import plot_calibration as plot_calibration
+from .presentation.plots import plot_coefficient as plot_coefficient
+from .presentation.plots import plot_comparison as plot_comparison
+from .presentation.plots import plot_criteria as plot_criteria
+from .presentation.plots import plot_curves as plot_curves
+from .presentation.plots import plot_estimates as plot_estimates
+from .presentation.plots import plot_outliers as plot_outliers
+from .presentation.plots import plot_path as plot_path
+from .presentation.plots import plot_predictions as plot_predictions
+from .presentation.plots import plot_residuals as plot_residuals
+from .presentation.plots import plot_shrinkage as plot_shrinkage
 from .queries import compare as compare
 from .queries import compare_coefficients as compare_coefficients

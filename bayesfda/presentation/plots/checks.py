@@ -1,0 +1,94 @@
+"""How held-out rows were predicted. Each plot takes `validation`, from `validate`; by default it cross-validates."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy import special
+
+from bayesfda.assessment.validation import Validation
+from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, dots, legend, literal, prepared, zero_line
+from bayesfda.queries import Queries
+
+MOST_BINS = 10
+LEAST_IN_BIN = 15
+
+
+def plot_predictions(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+    """Held-out predictions against what was observed. For two classes, the probabilities given to each class's rows."""
+    validation, name = validation or estimator.validate(), estimator._fitted.observed.name
+    observed, predicted = validation.predictions["observed"], validation.predictions["predicted"]
+    if hasattr(estimator, "classes_"):
+        ax = prepared(ax, _probability_label(estimator), f"Observed {name}")
+        jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(observed))
+        ax.scatter(predicted, observed + jitter, **dots(len(observed), marked=observed))
+        ax.axvline(0.5, color=GREY, linestyle="--", linewidth=1)
+        ax.set_yticks([0, 1], [literal(label) for label in estimator.classes_])
+        ax.set_xlim(-0.02, 1.02)
+        return ax
+    ax = prepared(ax, f"Observed {name}", "Held-out prediction", f"RMSE {validation.rmse:.4g}, R² {validation.r2:.3f}")
+    ax.scatter(observed, predicted, **dots(len(observed)))
+    ends = [min(observed.min(), predicted.min()), max(observed.max(), predicted.max())]
+    ax.plot(ends, ends, color=GREY, linewidth=0.8)
+    return ax
+
+
+def plot_calibration(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+    """Whether the predictive distributions are honest: the distribution of the PIT values, less the uniform one.
+
+    A calibrated model stays inside the band 95% of the time. For two classes, this is a reliability diagram.
+    """
+    validation = validation or estimator.validate()
+    if hasattr(estimator, "classes_"):
+        ax = prepared(ax, _probability_label(estimator), "Observed share")
+        bins = _binned(validation.predictions)
+        ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+        hits = bins["observed"] * bins["size"]
+        lower, upper = (special.betaincinv(hits + 0.5, bins["size"] - hits + 0.5, tail) for tail in (0.025, 0.975))
+        ax.vlines(bins["predicted"], lower, upper, color=BLUE, alpha=0.5)
+        ax.plot(bins["predicted"], bins["observed"], "o", color=BLUE, markersize=5)
+        return ax
+    title = f"{validation.coverage:.0%} of outcomes inside their 95% interval"
+    ax = prepared(ax, "Predictive quantile (PIT)", "Share below it − expected share", title)
+    pit, levels = np.sort(validation.predictions["pit"]), np.linspace(0, 1, 401)
+    reach = special.kolmogi(0.05) / (np.sqrt(len(pit)) + 0.12)  # Kolmogorov's limit, corrected for few rows
+    lower, upper = np.maximum(-reach, -levels), np.minimum(reach, 1 - levels)
+    band = ax.fill_between(levels, lower, upper, color=GREY, alpha=0.15, linewidth=0)
+    (line,) = ax.plot(levels, np.searchsorted(pit, levels, side="right") / len(pit) - levels, color=BLUE)
+    zero_line(ax)
+    ax.margins(x=0, y=0.15)
+    legend(ax, {"held-out rows": line, "95% limits if calibrated": band})
+    return ax
+
+
+def plot_residuals(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+    """Held-out residuals against the predictions, with their local means ± 2 standard errors."""
+    rows = (validation or estimator.validate()).predictions
+    label = _probability_label(estimator) if hasattr(estimator, "classes_") else "Held-out prediction"
+    ax, bins = prepared(ax, label, "Observed − predicted"), _binned(rows)
+    points = ax.scatter(rows["predicted"], rows["residual"], **dots(len(rows)))
+    means = ax.errorbar(bins["predicted"], bins["residual"], 2 * bins["se"], fmt="s", color=ORANGE, ms=4, linewidth=1)
+    zero_line(ax)
+    legend(ax, {"rows": points, "local mean ± 2 SE": means})
+    return ax
+
+
+def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From the table of `compare`: how far each model's held-out log density falls short of the best one's."""
+    ax = prepared(ax, "Held-out log density − best, ± 2 SE", "")
+    places, shortfall = np.arange(len(table)), -table["elpd_diff"].abs()
+    ax.axvline(0, color=GREY, linewidth=0.7)
+    ax.errorbar(shortfall, places, xerr=2 * table["dse"], fmt="o", color=BLUE, linewidth=1.2)
+    ax.set_yticks(places, [literal(name) for name in table.index])
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    return ax
+
+
+def _binned(rows: pd.DataFrame) -> pd.DataFrame:
+    """Means over equally full bins of the prediction, with the residual's standard error."""
+    count = min(max(len(rows) // LEAST_IN_BIN, 1), MOST_BINS)
+    bins = rows.sort_values("predicted").groupby(np.arange(len(rows)) * count // len(rows))
+    return bins.mean().assign(se=bins["residual"].sem(), size=bins.size())
+
+
+def _probability_label(estimator: Queries) -> str:
+    return f"Held-out probability of {estimator.classes_[1]}"
