@@ -1,0 +1,216 @@
+import json
+import pickle
+import pkgutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import is_dataclass
+from importlib import import_module
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import bayesfda as bf
+from bayesfda.io.records import Encoded, decode, encode
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+SPECTRA, OCTANE = bf.load_gasoline()
+X, y = SPECTRA.iloc[:24, ::25], OCTANE[:24]
+
+
+def several_terms():
+    table = pd.concat([X.add_prefix("a_"), SPECTRA.iloc[:24, 10::40].add_prefix("b_")], axis=1)
+    table = table.assign(age=np.arange(24.0) % 7, sex=["f", "m"] * 12, batch=np.arange(24) // 4)
+    table.iloc[[2, 5], 3] = np.nan
+    terms = [
+        bf.Curve("a_", bf.PSpline(8), missing="impute", preprocess=[bf.SavitzkyGolay(5), bf.MSC()]),
+        bf.Curve("b_", bf.Ridge(), ranges=[(900, 1200), (1400, 1700)], preprocess=(bf.SNV(),)),
+        "age",
+        "sex",
+        bf.Group("batch"),
+    ]
+    return bf.FunctionalRegressor(terms=terms, smoothing="reml", draws=40).fit(table, y), table
+
+
+def reloaded(fit, folder):
+    fit.save(folder / "model.nc")
+    return bf.load(folder / "model.nc")
+
+
+def assert_same_answers(original, loaded, table, **exposure):
+    equal = np.testing.assert_array_equal
+    for question in ("predict", "predict_interval", "predict_draws"):
+        equal(getattr(loaded, question)(table, **exposure), getattr(original, question)(table, **exposure))
+    assert loaded.summary() == original.summary()
+    assert loaded.outliers(table).equals(original.outliers(table))
+    assert loaded.validate().predictions.equals(original.validate().predictions)
+    assert (loaded.loo().elpd, loaded.loo().p) == (original.loo().elpd, original.loo().p)
+    for curve in original._fitted.design.curves:
+        assert loaded.coefficient(curve.name, 0.9).identical(original.coefficient(curve.name, 0.9))
+        assert loaded.frequentist(curve.name).identical(original.frequentist(curve.name))
+    for penalty in original._fitted.solution.form.penalties:
+        assert loaded.criteria(penalty.name).equals(original.criteria(penalty.name))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"model": bf.Flat()},
+        {"model": bf.Ridge(), "smoothing": 0.5},
+        {"model": bf.Spline(6), "family": "lognormal"},
+        {"model": bf.PSpline(8, penalty=np.eye(8)), "smoothing": "gcv", "quadrature": "sum"},
+        {"model": bf.PCR(3)},
+        {"model": bf.PLS(3)},
+        {"model": bf.FPCR(3, 8, "components"), "smoothing": 1.0},
+        {"model": bf.FPLS(4, 8)},
+    ],
+    ids=str,
+)
+def test_a_loaded_model_answers_as_the_original(options, tmp_path):
+    fit = bf.FunctionalRegressor(**options, draws=40).fit(X, y, np.linspace(1, 2, len(y)))
+    loaded = reloaded(fit, tmp_path)
+    assert repr(loaded) == repr(fit)
+    assert loaded._fitted.training is None
+    assert_same_answers(fit, loaded, SPECTRA.iloc[24:30, ::25])
+
+
+def test_every_kind_of_term_survives_saving_twice(tmp_path):
+    fit, table = several_terms()
+    loaded = reloaded(reloaded(fit, tmp_path), tmp_path)
+    assert_same_answers(fit, loaded, table.assign(batch=np.arange(24) // 3))
+    np.testing.assert_array_equal(loaded.feature_names_in_, fit.feature_names_in_)
+    np.testing.assert_array_equal(clone(loaded).fit(table, y).predict(table), fit.predict(table))
+    with pytest.raises(ValueError, match="a saved model does not carry"):
+        loaded.relevance("a")
+
+
+def test_a_new_process_predicts_plots_and_compares(tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesfda.assessment.held_out.MOST_REFITS", 12)  # PLS then needs folds, and so ridge does
+    fits = {"ridge": bf.FunctionalRegressor(bf.Ridge()).fit(X, y), "pls": bf.FunctionalRegressor(bf.PLS(3)).fit(X, y)}
+    for name, fit in fits.items():
+        fit.save(tmp_path / f"{name}.nc")
+    script = """
+import json, bayesfda as bf
+from matplotlib.figure import Figure
+fits = {name: bf.load(name + ".nc") for name in ("ridge", "pls")}
+line = fits["pls"].plot(ax=Figure().subplots()).lines[-1]
+upper = fits["pls"].predict_interval(bf.load_gasoline()[0].iloc[:24, ::25])["upper"]
+print(json.dumps([list(upper), list(line.get_ydata()), list(bf.compare(fits)["elpd"])]))
+"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True)
+    upper, omega, elpd = json.loads(run.stdout)
+    assert upper == list(fits["pls"].predict_interval(X)["upper"])
+    assert omega == list(fits["pls"].coefficient()["mean"])
+    assert elpd == list(bf.compare(fits)["elpd"])
+
+
+def test_format_1_still_opens():
+    fit, expected = bf.load(FORMAT_1 / "model.nc"), pd.read_csv(FORMAT_1 / "expected.csv")
+    answers = pd.concat([fit.predict_interval(expected), fit.outliers(expected)], axis=1)
+    pd.testing.assert_frame_equal(answers, expected[answers.columns], rtol=1e-7)
+    assert fit.loo().rmse == pytest.approx(expected["loo_rmse"][0])
+    assert "PSpline(n_basis=6)" in fit.summary()
+    assert fit.criteria("a")["edf"].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(1, 7, 2, name="row"),
+        pd.Index(["007", "é", None]),
+        pd.Index([1, "a", 2.5]),
+        pd.Index([1, None], dtype="Int64"),
+        pd.CategoricalIndex(["b", "a"]),
+        pd.date_range("2020-03-28", periods=3),
+        pd.date_range("2020-03-28", periods=3, tz="Europe/Paris"),
+        pd.period_range("2020-01", periods=2, freq="M"),
+        pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["site", None]),
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_row_labels_come_back(index):
+    encoded = encode(index)
+    again = decode(Encoded(json.loads(json.dumps(encoded.nodes)), encoded.vectors))
+    assert again.equals(index)
+    assert (type(again), again.dtype, again.names) == (type(index), index.dtype, index.names)
+
+
+def test_shared_and_empty_arrays():
+    shared = np.asfortranarray(np.arange(6.0).reshape(2, 3))
+    encoded = encode({"a": shared, ("b", 1): [shared, np.empty((0, 4), bool), sparse.eye_array(2, format="csc")]})
+    tree = decode(encoded)
+    again, empty, identity = tree["b", 1]
+    assert len(encoded.vectors["floats"]) == 6 + 2
+    assert again is tree["a"]
+    assert again.flags.f_contiguous
+    assert again.tolist() == shared.tolist()
+    assert (empty.shape, empty.dtype) == ((0, 4), bool)
+    assert (identity.format, identity.toarray().tolist()) == ("csc", [[1, 0], [0, 1]])
+
+
+def test_a_generator_is_saved_as_the_seed_that_it_gave(tmp_path):
+    fit = bf.FunctionalRegressor(bf.Ridge(), grid=X.columns, draws=40, random_state=np.random.default_rng(0)).fit(X, y)
+    loaded = reloaded(fit, tmp_path)
+    assert loaded.grid.equals(X.columns)
+    np.testing.assert_array_equal(clone(loaded).fit(X, y).predict_draws(X), fit.predict_draws(X))
+
+
+@pytest.mark.parametrize("name", ["Path", "BaseEstimator", "Projection", "load"])
+def test_only_records_and_parameters_are_built(name):
+    with pytest.raises(ValueError, match="not one of bayesfda's records"):
+        decode(Encoded([["dict"], ["record", name, [0]]], {}))
+
+
+def test_records_can_be_told_apart_by_name():
+    modules = [import_module(module.name) for module in pkgutil.walk_packages(bf.__path__, "bayesfda.")]
+    classes = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
+    own = [each for each in classes if each.__module__.startswith("bayesfda")]
+    names = Counter(each.__name__ for each in own if is_dataclass(each) or hasattr(each, "get_params"))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_bad_files_are_refused_by_name(tmp_path):
+    path, content = tmp_path / "bad.nc", (FORMAT_1 / "model.nc").read_bytes()
+    with h5py.File(FORMAT_1 / "model.nc") as file:
+        at = file["floats"].id.get_chunk_info(0).byte_offset + 100
+    flipped = content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+    for bad in (b"", b"octane,900\n", pickle.dumps({}), content[:2000], content[:-1], flipped):
+        path.write_bytes(bad)
+        with pytest.raises(ValueError, match=r"'bad\.nc': it is truncated, damaged, or not a saved"):
+            bf.load(path)
+    xr.Dataset({"y": ("obs", [1.0])}).to_netcdf(path)
+    with pytest.raises(ValueError, match=r"'bad\.nc': it is a netCDF file, but not a saved"):
+        bf.load(path)
+    xr.load_dataset(FORMAT_1 / "model.nc").assign_attrs(format_version=2, bayesfda_version="9.0").to_netcdf(path)
+    with pytest.raises(ValueError, match=r"'bad\.nc': it has the newer format 2, from bayesfda 9\.0"):
+        bf.load(path)
+    with pytest.raises(FileNotFoundError):
+        bf.load(tmp_path / "absent.nc")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    class Mine(bf.Ridge):
+        pass
+
+    def fill_the_disk(self, path, **options):
+        path.write_text("half")
+        raise OSError("No space left on device")
+
+    path = tmp_path / "model.nc"
+    path.write_text("old")
+    with pytest.raises(NotFittedError):
+        bf.FunctionalRegressor().save(path)
+    with pytest.raises(TypeError, match="Cannot save 'Mine'"):
+        bf.FunctionalRegressor(Mine()).fit(X, y).save(path)
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        bf.FunctionalRegressor(bf.Ridge()).fit(X, y).save(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.nc", "old")]
