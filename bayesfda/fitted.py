@@ -21,7 +21,7 @@ from bayesfda.posterior.base import Posterior
 from bayesfda.solving import Settings, Solution, solve
 
 LEAST_ROWS = 4
-KEPT_CURVES = 2000  # enough to describe the calibration set
+KEPT_CURVES = 2000  # enough to describe the calibration set, and to learn how to read a Dask array
 
 
 @dataclass(frozen=True)
@@ -86,21 +86,27 @@ class Fit:
             table, outcome, weights, offset = table.take(kept), outcome[kept], weights[kept], offset[kept]
         settings.family.check(outcome, table.index)
 
-        layout, values = Layout.learn(table, terms, grid, quadrature)
+        subset = slice(None, None, -(-len(table) // KEPT_CURVES))
+        layout, values = Layout.learn(table.loaded(subset) if table.is_lazy else table, terms, grid, quadrature)
         _refuse_outcome_as_predictor(getattr(y, "name", None), outcome, table, layout)
         design = Design.build(layout, values, [models[reader.name] for reader in layout.curves])
-        identity, units, group = _identify(layout, values)
-        sample = Sample(design.features(values), settings.family.transform(outcome), weights, offset, identity, units)
+        if table.is_lazy:
+            features = table.mapped(lambda rows: design.features(layout.read(rows)), design.size)
+            identity = distinct_rows(*(table.numbers(reader.columns.indices) for reader in layout.curves))
+            units, group = identity, None
+        else:
+            features, (identity, units, group) = design.features(values), _identify(layout, values)
+            values = values.take(subset)
+        sample = Sample(features, settings.family.transform(outcome), weights, offset, identity, units)
         solution = solve(design, sample, settings)
         _refuse_idle_smoothing(design, solution, settings)
 
         name = str(getattr(y, "name", None) or "y")
         flags = bool(np.ptp(weights) > 0), exposure is not None
         observed = Observed(outcome, name, table.index, given_index, kept, n_missing, units, group, *flags)
-        subset = slice(None, None, -(-len(table) // KEPT_CURVES))
-        curves = tuple(np.array(each.values[subset]) for each in values.curves)
+        curves = tuple(np.array(each.values) for each in values.curves)
         gaps = tuple(
-            np.array(each.observed[subset]) if reader.imputes else None
+            np.array(each.observed) if reader.imputes else None
             for reader, each in zip(layout.curves, values.curves, strict=True)
         )
         training = Training(sample, curves, gaps, layout.other_columns(table))

@@ -3,11 +3,16 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesfda.arrays import Array, row_blocks
+from bayesfda.arrays import BLOCK_CELLS, Array, row_blocks
+from bayesfda.chunks import is_lazy, map_chunks
+
+BAND = 8
 
 
 def compress(features: Array, outcome: Array, weights: Array) -> Array:
     """Few rows with the cross-products of √weights · [features, outcome]: its triangular factor, if that is smaller."""
+    if is_lazy(features):
+        return map_chunks(compress, features, lambda rows: (outcome[rows], weights[rows]), stacked_factor)
     width = features.shape[1] + 1
     factor = np.empty((0, width))
     for block in row_blocks(len(outcome), 4 * width, at_least=8 * width):
@@ -18,6 +23,11 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
             new *= np.sqrt(weights[block, None])
         factor = triangular_factor(stacked)
     return factor
+
+
+def stacked_factor(factors: list[Array]) -> Array:
+    """Compressed blocks of rows, combined."""
+    return triangular_factor(np.vstack(factors))
 
 
 def triangular_factor(rows: Array) -> Array:
@@ -45,3 +55,17 @@ class Splitter:
 
 def upper_inverse(triangle: Array) -> Array:
     return np.triu(lapack.dtrtri(triangle)[0])
+
+
+def banded_product(rows: Array, matrix: Array, out: Array) -> None:
+    """out = rows @ matrix, skipping the zeros above and below each few columns: most of a B-spline basis."""
+    if rows.size < BLOCK_CELLS:
+        np.matmul(rows, matrix, out=out)
+        return
+    bands = []
+    for start in range(0, matrix.shape[1], BAND):
+        used = np.flatnonzero(matrix[:, start : start + BAND].any(axis=1))
+        bands.append((slice(used.min(initial=len(matrix)), used.max(initial=0) + 1), slice(start, start + BAND)))
+    for block in row_blocks(*rows.shape):
+        for inner, columns in bands:
+            np.matmul(rows[block, inner], matrix[inner, columns], out=out[block, columns])

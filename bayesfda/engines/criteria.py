@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
+from bayesfda.chunks import in_memory
 from bayesfda.engines.conditional import Conditional, Parts
 from bayesfda.engines.mixed_form import MixedForm, Projection
 from bayesfda.models.design import CurveTerm, Design
@@ -42,7 +43,8 @@ class Question:
         sample = self.sample
         places = pd.factorize(sample.identity)[0]
         root_weights = np.sqrt(np.bincount(places, sample.weights))
-        features = sample.features[np.unique(places, return_index=True)[1]] * root_weights[:, None]
+        features = in_memory(sample.features, "The LOO criterion")[np.unique(places, return_index=True)[1]]
+        features *= root_weights[:, None]
         return Projection(self.form, features), np.bincount(places, sample.weights * sample.outcome) / root_weights
 
 

@@ -67,7 +67,7 @@ def distinct_rows(*matrices: Array) -> Array:
     """A code for each row, shared by rows that are identical in every matrix, in order of first appearance."""
     key = np.zeros(len(matrices[0]))
     for matrix in matrices:  # a few columns tell nearly all rows apart, without a pass over the rest
-        for column in matrix.T[:: max(1, matrix.shape[1] // 4)]:
+        for column in np.asarray(matrix[:, :: max(1, matrix.shape[1] // 4)]).T:
             key = key * np.pi + column
     ordered = np.sort(key)
     tied = ordered[1:][ordered[1:] == ordered[:-1]]
@@ -75,6 +75,8 @@ def distinct_rows(*matrices: Array) -> Array:
     if not len(tied):
         return codes
     first: dict[bytes, int] = {}
-    for row in np.flatnonzero(np.isin(key, tied)).tolist():
-        codes[row] = first.setdefault(b"".join((matrix[row] + 0.0).tobytes() for matrix in matrices), row)
+    candidates = np.flatnonzero(np.isin(key, tied))
+    values = np.hstack([np.asarray(matrix[candidates]) for matrix in matrices]) + 0.0  # −0.0 is 0.0
+    for row, cells in zip(candidates.tolist(), values, strict=True):
+        codes[row] = first.setdefault(cells.tobytes(), row)
     return pd.factorize(codes)[0]

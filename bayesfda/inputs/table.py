@@ -1,7 +1,7 @@
-"""One view of an array, a DataFrame or a DataArray."""
+"""One view of an array, a DataFrame or a DataArray, in memory or backed by Dask."""
 
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from bayesfda.arrays import Array
+from bayesfda.chunks import is_lazy
 from bayesfda.messages import listing
 
 
@@ -42,6 +43,23 @@ class Table:
     def take(self, rows: Array) -> Self:
         data = self.data.iloc[rows] if isinstance(self.data, pd.DataFrame) else self.data[rows]
         return type(self)(data, self.labels, self.index[rows])
+
+    @property
+    def is_lazy(self) -> bool:
+        return is_lazy(self.data)
+
+    def loaded(self, rows: slice) -> Self:
+        """Some rows of a Dask array, in memory."""
+        return type(self)(np.asarray(self.data[rows]), self.labels, self.index[rows])
+
+    def mapped(self, function: Callable[[Self], Array], width: int) -> Any:
+        """A Dask array of `function` applied to each chunk of rows, evaluated when it is needed."""
+        cls, labels, index = type(self), self.labels, self.index
+
+        def apply(chunk: Array, block_info: Any) -> Array:
+            return function(cls(chunk, labels, index[slice(*block_info[0]["array-location"][0])]))
+
+        return self.data.map_blocks(apply, chunks=(self.data.chunks[0], (width,)), meta=np.empty((0, 0)))
 
     def names(self, columns: Array) -> list[Hashable]:
         """What users call these columns."""
@@ -80,6 +98,8 @@ class Table:
 
 
 def _floats(X: Any) -> Array:
+    if is_lazy(X) and X.ndim == 2 and X.dtype.kind in "fiu":
+        return (X.compute_chunk_sizes() if np.isnan(X.size) else X).astype(float).rechunk({1: -1})
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:

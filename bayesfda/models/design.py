@@ -9,6 +9,7 @@ from scipy import sparse
 
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.layout import Layout, TermValues
+from bayesfda.linalg import banded_product
 from bayesfda.models.base import Basis, Model, Prior, Smoothing
 from bayesfda.models.constraints import constrained, is_row_centred
 from bayesfda.models.sample import CurveData, Sample
@@ -80,7 +81,7 @@ class Design:
             if term.basis.shapes is None:
                 features[:, term.columns] = curves.values
             else:
-                np.matmul(curves.values, term.basis.shapes * term.basis.widths[:, None], out=features[:, term.columns])
+                banded_product(curves.values, term.basis.shapes * term.basis.widths[:, None], features[:, term.columns])
         for group, levels in zip(self.groups, values.groups, strict=True):
             features[np.arange(len(levels)), group.columns.start + np.minimum(levels, group.n_levels)] = 1
         return features

@@ -10,7 +10,9 @@ import pandas as pd
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inputs.outcome import distinct_rows
-from bayesfda.linalg import Splitter, compress, triangular_factor
+from bayesfda.linalg import Splitter, compress, stacked_factor, triangular_factor
+
+FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.outcome)
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def merged(self) -> tuple[Self, Array]:
@@ -87,17 +89,24 @@ class CurveData:
         norms = np.sqrt(squared_norms(rest.T))
         return np.where(norms > 1e-13 * np.abs(level[0]), norms, 0) / np.sqrt(self.sample.weights.sum())
 
-    def folds(self, count: int = 10) -> Iterator[tuple[Residuals, Residuals]]:
-        """Training and test parts. The intercept and covariates are fitted on the training part alone."""
+    def folds(self, any_axes: bool = False) -> Iterator[tuple[Residuals, Residuals]]:
+        """Training and test parts. The intercept and covariates are fitted on the training part alone.
+
+        With `any_axes`, wide curves are rotated onto the span of their rows, which keeps all lengths and angles.
+        """
         sample, n_fixed = self.sample, self.fixed.stop
         features = sample.features[:, np.r_[self.fixed, self.columns]]
-        folds = assign_folds(sample.units, count, sample.outcome, features[:, (n_fixed + features.shape[1]) // 2])
+        tie_breaker = np.asarray(features[:, (n_fixed + features.shape[1]) // 2])
+        folds = assign_folds(sample.units, FOLDS, sample.outcome, tie_breaker)
+        if any_axes and features.shape[1] > 2 * len(sample):
+            features = np.asarray(features)
+            features = np.hstack([features[:, :n_fixed], triangular_factor(features[:, n_fixed:].T).T])
         if folds.max() == 0:
             raise ValueError("Too few distinct curves or groups to cross-validate.")
         members = [folds == fold for fold in range(folds.max() + 1)]
         parts = [compress(features[rows], sample.outcome[rows], sample.weights[rows]) for rows in members]
         for fold, test in enumerate(parts):
-            train = triangular_factor(np.vstack(parts[:fold] + parts[fold + 1 :]))
+            train = stacked_factor(parts[:fold] + parts[fold + 1 :])
             explained = np.linalg.pinv(train[:, :n_fixed]) @ train[:, n_fixed:]
             train, test = (rows[:, n_fixed:] - rows[:, :n_fixed] @ explained for rows in (train, test))
             yield Residuals(train[:, :-1], train[:, -1]), Residuals(test[:, :-1], test[:, -1])

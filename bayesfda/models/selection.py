@@ -18,7 +18,7 @@ SHAPING_STRENGTHS = 12
 def choose_count(extract: Extractor, data: CurveData, roughness: Array | None = None, smoothing: Smoothing = 0) -> int:
     """The count with the least held-out squared error. Under a penalty, each count gets its best (or the given) λ."""
     most = _most(data)
-    folds = [(extract(train, most), train, test) for train, test in data.folds()]
+    folds = [(extract(train, most), train, test) for train, test in data.folds(any_axes=roughness is None)]
     most = min(directions.shape[1] for directions, _, _ in folds)
     if most <= 1:
         return 1

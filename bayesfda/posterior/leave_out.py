@@ -4,9 +4,13 @@ Given a part g, with residuals e and M = I − H on the s held-out rows B, their
 degrees of freedom and scale matrix M⁻¹ (R − eᵀM⁻¹e)/(m − s). Without B, part g has weight ∝ w_g / p(y_B | y_−B, g).
 """
 
+from dataclasses import astuple, replace
+
 import numpy as np
+import pandas as pd
 
 from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.chunks import MOST_IN_MEMORY, is_lazy, map_chunks
 from bayesfda.engines.conditional import Parts
 from bayesfda.engines.mixed_form import LEAST_DOF, MixedForm, Projection
 from bayesfda.models.sample import Sample
@@ -20,6 +24,9 @@ LEAST_SHARE = 0.1  # of an importance sample's effective size that must survive 
 
 def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise: Array) -> Scores:
     """Scores for each row. They are NaN where a unit is large, splits copied rows, or moves λ off its grid."""
+    if is_lazy(sample.features):
+        return _by_chunk(form, parts, sample, units, noise)
+    units = pd.factorize(units)[0]
     merged, places = sample.merged()
     first = np.unique(places, return_index=True)[1]
     merged_units = units[first]
@@ -38,6 +45,23 @@ def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
                 scores.fill(rows, predicted, merged.outcome[rows])
                 scores.log_density[members[block][~trusted]] = np.nan
     return Scores(scores.mean[places], scores.log_density[places], scores.pit[places])
+
+
+def _by_chunk(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise: Array) -> Scores:
+    """Score each chunk where it lies. Units that cross chunks are then gathered, and scored again whole."""
+
+    def score(features: Array, held: Sample, units: Array, noise: Array) -> Array:
+        return np.array(astuple(leave_out(form, parts, replace(held, features=features), units, noise)))
+
+    bare = replace(sample, features=np.empty((len(sample), 0)))
+    scores = map_chunks(score, sample.features, lambda rows: (bare.take(rows), units[rows], noise[rows]), np.hstack)
+    chunk = pd.Series(np.repeat(np.arange(len(sample.features.chunks[0])), sample.features.chunks[0]))
+    crossing = np.any([chunk != chunk.groupby(codes).transform("first") for codes in (units, sample.identity)], axis=0)
+    rows = np.flatnonzero(np.isin(units, units[np.isin(sample.identity, sample.identity[crossing])]))
+    scores[:, rows] = np.nan
+    if 0 < len(rows) * sample.features.shape[1] <= MOST_IN_MEMORY:
+        scores[:, rows] = score(np.asarray(sample.features[rows]), bare.take(rows), units[rows], noise[rows])
+    return Scores(*scores)
 
 
 def _without_units(
