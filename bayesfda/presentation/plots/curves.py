@@ -1,5 +1,6 @@
 """The curves themselves, and how far each lies from those that a model was calibrated on."""
 
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -12,40 +13,47 @@ from matplotlib.lines import Line2D
 
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
-from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, along_t, dots, legend, literal, prepared
+from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, OTHERS, along_t, dots, legend, literal, prepared
 from bayesfda.queries import Queries
 
 MOST_CURVES = 300
 MOST_NAMED = 5
 
 
-def plot_curves(estimator: Queries, X: Any, y: Any = None, term: str | None = None, ax: Axes | None = None) -> Axes:
-    """The curves as the model sees them, after imputation and preprocessing, coloured by `y` if it is given."""
+def plot_curves(
+    estimator: Queries, X: Any, y: Any = None, term: str | None = None, centred: bool = False, ax: Axes | None = None
+) -> Axes:
+    """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
     fit, table = estimator._fitted, Table.of(X)
     index, rows = fit.layout.curve_index(term), np.unique(np.linspace(0, len(table) - 1, MOST_CURVES, dtype=int))
-    outcome = None if y is None else pd.Series(per_row(y, table, "y")[rows]).infer_objects()
     reader, values = fit.layout.curves[index], fit.layout.read_curves(table.take(rows), index).values
     count = f"{len(rows)} curves" if len(rows) == len(table) else f"{len(rows)} of {len(table):,} curves"
-    name = reader.name if len(fit.layout.curves) > 1 else "X(t)"
+    name = (reader.name if len(fit.layout.curves) > 1 else "X(t)") + (" − mean" if centred else "")
     ax = prepared(ax, "t", name, count + (", preprocessed" if reader.steps else ""))
 
     coords = {"t": reader.grid.points, "segment": ("t", reader.grid.segments)}
-    curves = along_t(ax, xr.Dataset({"x": (("row", "t"), values)}, coords))
+    curves = along_t(ax, xr.Dataset({"x": (("row", "t"), values - centred * values.mean(axis=0))}, coords))
     paths = [np.column_stack([curves["t"], row]) for row in curves["x"].to_numpy()]
     lines = LineCollection(paths, linewidths=0.6, alpha=0.7 if len(rows) < 100 else 0.45)
     ax.add_collection(lines)
     ax.autoscale_view()
-    if outcome is None:
+    if y is None:
         lines.set_color(BLUE)
-    elif outcome.dtype.kind in "iuf" and outcome.nunique() > 2:
-        lines.set(array=outcome.to_numpy(float), cmap=colormaps["viridis"].with_extremes(bad=GREY))
-        ax.figure.colorbar(lines, ax=ax, label=literal(getattr(y, "name", None) or fit.observed.name))
     else:
-        codes, levels = pd.factorize(outcome, sort=True)
-        colours = [BLUE, ORANGE] if len(levels) <= 2 else list(colormaps["turbo"](np.linspace(0, 1, len(levels))))
-        lines.set_color([GREY if code < 0 else colours[code] for code in codes])
-        legend(ax, {str(level): Line2D([], [], color=colours[code]) for code, level in enumerate(levels)})
+        label = getattr(y, "name", None) or fit.observed.name
+        _colour_by(ax, lines, pd.Series(per_row(y, table, "y")[rows], name=label).infer_objects())
     return ax
+
+
+def _colour_by(ax: Axes, lines: LineCollection, outcome: pd.Series) -> None:
+    if outcome.dtype.kind in "iuf" and outcome.nunique() > 2:
+        lines.set(array=outcome.to_numpy(float), cmap=colormaps["viridis"].with_extremes(bad=GREY))
+        ax.figure.colorbar(lines, ax=ax, label=literal(outcome.name))
+        return
+    codes, levels = pd.factorize(outcome, sort=True)
+    colours = list(islice(cycle([BLUE, *OTHERS]), len(levels)))
+    lines.set_color([GREY if code < 0 else colours[code] for code in codes])
+    legend(ax, {str(level): Line2D([], [], color=colour) for level, colour in zip(levels, colours, strict=True)})
 
 
 def plot_outliers(estimator: Queries, X: Any, term: str | None = None, ax: Axes | None = None) -> Axes:
@@ -55,6 +63,7 @@ def plot_outliers(estimator: Queries, X: Any, term: str | None = None, ax: Axes 
     title = f"{outside.sum():,} of {len(table):,} curves outside the limits"
     ax = prepared(ax, "Leverage ÷ limit", "Spectral residual ÷ limit", title)
     ax.scatter(table["leverage"], table["spectral_residual"], **dots(len(table), marked=outside))
+    ax.scatter("leverage", "spectral_residual", data=table[outside], s=50, facecolors="none", edgecolors=ORANGE)
     ax.plot([0, 1, 1], [1, 1, 0], color=GREY, linestyle="--", linewidth=1)
     extent = 1.15 * distances.max().clip(lower=1)
     ax.set(xlim=(0, extent.iloc[0]), ylim=(0, extent.iloc[1]))
@@ -70,5 +79,5 @@ def _name_farthest(ax: Axes, places: pd.DataFrame) -> None:
         place = places.iloc[places.max(axis=1).argmax()]
         side = "right" if place.iloc[0] > 0.7 else "left"
         style: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": "small"}
-        ax.annotate(literal(str(place.name)[:24]), tuple(place), (0, 4), horizontalalignment=side, **style)
+        ax.annotate(literal(str(place.name)[:24]), tuple(place), (0, 6), horizontalalignment=side, **style)
         places = places[((places - place).abs() > [0.15, 0.05]).any(axis=1)]

@@ -1,0 +1,139 @@
+"""One self-contained HTML page about a fit."""
+
+from base64 import b64encode
+from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
+from io import BytesIO
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from bayesfda.fitted import Fit
+from bayesfda.inputs.table import Table
+from bayesfda.io.atomic import replacing
+from bayesfda.models.classical import Ridge
+from bayesfda.presentation import plots
+from bayesfda.presentation.scores import key_figures, ranking
+from bayesfda.queries import Queries, compare
+
+THIS_MODEL = "this model"
+MOST_ROWS = 10  # of a table that could be as long as the data
+PANEL = (4.8, 3.5)  # inches: small, so that the text can be read when a panel fills a phone's width
+DPI = 170
+
+
+def write_report(
+    estimator: Queries,
+    X: Any,
+    path: str | PathLike[str],
+    *,
+    alternatives: Mapping[str, Queries] | None = None,
+    groups: Any = None,
+    title: str | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    """Write one HTML file that shows the curves, ω, λ, the held-out checks, outliers and a comparison.
+
+    Args:
+        estimator: A fitted or loaded estimator.
+        X: The table that it was fitted on.
+        path: The file to write. An existing one is replaced only once the new one is complete.
+        alternatives: Other fits to the same rows, by name, to rank it against and to draw beside its ω.
+        groups: What to hold out together, as in `loo`.
+        title: The page's heading. By default it names the outcome.
+        notes: Remarks to show at the top.
+    """
+    fit, others = estimator._fitted, dict(alternatives or {})
+    if THIS_MODEL in others:
+        raise ValueError(f"{THIS_MODEL!r} is the report's name for the fit itself. Give the alternative another.")
+    fits, rows = {THIS_MODEL: estimator} | others, _fitted_rows(estimator, X)
+    validation, comparison = estimator.validate(groups=groups), compare(fits, groups) if others else None
+    classes = getattr(estimator, "classes_", None)
+    outcome = fit.observed.outcome if classes is None else classes[fit.observed.outcome.astype(int)]
+    outliers = estimator.outliers(rows) if fit.design.curves else None
+    page = _environment().get_template("report.html.jinja")
+    html = page.render(
+        title=title or f"Predicting {fit.observed.name} from curves",
+        notes=notes,
+        version=version("bayesfda"),
+        estimator=estimator,
+        family=fit.family,
+        classes=classes,
+        X=rows,
+        outcome=outcome,
+        curves=[_curve(estimator, term.name, fits) for term in fit.design.curves],
+        validation=validation,
+        figures=key_figures(estimator, validation),
+        surprises=_surprises(validation.predictions),
+        outside=None if outliers is None else _outside(outliers),
+        comparison=comparison,
+        ranking=None if comparison is None else ranking(comparison),
+    )
+    with replacing(path) as unfinished:
+        unfinished.write_text(html, encoding="utf-8")
+
+
+def _fitted_rows(estimator: Queries, X: Any) -> Any:
+    """X without the rows that had no outcome or no weight."""
+    table, observed = Table.of(X), estimator._fitted.observed
+    if not table.index.equals(observed.given_index):
+        raise ValueError(f"X must be the table that was fitted, with its {len(observed.given_index):,} rows in order.")
+    return X.iloc[observed.kept] if isinstance(X, pd.DataFrame) else table.take(observed.kept).data
+
+
+def _curve(estimator: Queries, name: str, fits: Mapping[str, Queries]) -> dict[str, Any]:
+    fit, regions = estimator._fitted, estimator.regions(name)
+    penalty = next((each for each in fit.solution.form.penalties if each.name == name), None)
+    return {
+        "name": name,
+        "model": repr(fit.curve(name).model),
+        "regions": [(start, stop, sign > 0) for start, stop, sign in regions.itertuples(index=False)],
+        "fits": {
+            label: each for label, each in fits.items() if each is estimator or _is_rival(each._fitted, fit, name)
+        },
+        "n_rungs": len(penalty.blocks) if penalty else 0,
+        "is_ridge": isinstance(fit.curve(name).model, Ridge),
+    }
+
+
+def _is_rival(other: Fit, fit: Fit, name: str) -> bool:
+    """Whether it estimates this curve's ω in the same units, and in another way."""
+    if name not in [curve.name for curve in other.design.curves] or other.layout.quadrature != fit.layout.quadrature:
+        return False
+    own, theirs = ((repr(each.curve(name).model), each.settings.smoothing) for each in (fit, other))
+    return own != theirs or len(fit.design.curves) == 1
+
+
+def _surprises(predictions: pd.DataFrame) -> pd.DataFrame:
+    worst = predictions.iloc[np.argsort(predictions["log_density"].to_numpy())[: MOST_ROWS // 2]]
+    return _as_text(worst[["observed", "predicted", "residual"]])
+
+
+def _outside(outliers: pd.DataFrame) -> pd.DataFrame:
+    distances = outliers.loc[outliers["outside"].to_numpy(), ["leverage", "spectral_residual"]]
+    farthest = distances.iloc[np.argsort(-distances.max(axis=1).to_numpy())[:MOST_ROWS]]
+    return _as_text(farthest.rename(columns={"spectral_residual": "spectral residual"}))
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    labels = pd.Index(list(map(str, table.index)), name=str(table.index.name or "row"))
+    return table.map("{:.4g}".format).set_axis(labels).reset_index(allow_duplicates=True)
+
+
+def _environment() -> Environment:
+    loader = PackageLoader("bayesfda.presentation", ".")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.globals.update(plots=plots, picture=_picture)
+    return environment
+
+
+def _picture(plot: Callable[..., Any], *arguments: Any) -> str:
+    """A plot as a data URL. A bitmap weighs the same however many rows there are."""
+    figure, png = Figure(PANEL, layout="constrained"), BytesIO()
+    plot(*arguments, ax=figure.subplots())
+    figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
+    return f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"
