@@ -1,0 +1,127 @@
+"""Each command's options and help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from bayesfda.cli.terminal import reporting
+
+MODEL_HELP = (
+    "averaged, ridge, pspline, spline, flat, pcr, pls, fpcr, fpls or sparse. "
+    "Parameters follow a colon, as in pls:5 or pspline:n_basis=20,order=1."
+)
+
+
+def option(name: str, metavar: str | None, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, show_default=True)
+
+
+File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, TXT or xlsx table of curves.")]
+References = Annotated[Path | None, option("--references", "FILE", "A second table of lab values, joined by id.")]
+Id = Annotated[str | None, option("--id", "COLUMN", "The sample ids, where the column's name does not show it.")]
+Exposure = Annotated[str | None, option("--exposure", "COLUMN", "What each count was observed over, or one number.")]
+Names = list[str] | None
+
+
+@dataclass(kw_only=True)
+class Study:
+    """What `fit` and `compare` share: the data, the terms and the outcome."""
+
+    file: File
+    targets: Annotated[list[str], option("--target", "COLUMN", "The outcome. Repeat it for independent fits.")]
+    references: References = None
+    id: Id = None
+    curves: Annotated[
+        Names,
+        option(
+            "--curve",
+            "COLUMNS[=MODEL]",
+            "A curve's columns: a prefix such as cca_, or FIRST:LAST. Repeat it for several curves. "
+            "By default, the columns labelled by a grid.",
+        ),
+    ] = None
+    grid: Annotated[str | None, option("--grid", "START:STOP", "Even steps of t, in place of the labels'.")] = None
+    ranges: Annotated[Names, option("--range", "START:STOP", "A region of t to keep. Repeatable.")] = None
+    steps: Annotated[
+        Names, option("--preprocess", "STEP", "snv, msc or savgol:WINDOW,POLYORDER,DERIV. Repeatable, in order.")
+    ] = None
+    impute: Annotated[bool, option("--impute", None, "Complete curves that have missing points.")] = False
+    covariates: Annotated[Names, option("--covariate", "COLUMN", "A column to adjust for. Repeatable.")] = None
+    groups: Annotated[Names, option("--group", "COLUMN", "A random intercept for each level. Repeatable.")] = None
+    family: Annotated[
+        str, option("--family", "NAME", "gaussian, lognormal, student_t, poisson, negative_binomial or binary.")
+    ] = "gaussian"
+    exposure: Exposure = None
+    weights: Annotated[str | None, option("--weights", "COLUMN", "Each row's precision.")] = None
+    smoothing: Annotated[str, option("--smoothing", "RULE", "bayes, reml, gcv, mise, loo or a number λ.")] = "bayes"
+    quadrature: Annotated[str, option("--quadrature", "RULE", "trapezoid, or sum for the plain Xω.")] = "trapezoid"
+    hold_out: Annotated[
+        str | None,
+        option("--hold-out", "COLUMN", "Cross-validate by its levels. By default, a --group or each distinct curve."),
+    ] = None
+    draws: Annotated[int, option("--draws", "N", "Posterior draws, where a model is sampled.")] = 4000
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seeds the draws.")] = 0
+
+
+@dataclass(kw_only=True)
+class FitCommand(Study):
+    """Fit a model, and print its summary and held-out error.
+
+    Example: bayesfda fit spectra.csv --target fat --preprocess snv --out results
+    """
+
+    model: Annotated[str | None, option("--model", "MODEL", f"{MODEL_HELP} By default, averaged.")] = None
+    against: Annotated[
+        Names,
+        option("--against", "MODEL", "A model to compare with, or none. Repeatable. A report has a few by default."),
+    ] = None
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", file_okay=False, help="Where to write report.html, model.nc, coefficient.csv and .png."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        with reporting() as warned:
+            from bayesfda.cli import fitting
+
+            fitting.fit(self, warned)
+
+
+@dataclass(kw_only=True)
+class CompareCommand(Study):
+    """Rank models by how well they predict held-out rows.
+
+    Example: bayesfda compare spectra.csv --target fat --model averaged --model pls
+    """
+
+    models: Annotated[Names, option("--model", "MODEL", f"{MODEL_HELP} Repeatable. By default, a standard set.")] = None
+    test: Annotated[Path | None, option("--test", "FILE", "Score on this table instead of cross-validating.")] = None
+
+    def __post_init__(self) -> None:
+        with reporting():
+            from bayesfda.cli import comparing
+
+            comparing.compare(self)
+
+
+@dataclass(kw_only=True)
+class PredictCommand:
+    """Write predictions, intervals and the outside-calibration flag as CSV to standard output.
+
+    Example: bayesfda predict results/model.nc new.csv > predictions.csv
+    """
+
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model.nc that fit wrote.")]
+    file: File
+    references: References = None
+    id: Id = None
+    exposure: Exposure = None
+    prob: Annotated[float, option("--prob", "P", "The probability of each interval.")] = 0.95
+
+    def __post_init__(self) -> None:
+        with reporting():
+            from bayesfda.cli import predicting
+
+            predicting.predict(self)

@@ -1,0 +1,125 @@
+"""`bayesfda fit`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import bayesfda as bf
+from bayesfda.cli import comparing, specs
+from bayesfda.cli.commands import FitCommand
+from bayesfda.cli.study import Problem
+from bayesfda.cli.terminal import say, show_table
+from bayesfda.io.atomic import staged
+from bayesfda.io.csv_output import as_csv
+from bayesfda.presentation.scores import key_figures
+
+LONGEST_NAME = 60  # characters, which is at most 240 bytes
+_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # names that Windows reserves
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One target's fits, and the warnings that concern it."""
+
+    problem: Problem
+    estimator: Any
+    alternatives: dict[str, Any]
+    notes: list[str]
+
+
+def fit(options: FitCommand, warned: list[str]) -> None:
+    if "none" in (options.against or ()) and options.against != ["none"]:
+        raise ValueError("--against none does not go with other models.")
+    problems = Problem.each_in(options.file, options)
+    about_file, outcomes = list(warned), []
+    for problem in problems:
+        start = len(warned)
+        estimator = problem.fit(options.model, options.smoothing)
+        _show(problem, estimator)
+        notes = list(dict.fromkeys(about_file + warned[start:]))
+        if alternatives := _alternatives(problem, options):
+            fits = {options.model or "this model": estimator} | alternatives
+            comparing.show_comparison(problem, bf.compare(fits, problem.groups))
+        outcomes.append(Outcome(problem, estimator, alternatives, notes))
+    if options.out is None:
+        say("Add --out DIR to write a report and save the model.")
+        return
+    folders = folder_names(options.targets) if len(problems) > 1 else [""]
+    options.out.mkdir(parents=True, exist_ok=True)
+    with staged(options.out) as scratch:
+        for outcome, folder in zip(outcomes, folders, strict=True):
+            _write(outcome, scratch / folder)
+    for folder in folders:
+        say(f"The report is {options.out / folder / 'report.html'}, beside model.nc and coefficient.csv and .png.")
+
+
+def folder_names(targets: Sequence[str]) -> list[str]:
+    """A safe name for each, distinct even on a file system that ignores case."""
+    names: list[str] = []
+    for target in targets:
+        name = re.sub(r"[^\w-]+", "_", target)[:LONGEST_NAME].strip("_-") or "target"
+        name += "_" if _DEVICE.fullmatch(name) else ""
+        while name.casefold() in map(str.casefold, names):
+            name += f"_{len(names) + 1}"
+        names.append(name)
+    return names
+
+
+def _show(problem: Problem, estimator: Any) -> None:
+    say(f"{estimator.summary()}\n")
+    validation = estimator.validate(groups=problem.groups)
+    kind = "Leave-one-out" if validation.held_out.startswith("one ") else "Cross-validated"
+    say(f"{kind} error of {problem.y.name}, holding out {validation.held_out}")
+    show_table(pd.DataFrame([key_figures(estimator, validation)]))
+    say()
+
+
+def _alternatives(problem: Problem, options: FitCommand) -> dict[str, Any]:
+    """They integrate λ out whatever `--smoothing` says, since that is the one rule that every model takes."""
+    if options.against:
+        if options.model in options.against:
+            raise ValueError(f"{options.model!r} is both the --model and a model to compare --against.")
+        return {model: problem.fit(model, "bayes") for model in options.against if model != "none"}
+    all_have_models = options.curves and all("=" in curve for curve in options.curves)
+    if options.out is None or all_have_models or not comparing.is_exact(problem):
+        return {}
+    usual = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
+    own = repr(specs.model(options.model or "averaged"))
+    fits, failures = comparing.fit_what_suits(
+        problem, [name for name in usual if repr(specs.model(name)) != own], "bayes"
+    )
+    comparing.warn_of(failures)
+    return fits
+
+
+def _write(outcome: Outcome, folder: Path) -> None:
+    from matplotlib.figure import Figure  # a run that writes nothing is spared the import
+
+    estimator, problem = outcome.estimator, outcome.problem
+    folder.mkdir(exist_ok=True)
+    estimator.save(folder / "model.nc")
+    names = [curve.name for curve in estimator._fitted.design.curves]
+    table = pd.concat({name: _coefficient(estimator, name) for name in names}, names=["term"]).reset_index()
+    (folder / "coefficient.csv").write_text(as_csv(table), encoding="utf-8")
+    figure = Figure((8, 0.5 + 3.7 * len(names)), layout="constrained")
+    estimator.plot(ax=figure.subplots(len(names)))
+    figure.savefig(folder / "coefficient.png", dpi=150)
+    bf.write_report(
+        estimator,
+        problem.X,
+        folder / "report.html",
+        alternatives=outcome.alternatives,
+        groups=problem.groups,
+        title=f"Predicting {problem.y.name} from {problem.options.file.name}",
+        notes=outcome.notes,
+    )
+
+
+def _coefficient(estimator: Any, name: str) -> pd.DataFrame:
+    bands, classical = estimator.coefficient(name), estimator.frequentist(name)
+    both = bands.assign(frequentist=classical["estimate"], frequentist_se=classical["se"])
+    return both.drop_vars("segment").to_dataframe()

@@ -1,0 +1,69 @@
+"""Turn the text of options into models, steps and numbers."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from inspect import signature
+from math import isfinite
+from typing import Any
+
+import bayesfda as bf
+from bayesfda.messages import listing
+
+_MODELS = ("Averaged", "Ridge", "PSpline", "Spline", "Flat", "PCR", "PLS", "FPCR", "FPLS", "Sparse")
+MODELS = {name.lower(): name for name in _MODELS}
+STEPS = {"snv": "SNV", "msc": "MSC", "savgol": "SavitzkyGolay"}
+WORDS = {"none": None, "true": True, "false": False}
+
+
+def model(spec: str) -> Any:
+    """From `pls`, `pls:5` or `pspline:n_basis=20,order=1`."""
+    return _build(spec, "model", MODELS)
+
+
+def step(spec: str) -> Any:
+    return _build(spec, "preprocessing step", STEPS)
+
+
+def interval(spec: str, option: str) -> tuple[float, float]:
+    ends = [value(part) for part in spec.split(":")]
+    if len(ends) != 2 or not all(type(end) in (int, float) and isfinite(end) for end in ends):
+        raise ValueError(f"{option} takes START:STOP, such as 950:1650, not {spec!r}.")
+    return ends[0], ends[1]
+
+
+def value(text: str) -> Any:
+    """A number, None, a truth value, or else the word itself."""
+    text = text.strip().lower()
+    try:
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        return WORDS.get(text, text)
+
+
+def unknown(name: str, kind: str, choices: Iterable[str]) -> ValueError:
+    """The complaint about a name that is not among the choices, with the nearest ones."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = [by_lower_case[match] for match in get_close_matches(name.lower(), by_lower_case)]
+    advice = f" Choose from {listing(by_lower_case.values(), 12)}." if by_lower_case else ""
+    if close:
+        advice = f" Did you mean {' or '.join(map(repr, close))}?"
+    return ValueError(f"There is no {kind} {name!r}.{advice}")
+
+
+def _build(spec: str, kind: str, classes: Mapping[str, str]) -> Any:
+    name, _, rest = spec.partition(":")
+    if name.lower() not in classes:
+        raise unknown(name, kind, classes)
+    cls = getattr(bf, classes[name.lower()])
+    parts = [part.rpartition("=") for part in rest.split(",") if rest]
+    by_place = [value(text) for key, _, text in parts if not key]
+    by_name = [(key.strip(), value(text)) for key, _, text in parts if key]
+    parameters = list(signature(cls).parameters)
+    given = parameters[: len(by_place)] + [key for key, _ in by_name]
+    if len(set(given) & set(parameters)) < len(parts):
+        raise ValueError(f"Cannot read {spec!r}: {name} takes {listing(parameters, 10) or 'no parameters'}, once each.")
+    built = cls(*by_place, **dict(by_name))
+    for key, parameter in signature(cls).parameters.items():
+        if isinstance(parameter.default, bool) and getattr(built, key) not in (True, False):
+            raise ValueError(f"Cannot read {spec!r}: {key} is true or false.")
+    return built

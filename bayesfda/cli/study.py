@@ -1,0 +1,101 @@
+"""From the shared options and a table to fitted estimators."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+import bayesfda as bf
+from bayesfda.cli import specs, tables
+from bayesfda.cli.commands import Study
+from bayesfda.families import FAMILIES
+from bayesfda.inputs.columns import Columns
+from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
+
+BINARY = "binary"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One target, with everything but the choice of model."""
+
+    options: Study
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Any
+    exposure: Any
+    hold_out: pd.Series | None
+
+    @classmethod
+    def each_in(cls, file: Path, options: Study) -> list[Self]:
+        """One for each target. No target, exposure or weight is left in X, where it could enter a curve."""
+        if options.family not in (families := [*FAMILIES, BINARY]):
+            raise specs.unknown(options.family, "family", families)
+        terms = [*(options.covariates or ()), *(options.groups or ())]
+        named = [*options.targets, *terms]
+        if repeated := sorted({name for name in named if named.count(name) > 1}):
+            raise ValueError(f"{listing(repeated)} is given more than once among the targets, covariates and groups.")
+        table = tables.read(file, options.references, options.id, [*named, options.hold_out])
+        for name in terms:
+            if not isinstance(tables.label(table, name), str):
+                raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")
+        outcomes = [tables.outcome(table, name, options.family == BINARY) for name in options.targets]
+        weights, exposure = (tables.amounts(table, name) for name in (options.weights, options.exposure))
+        hold_out = None if options.hold_out is None else table[tables.label(table, options.hold_out)]
+        roles = [each.name for each in (weights, exposure, hold_out) if isinstance(each, pd.Series)]
+        roles += [tables.label(table, name) for name in options.targets]
+        X = table.drop(columns=[name for name in roles if name not in terms])
+        return [cls(options, X, y, weights, exposure, hold_out) for y in outcomes]
+
+    @property
+    def groups(self) -> pd.Series | str | None:
+        """What to hold out together. A `Group` goes by its name, so that its scores are computed once."""
+        return self.options.hold_out if self.options.hold_out in (self.options.groups or ()) else self.hold_out
+
+    def fit(self, model: str | None, smoothing: str) -> Any:
+        options = self.options
+        curves = [self._curve(spec) for spec in options.curves or [""]]
+        shared = {
+            "terms": [*curves, *(options.covariates or ()), *map(bf.Group, options.groups or ())],
+            "quadrature": options.quadrature,
+            "smoothing": specs.value(smoothing),
+            "draws": options.draws,
+            "random_state": options.seed,
+        }
+        prior = None if model is None else specs.model(model)
+        if options.family != BINARY:
+            regressor = bf.FunctionalRegressor(prior, family=options.family, **shared)
+            return regressor.fit(self.X, self.y, self.weights, exposure=self.exposure)
+        if self.exposure is not None:
+            raise ValueError("--exposure does not apply to two classes; it is for counts.")
+        return bf.FunctionalClassifier(prior, **shared).fit(self.X, self.y, self.weights)
+
+    def _curve(self, spec: str) -> Any:
+        """From `PREFIX` or `FIRST:LAST`, with an optional `=MODEL`. An empty one is the grid-labelled columns."""
+        options, (chosen, _, model) = self.options, spec.partition("=")
+        taken = [*(options.covariates or ()), *(options.groups or ())]
+        selector = self._between(chosen, taken) if ":" in chosen else chosen or None
+        columns = Columns.select(Table.of(self.X), selector, taken)
+        if selector is None and (columns.positions is None or len(columns.indices) < tables.LEAST_POINTS):
+            raise ValueError(
+                "The labels show no grid, such as 900 or wl900, to tell the curve from lab values. "
+                f"Name its columns with --curve FIRST:LAST, from {listing(self.X.columns)}."
+            )
+        ends = None if options.grid is None else specs.interval(options.grid, "--grid")
+        return bf.Curve(
+            selector,
+            specs.model(model) if model else None,
+            name=chosen if ":" in chosen and len(options.curves or ()) > 1 else None,
+            grid=None if ends is None else np.linspace(ends[0], ends[1], len(columns.indices)),
+            ranges=[specs.interval(each, "--range") for each in options.ranges] if options.ranges else None,
+            preprocess=[specs.step(each) for each in options.steps or ()],
+            missing="impute" if options.impute else "raise",
+        )
+
+    def _between(self, spec: str, taken: list[str]) -> list[Hashable]:
+        first, last = sorted(self.X.columns.get_loc(tables.label(self.X, name)) for name in spec.split(":", 1))
+        return [name for name in self.X.columns[first : last + 1] if name not in taken]

@@ -1,0 +1,62 @@
+"""Read the user's file, and find the columns that the options name."""
+
+from collections.abc import Collection, Hashable
+from pathlib import Path
+
+import pandas as pd
+
+from bayesfda.cli import specs
+from bayesfda.inputs.labels import label_families
+from bayesfda.io.dropouts import detector_dropouts
+from bayesfda.io.table import read_table
+from bayesfda.messages import listing, warn
+
+LEAST_POINTS = 5  # fewer labels than this, such as C16 and C18, are lab values rather than a grid
+
+
+def read(file: Path, references: Path | None, id: str | None, wanted: Collection[str | None]) -> pd.DataFrame:
+    """Rows without ids are numbered from 1. The ids are also a column if that is `wanted`, as for a group."""
+    table = read_table(file, references, id)
+    if dropouts := detector_dropouts(table):
+        warn(dropouts)
+    if isinstance(table.index, pd.RangeIndex):
+        return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    name = table.index.name
+    if name is None or name not in wanted:
+        return table
+    return pd.concat([table.index.to_frame(), table], axis=1)
+
+
+def label(table: pd.DataFrame, name: str) -> Hashable:
+    """The column that the user means. A label that is a number may be typed as one."""
+    for candidate in (name, specs.value(name)):
+        if type(candidate) in (str, int, float) and candidate in table.columns:
+            return candidate
+    raise specs.unknown(name, "column", map(str, off_grid(table)))
+
+
+def off_grid(table: pd.DataFrame) -> pd.Index:
+    """The columns that are not plainly part of a curve."""
+    families = [family for family in label_families(table.columns) if len(family) >= LEAST_POINTS]
+    return table.columns.delete([column for family in families for column in family])
+
+
+def outcome(table: pd.DataFrame, name: str, is_class: bool) -> pd.Series:
+    column = table[label(table, name)].rename(name)
+    if is_class or column.dtype.kind == "f":
+        return column
+    words = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
+    advice = "For two classes, add --family binary."
+    if column.nunique() != 2:
+        numeric = [other for other in off_grid(table) if table[other].dtype.kind == "f"]
+        advice = f"The numeric columns are {listing(numeric, 12)}." if numeric else "No other lab column is numeric."
+    where = f": it holds {listing(words.unique(), 3)} in rows {listing(words.index, 3)}" if len(words) else ""
+    raise ValueError(f"The target {name!r} is not numeric{where}. {advice}")
+
+
+def amounts(table: pd.DataFrame, name: str | None) -> pd.Series | float | None:
+    """Exposures or weights: a column, or one number for every row."""
+    if name is None:
+        return None
+    number = specs.value(name)
+    return float(number) if type(number) in (int, float) else table[label(table, name)]

@@ -1,0 +1,79 @@
+"""What the user sees: results on standard output; warnings, errors and progress on standard error."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The library's advice is about Python arguments.
+AS_OPTIONS = {
+    'terms=[Curve(missing="impute")]': "--impute",
+    "terms=[Curve(prefix), ...]": "--curve PREFIX",
+    "terms=[Curve(columns)]": "--curve FIRST:LAST",
+    "with ranges=": "with --range",
+    "with `id`": "with --id",
+    "with groups=": "with --hold-out",
+    "give exposure=": "give --exposure",
+    "smoothing=": "--smoothing ",
+    "Use Ridge()": "Use --model ridge",
+}
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+@contextmanager
+def reporting() -> Iterator[list[str]]:
+    """Show each warning once as a plain line, and a mistake as one line with exit status 1. Yields the warnings."""
+    warned: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        warned.append(line := _one_line(str(message)))
+        if warned.count(line) == 1:
+            print(f"Warning: {line}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        try:
+            yield warned
+        except BrokenPipeError:
+            raise  # the reader has seen enough, and Typer leaves quietly
+        except (ValueError, OSError) as error:
+            message = re.sub(r"^\[\w+ \d+\] ", "", str(error))  # an OSError starts with its number
+            print(f"Error: {_one_line(message)}", file=sys.stderr)
+            raise typer.Exit(1) from None
+
+
+def say(text: str = "") -> None:
+    print(_printable(text))
+
+
+def show_table(table: "pd.DataFrame") -> None:
+    """A table of text, with the first column on the left and the rest on the right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(table.columns):
+        shown.add_column(_printable(name), justify="right" if place else "left", overflow="fold")
+    for row in table.itertuples(index=False):
+        shown.add_row(*map(_printable, row))
+    Console(markup=False, emoji=False, highlight=False).print(shown)
+
+
+def _one_line(message: str) -> str:
+    for in_python, as_option in AS_OPTIONS.items():
+        message = message.replace(in_python, as_option)
+    return _printable(" ".join(message.split()))
+
+
+def _printable(text: str) -> str:
+    """A file's labels must not be able to steer the terminal."""
+    return _CONTROL.sub("�", text)
