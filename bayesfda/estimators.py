@@ -57,6 +57,7 @@ class FunctionalEstimator(Queries):
 
         What has a flat prior cannot be drawn, so it is held fixed: σ at `noise_sd`, the linear predictor of the
         average training row at `intercept` (both fitted values by default), and other flat coefficients at zero.
+        Where `priors` gives σ or the intercept a prior, it is drawn from that unless a value is given here.
         """
         return prediction.prior_draws(self._new(X, exposure), intercept, noise_sd)
 
@@ -141,7 +142,7 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         return self._learn(Table.of(X), y, sample_weight, exposure, FAMILIES[self.family])
 
     def predict(self, X: Any, *, exposure: Any = None) -> Array:
-        """The expected outcome of each row, at the posterior mean of the linear predictor."""
+        """The expected outcome of each row. For counts it is the posterior mean."""
         return prediction.means(self._new(X, exposure))
 
 

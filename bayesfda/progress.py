@@ -1,25 +1,46 @@
-"""A progress bar for loops that turn out to be long."""
+"""A progress bar for work that turns out to be long."""
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
 
 PATIENCE = 1.0  # seconds before the bar appears
 
 
+class Progress:
+    """The bar goes to standard error, and only on a terminal or in a notebook. One shows at a time."""
+
+    _showing: ClassVar[bool] = False
+
+    def __init__(self, description: str, total: int) -> None:
+        self._description, self._total, self._done, self._start = description, total, 0, time.monotonic()
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+            Progress._showing = False
+
+    def advance(self, steps: int = 1) -> None:
+        self._done += steps
+        if self._bar is None and not Progress._showing and time.monotonic() - self._start > PATIENCE:
+            from rich import console, progress
+
+            screen = console.Console(stderr=True)
+            hidden = not (screen.is_terminal or screen.is_jupyter)
+            self._bar, Progress._showing = progress.Progress(console=screen, transient=True, disable=hidden), True
+            self._bar.add_task(self._description, total=self._total if self._total > 1 else None)
+            self._bar.start()
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._done)
+
+
 def tracked[Item](items: Sequence[Item], description: str) -> Iterator[Item]:
-    """The items. The bar goes to standard error, and only on a terminal or in a notebook."""
-    start = time.monotonic()
-    for done, item in enumerate(items):
-        if time.monotonic() - start > PATIENCE:
-            yield from _with_bar(items, done, description)
-            return
-        yield item
-
-
-def _with_bar[Item](items: Sequence[Item], done: int, description: str) -> Iterator[Item]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
-    yield from track(items[done:], description, len(items), done, console=console, transient=True, disable=hidden)
+    """The items, with a bar."""
+    with Progress(description, len(items)) as progress:
+        for item in items:
+            yield item
+            progress.advance()

@@ -76,6 +76,11 @@ class Queries(BaseEstimator):
         """σ/√λ and λ for each penalty, and the residual σ, with 95% intervals."""
         return smoothing.variance_components(self._fitted)
 
+    @property
+    def row_weights_(self) -> pd.Series:
+        """How far the Student-t family trusts each training outcome: about 1, or near 0 for a gross error."""
+        return effects.row_weights(self._fitted)
+
     def summary(self) -> summary.Summary:
         """The model, its priors, the engine and the estimates: a string that notebooks show as HTML."""
         return summary.summarize(self._fitted)
@@ -141,6 +146,16 @@ class Queries(BaseEstimator):
     def to_arviz(self) -> xr.DataTree:
         """The posterior, log prior, log likelihood, posterior predictive and observed data, drawn now."""
         return arviz_tree.to_tree(self._fitted)
+
+    def to_pymc(self, rung: str | Mapping[str, str] | None = None) -> Any:
+        """The model as a `pm.Model` with named dimensions, to read, extend and sample.
+
+        `Averaged` is given at one rung, since NUTS cannot move between them: the most probable, or the one that
+        `rung` names (by curve, if there are several).
+        """
+        from bayesfda.presentation import pymc_model  # PyMC is slow to import
+
+        return pymc_model.build(self._fitted, rung)
 
     def plot(self, term: str | None = None, prob: float = 0.95, ax: Any = None) -> Any:
         """Draw ω(t) with both bands. Returns the axes: one for each curve, if there are several and no `term`."""

@@ -1,6 +1,6 @@
 """From a design and a sample to a posterior. Fitting and every refit go through `solve`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -10,15 +10,17 @@ from bayesfda.arrays import Array
 from bayesfda.engines import exact
 from bayesfda.engines.criteria import CRITERIA
 from bayesfda.engines.mixed_form import MixedForm
+from bayesfda.engines.sampling import engine
+from bayesfda.engines.sampling.approximation import Approximation, Reweighting
+from bayesfda.engines.sampling.hierarchy import Hierarchy
 from bayesfda.families import Family
 from bayesfda.messages import listing
 from bayesfda.models.base import Prior, Smoothing, check_count
 from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
-from bayesfda.posterior.base import Posterior, Rows
+from bayesfda.posterior.base import CHAINS, Posterior, Rows
 from bayesfda.posterior.mixture import Mixture
 
-CHAINS = 4
 ENGINES = ("auto", "exact", "pymc")
 
 
@@ -38,6 +40,10 @@ class Settings:
             raise ValueError(f"smoothing must be one of {listing(names)} or a number λ ≥ 0, not {smoothing!r}.")
         if self.engine not in ENGINES:
             raise ValueError(f"engine must be one of {listing(ENGINES)}, not {self.engine!r}.")
+        if not (
+            self.priors is None or (isinstance(self.priors, dict) and all(isinstance(k, str) for k in self.priors))
+        ):
+            raise TypeError(f"priors must be a dict such as {{'sigma': pm.HalfNormal.dist(1)}}, not {self.priors!r}.")
         if check_count("draws", self.draws, least=CHAINS, most=1_000_000) % CHAINS:
             raise ValueError(f"draws is the total of {CHAINS} chains, so it must be a multiple of {CHAINS}.")
 
@@ -48,11 +54,12 @@ class Settings:
 @dataclass(frozen=True)
 class Solution:
     priors: tuple[Prior, ...]  # one for each of the design's terms
-    gaussian: Mixture  # the exact posterior; under another family, that of its Gaussian approximation
+    gaussian: Mixture  # the exact posterior; for a sampled fit, its Gaussian approximation at one λ
     posterior: Posterior
     average_row: Array  # the weighted mean of the features
     unit_noise: float  # the noise variance of a row of weight 1, in units of σ²: below 1 if rows were copied
     typical_noise: float  # that of a new row whose weight is not given
+    reweighting: Reweighting | None = None
 
     @property
     def form(self) -> MixedForm:
@@ -60,7 +67,7 @@ class Solution:
 
     def working(self, sample: Sample) -> Sample:
         """The Gaussian sample that `form` was built from."""
-        return sample.merged()[0]
+        return self.reweighting.applied(sample) if self.reweighting else sample.merged()[0]
 
     def rows(self, sample: Sample) -> Rows:
         """Rows of a sample, to be predicted with their own weights."""
@@ -68,13 +75,38 @@ class Solution:
 
 
 def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
-    merged, places = sample.merged()
-    priors = tuple(term.prior(merged, design.fixed, settings.smoothing) for term in design.terms)
-    form = MixedForm.build(design, priors, merged, integrated=settings.smoothing == "bayes")
-    posterior = Mixture.of(form, exact.solve(form, design, merged, settings.smoothing))
-    rows = merged.compressed
+    family = settings.family
+    merged, places = (sample, np.arange(len(sample))) if family.discrete else sample.merged()
+    rough = (
+        replace(merged, outcome=family.rough_predictor(merged.outcome) - merged.offset) if family.discrete else merged
+    )
+    priors = tuple(term.prior(rough, design.fixed, settings.smoothing) for term in design.terms)
+    rows, noise_levels = rough.compressed, _noise_levels(merged.weights, places)
     average_row = rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
-    return Solution(priors, posterior, posterior, average_row, *_noise_levels(merged.weights, places))
+    if not _needs_sampling(settings, priors):
+        form = MixedForm.build(design, priors, merged, integrated=settings.smoothing == "bayes")
+        posterior = Mixture.of(form, exact.solve(form, design, merged, settings.smoothing))
+        return Solution(priors, posterior, posterior, average_row, *noise_levels)
+
+    form = MixedForm.build(design, priors, rough)
+    hierarchy = Hierarchy.of(family, form, rough.outcome, settings.priors or {}, noise_levels[0])
+    approximation = Approximation(design, priors, merged, places)
+    hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
+    sampled = engine.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4))
+    gaussian, reweighting = chosen or approximation.around(sampled)
+    return Solution(priors, gaussian, sampled, average_row, *noise_levels, reweighting)
+
+
+def _needs_sampling(settings: Settings, priors: tuple[Prior, ...]) -> bool:
+    obstacles = {
+        f"the {settings.family.name} family": not settings.family.conjugate,
+        "priors=": settings.priors,
+        "Sparse()": any(prior.slots for prior in priors),
+    }
+    found = [name for name, present in obstacles.items() if present]
+    if found and settings.engine == "exact":
+        raise ValueError(f"engine='exact' does not apply: there is no closed form with {' or '.join(found)}.")
+    return bool(found) or settings.engine == "pymc"
 
 
 def _noise_levels(weights: Array, places: Array) -> tuple[float, float]:

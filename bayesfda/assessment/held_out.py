@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.families import Family
 from bayesfda.fitted import Fit
 from bayesfda.messages import counted, listing
 from bayesfda.models.sample import Sample, assign_folds
@@ -106,7 +107,7 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     predictions = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
     factors, overall = [1.0] * len(members), 1.0
     if chose_components and not fit.family.discrete:
-        factors, overall = _calibration(predictions, [sample.outcome[rows] for rows in members])
+        factors, overall = _calibration(fit.family, predictions, [sample.outcome[rows] for rows in members])
     for rows, predicted, factor in zip(members, predictions, factors, strict=True):
         scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
     return HeldOut(
@@ -115,8 +116,11 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
 
 
 def _refitted(fit: Fit, sample: Sample, rows: Array) -> Distribution:
+    rest = sample.take(np.delete(np.arange(len(sample)), rows))
     try:
-        solution = solve(fit.design, sample.take(np.delete(np.arange(len(sample)), rows)), fit.settings)
+        if fit.family.discrete and rest.outcome.max() == rest.outcome.min():
+            raise ValueError("The other rows all have the same outcome.")
+        solution = solve(fit.design, rest, fit.settings)
     except ValueError as error:
         raise ValueError(
             f"The model cannot be fitted without rows {listing(fit.observed.index[rows])}. {error}"
@@ -124,11 +128,12 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> Distribution:
     return solution.posterior.predictive(solution.rows(sample.take(rows)))
 
 
-def _calibration(predictions: list[Distribution], outcomes: list[Array]) -> tuple[list[float], float]:
+def _calibration(family: Family, predictions: list[Distribution], outcomes: list[Array]) -> tuple[list[float], float]:
     """The RMS standardized error: of the other units, to score each unit fairly, and of all. It never narrows."""
-    squares = np.array(
-        [np.sum(((y - each.mean) / each.sd) ** 2) for each, y in zip(predictions, outcomes, strict=True)]
-    )
+    errors = [(y - each.mean) / each.sd for each, y in zip(predictions, outcomes, strict=True)]
+    if not family.conjugate:  # heavy tails allow for gross errors already, so those count as three SDs
+        errors = [each.clip(-3, 3) for each in errors]
+    squares = np.array([each @ each for each in errors])
     sizes = np.array([len(y) for y in outcomes])
     others = np.sqrt(np.maximum((squares.sum() - squares) / (sizes.sum() - sizes), 1))
     return others.tolist(), float(np.sqrt(max(squares.sum() / sizes.sum(), 1)))

@@ -9,7 +9,6 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import held_out, score_rows, units_of, widening
 from bayesfda.fitted import Fit
-from bayesfda.inputs.outcome import numbers_per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import counted, listing
 from bayesfda.posterior.base import Scores
@@ -77,7 +76,7 @@ def cross_validate(fit: Fit, groups: Any) -> Validation:
 
 def score_test_set(fit: Fit, X: Any, y: Any, exposure: Any = None) -> tuple[Scores, Array, pd.Index]:
     table = Table.of(X)
-    outcome = numbers_per_row(y, table, "y")
+    outcome = fit.family.encode(y, table)
     if (missing := np.isnan(outcome)).any():
         raise ValueError(f"The test outcomes are missing (NaN) in rows {listing(table.index[missing])}.")
     fit.family.check(outcome, table.index)

@@ -60,6 +60,8 @@ class Prior:
     n_components: int | None = None  # set where ω is confined to that many components
     shaping_lambda: float | None = None  # set where λ shapes the components instead of the prior
     used_outcome: bool = False  # if so, held-out scores must build the prior again
+    slots: int = 0  # if set, the prior is not Gaussian: it is a sum of this many atoms with horseshoe heights,
+    chances: Array | None = None  # each drawn from its one rung with these probabilities
 
     @classmethod
     def gaussian(cls, description: str, dictionary: Matrix, flat: Array | None = None) -> Self:

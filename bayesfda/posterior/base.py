@@ -8,6 +8,8 @@ import numpy as np
 from bayesfda.arrays import Array, Matrix
 from bayesfda.models.sample import Sample
 
+CHAINS = 4
+
 
 class Distribution(Protocol):
     """One marginal distribution for each row."""
@@ -47,6 +49,10 @@ class Draws:
     rungs: Array  # (draws, penalties)
     parameters: dict[str, Array]  # the family's own, such as sigma
     log_prior: dict[str, Array] = field(default_factory=dict)  # of the priors that depend on no other unknown
+
+    def take(self, rows: Array) -> Self:
+        parameters, log_prior = ({k: v[rows] for k, v in each.items()} for each in (self.parameters, self.log_prior))
+        return type(self)(self.theta[rows], self.log_lambdas[rows], self.rungs[rows], parameters, log_prior)
 
 
 @dataclass(frozen=True)

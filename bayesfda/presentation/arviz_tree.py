@@ -9,9 +9,9 @@ from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
 from bayesfda.fitted import Fit
 from bayesfda.messages import warn
-from bayesfda.posterior.base import Draws
+from bayesfda.posterior.base import CHAINS, Draws
+from bayesfda.posterior.sampled import Sampled
 from bayesfda.results.prediction import by_chain, observation_coords, posterior_draws, simulate
-from bayesfda.solving import CHAINS
 
 MOST_CELLS = 500_000_000  # of draws × rows: 4 GB for each of two arrays
 
@@ -30,18 +30,21 @@ def to_tree(fit: Fit) -> xr.DataTree:
         "log_prior": _dataset({name: ((), values) for name, values in draws.log_prior.items()}, {}),
         "observed_data": xr.Dataset({"y": ("obs", fit.observed.outcome.copy())}, rows),
     }
+    if isinstance(fit.posterior, Sampled):
+        groups["sample_stats"] = _dataset({name: ((), each) for name, each in fit.posterior.statistics.items()}, {})
     if fit.training:
         groups |= {name: _dataset({"y": (("obs",), values)}, rows) for name, values in _pointwise(fit, draws).items()}
-    return xr.DataTree.from_dict(groups)
+    return xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
+
+
+def named(base: str, name: str, several: bool) -> str:
+    return f"{base}_{name.replace('/', '_')}" if several else base
 
 
 def _posterior(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
     design, penalties = fit.design, fit.solution.form.penalties
     variables: Variables = {}
     coords: dict[str, Any] = {}
-
-    def named(base: str, name: str, several: bool) -> str:
-        return f"{base}_{name.replace('/', '_')}" if several else base
 
     for curve in design.curves:
         omega, t = (named(base, curve.name, len(design.curves) > 1) for base in ("omega", "t"))
@@ -84,12 +87,14 @@ def _pointwise(fit: Fit, draws: Draws) -> dict[str, Array]:
         if "log_likelihood" in groups:
             predictor = draws.theta @ part.features.T + part.offset
             density = family.log_likelihood(sample.outcome[block], predictor, part.noise, draws.parameters)
-            groups["log_likelihood"][:, block] = density + jacobian[block]
+            groups["log_likelihood"][:, block] = (
+                density * (sample.weights[block] if family.discrete else 1) + jacobian[block]
+            )
     return groups
 
 
 def _dataset(variables: Variables, coords: dict[str, Any]) -> xr.Dataset:
     arrays = {name: (("chain", "draw", *dims), by_chain(values)) for name, (dims, values) in variables.items()}
-    count = next(iter(variables.values()))[1].shape[0] // CHAINS
+    count = max((len(values) for _, values in variables.values()), default=0) // CHAINS
     coords = {"chain": np.arange(CHAINS), "draw": np.arange(count)} | coords
     return xr.Dataset(arrays, coords, {"inference_library": "bayesfda", "sample_dims": ["chain", "draw"]})

@@ -8,12 +8,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesfda.engines.sampling.hierarchy import LARGEST_EFFECT
+from bayesfda.families import Bernoulli, StudentT
 from bayesfda.fitted import Fit
 from bayesfda.messages import counted, listing
+from bayesfda.posterior.base import CHAINS
+from bayesfda.posterior.sampled import Sampled
 from bayesfda.results import effects, smoothing
+from bayesfda.results.prior import hierarchy_of
 
 SHOWN_RUNGS = 6
 WIDTH = 100
+SYMBOLS = {"sigma": "σ", "nu": "ν"}
 
 
 class Summary(str):
@@ -79,7 +85,15 @@ def notes(fit: Fit) -> list[str]:
         found.append(
             "The components were chosen with y, so prediction intervals are scaled to refitted held-out errors."
         )
-    if fit.observed.weighted:
+    if isinstance(fit.family, StudentT) and len(
+        low := (weights := effects.row_weights(fit))[weights < effects.OUTLYING]
+    ):
+        found.append(
+            f"The fit all but ignores the outcomes of rows {listing(low.sort_values().index, 20)}: see row_weights_."
+        )
+    if fit.observed.weighted and fit.family.discrete:
+        found.append("Weights are frequencies: a row of weight 2 counts twice.")
+    elif fit.observed.weighted:
         found.append("Weights are precisions. σ is for weight 1; a new row is predicted with a typical row's noise.")
     return found + smoothing.limit_notices(fit)
 
@@ -93,6 +107,10 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
         "merged as copies of other rows": size - fit.solution.form.n_rows,
     }
     remarks = [f"{count:,} {what}" for what, count in exceptions.items() if count]
+    if isinstance(fit.family, Bernoulli):
+        remarks.insert(
+            0, f"the log odds of {listing(fit.family.classes[1:])} against {listing(fit.family.classes[:1])}"
+        )
     yield "Outcome", "; ".join([f"{observed.name} ({fit.family.name}), {counted(size, 'row')}", *remarks])
     for reader, term in zip(layout.curves, fit.design.curves, strict=True):
         grid = reader.grid
@@ -106,25 +124,50 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
 
 
 def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
+    hierarchy, chosen = hierarchy_of(fit), fit.settings.smoothing
     for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True):
-        yield f"Prior on {term.name}", prior.description
-    yield "Prior on effects", "flat"
-    yield "Prior on σ", "p(σ²) ∝ 1/σ²"
-    if fit.solution.form.penalties:
-        chosen = fit.settings.smoothing
-        if chosen == "bayes":
-            yield "Prior on λ", "uniform on the effective degrees of freedom, and integrated out (smoothing='bayes')"
-        else:
-            yield "Choice of λ", f"by {chosen.upper()}" if isinstance(chosen, str) else "given"
+        yield (
+            f"Prior on {term.name}",
+            prior.description + (", with σ = 1" if fit.family.discrete and prior.rungs else ""),
+        )
+    bound = f"N(0, {LARGEST_EFFECT}²) on the RMS of each direction of the linear predictor, the terms' own included"
+    yield "Prior on effects", bound if fit.family.discrete else "flat"
+    for name, table in hierarchy.parameters.items():
+        meaning = ", on the linear predictor of the average training row" if name == "intercept" and table.own else ""
+        yield f"Prior on {SYMBOLS.get(name, name)}", table.description + meaning
+    penalties = hierarchy.form.penalties
+    free = {
+        each.name: tables[0]
+        for each, tables in zip(penalties, hierarchy.log_lambdas, strict=True)
+        if not tables[0].fixed
+    }
+    for description in dict.fromkeys(table.description for table in free.values()):
+        names = [name for name, table in free.items() if table.description == description]
+        owners = "" if len(names) == len(penalties) else f"for {listing(names)}, "
+        yield "Prior on λ", f"{owners}{description}, and integrated out{" (smoothing='bayes')" * (chosen == 'bayes')}"
+    if len(free) < len(penalties):
+        approximate = "" if fit.family.conjugate else ", on the Gaussian approximation"
+        yield "Choice of λ", f"by {chosen.upper()}{approximate}" if isinstance(chosen, str) else "given"
 
 
 def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
-    parts = fit.solution.gaussian.parts
-    sampled = f", importance-sampled over λ (effective size {parts.effective_size:.0f})"
-    yield (
-        "Engine",
-        f"exact: a mixture of {counted(len(parts), 'part')}{sampled if np.isfinite(parts.effective_size) else ''}",
-    )
+    posterior, parts, shape = fit.posterior, fit.solution.gaussian.parts, {}
+    if isinstance(posterior, Sampled):
+        yield "Engine", f"pymc: {counted(fit.settings.draws, 'draw')} in {CHAINS} chains, from {posterior.method}"
+        verdict = "passed" if posterior.convergence.passed else "FAILED"
+        yield "Convergence", f"{verdict} on ω and the linear predictor: {posterior.convergence}"
+        if name := fit.family.shape_name:
+            shape[SYMBOLS.get(name, name)] = float(np.median(posterior.chains.parameters[name]))
+    else:
+        sampled = f", importance-sampled over λ (effective size {parts.effective_size:.0f})"
+        yield (
+            "Engine",
+            f"exact: a mixture of {counted(len(parts), 'part')}{sampled if np.isfinite(parts.effective_size) else ''}",
+        )
     strength = smoothing.lambdas(fit)
-    figures = {"edf": fit.posterior.edf, "σ": fit.noise_sd, "λ": strength if isinstance(strength, float) else np.nan}
+    figures = {
+        "edf": fit.posterior.edf,
+        "σ": fit.noise_sd,
+        "λ": strength if isinstance(strength, float) else np.nan,
+    } | shape
     yield "Estimates", ", ".join(f"{name} = {value:.4g}" for name, value in figures.items() if not np.isnan(value))

@@ -1,10 +1,12 @@
-"""Tables of covariate and group effects, with 95% intervals."""
+"""Tables of covariate and group effects, with 95% intervals, and the weight that each row got."""
 
 import numpy as np
 import pandas as pd
 
 from bayesfda.fitted import Fit
 from bayesfda.results.intervals import summarize
+
+OUTLYING = 0.1  # a row weight below this is named in the summary
 
 
 def fixed_effects(fit: Fit) -> pd.DataFrame:
@@ -15,6 +17,12 @@ def group_effects(fit: Fit) -> pd.DataFrame:
     labels = [(reader.name, level) for reader in fit.layout.groups for level in reader.levels]
     columns = [column for group in fit.design.groups for column in range(group.columns.start, group.columns.stop - 1)]
     return _table(fit, np.array(columns, dtype=int), pd.MultiIndex.from_tuples(labels, names=["group", "level"]))
+
+
+def row_weights(fit: Fit) -> pd.Series:
+    """(ν + 1)/(ν + r²), where r is a row's residual over its scale. Only the Student-t family discounts rows."""
+    reweighting = None if fit.family.discrete else fit.solution.reweighting
+    return pd.Series(reweighting.factor[reweighting.places] if reweighting else 1.0, fit.observed.index, name="weight")
 
 
 def _table(fit: Fit, columns: np.ndarray, index: pd.Index) -> pd.DataFrame:

@@ -8,6 +8,8 @@ import numpy as np
 from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.posterior.base import Distribution, Posterior
 
+MOST_CELLS = 1 << 21
+
 
 def tails(prob: float) -> tuple[float, float]:
     if not isinstance(prob, Real) or not 0 < float(prob) < 1:
@@ -21,7 +23,8 @@ def describe(distribution: Distribution, prob: float) -> dict[str, Array]:
 
 
 def in_blocks(posterior: Posterior, n_rows: int, make: Callable[[slice], dict[str, Array]]) -> dict[str, Array]:
-    blocks = [make(block) for block in row_blocks(n_rows, posterior.block_width + len(posterior.mean), at_least=1024)]
+    width = posterior.block_width + len(posterior.mean)
+    blocks = [make(block) for block in row_blocks(n_rows, width, at_least=min(1024, 1 + MOST_CELLS // width))]
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 

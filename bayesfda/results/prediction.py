@@ -4,18 +4,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
-from bayesfda.engines.mixed_form import Penalty
 from bayesfda.fitted import Fit
-from bayesfda.posterior.base import Draws, Rows
+from bayesfda.posterior.base import CHAINS, Draws, Rows
+from bayesfda.results import prior
 from bayesfda.results.intervals import in_blocks, tails
 from bayesfda.results.new_data import NewData
-from bayesfda.solving import CHAINS
 
 
 def means(new: NewData) -> Array:
+    """For counts and classes the mean is taken over the draws, since their link is not linear."""
     fit = new.fit
+    if fit.family.discrete:
+        return in_blocks(fit.posterior, len(new), lambda rows: {"mean": fit.posterior.predictive(new.rows(rows)).mean})[
+            "mean"
+        ]
     predictor = fit.design.predictor(new.values, fit.posterior.mean) + new.offset
     return fit.family.expected(predictor, fit.posterior.noise_sd**2 * new.noise)
 
@@ -49,42 +53,8 @@ def predictive_draws(new: NewData) -> xr.DataArray:
 
 
 def prior_draws(new: NewData, intercept: float | None, noise_sd: float | None) -> xr.DataArray:
-    """The flat parts have no prior to draw from: the predictor of the average training row is fixed, the rest is 0."""
-    fit, count = new.fit, new.fit.settings.draws
-    form, rng = fit.solution.form, fit.settings.rng(stream=2)
-    if noise_sd is not None and not noise_sd > 0:
-        raise ValueError(f"noise_sd must be positive, not {noise_sd!r}.")
-    noise_sd = fit.noise_sd if noise_sd is None else noise_sd
-    sigma = 1.0 if np.isnan(noise_sd) else noise_sd / np.sqrt(fit.solution.unit_noise)
-    theta = np.zeros((count, fit.design.size))
-    rungs, log_lambdas = np.zeros((count, len(form.penalties)), dtype=int), np.zeros((count, len(form.penalties)))
-    for index, penalty in enumerate(form.penalties):
-        rungs[:, index], log_lambdas[:, index] = _prior_choices(fit, index, penalty, rng)
-        for place, rung in enumerate(penalty.prior.rungs):
-            rows = rungs[:, index] == place
-            u = sigma * np.exp(-log_lambdas[rows, index, None] / 2) * rng.standard_normal((rows.sum(), len(rung.atoms)))
-            theta[rows, penalty.columns] = u * rung.scales @ penalty.prior.dictionary[:, rung.atoms].T
-    average = fit.solution.average_row
-    intercept = float(average @ fit.posterior.mean) if intercept is None else intercept
-    theta[:, 0] = intercept - theta @ average
-    parameters = fit.posterior.draws(count, rng).parameters
-    parameters = parameters | ({"sigma": np.full(count, sigma)} if "sigma" in parameters else {})
-    drawn = _outcomes(new, Draws(theta, log_lambdas, rungs, parameters))
-    return drawn.assign_attrs(intercept=intercept, noise_sd=noise_sd)
-
-
-def _prior_choices(fit: Fit, index: int, penalty: Penalty, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Rungs and log λ from their prior; or the fit's own, where they were chosen or given."""
-    count, parts = fit.settings.draws, fit.solution.gaussian.parts
-    if np.ptp(parts.log_lambdas[:, index]) == 0:
-        return np.full(count, parts.rungs[0, index]), np.full(count, parts.log_lambdas[0, index])
-    rungs = rng.choice(len(penalty.blocks), count, p=[rung.weight for rung in penalty.prior.rungs])
-    log_lambda = np.empty(count)
-    for place, block in enumerate(penalty.blocks):
-        lattice = block.spectrum.lattice(0.05)
-        mass = normalized(block.spectrum.log_prior(block.spectrum.shrinkage(lattice)))
-        log_lambda[rungs == place] = rng.choice(lattice, np.sum(rungs == place), p=mass)
-    return rungs, log_lambda
+    draws, held = prior.draws(new.fit, intercept, noise_sd)
+    return _outcomes(new, draws).assign_attrs(held)
 
 
 def _outcomes(new: NewData, draws: Draws, factor: float = 1.0) -> xr.DataArray:

@@ -17,9 +17,7 @@ REML_DROP = 1.920729  # half the 95% point of χ²₁
 def plug_in(fit: Fit) -> Parts:
     """The fit's own λ; or, where it was integrated out, the REML λ of the most probable rung."""
     parts, form = fit.solution.gaussian.parts, fit.solution.form
-    if len(parts) == 1:
-        return parts
-    if isinstance(fit.settings.smoothing, str):
+    if fit.settings.smoothing == "bayes":
         return fit.remembered("reml", lambda: exact.reml_point(form))
     return parts.take(np.array([parts.weights.argmax()]))
 

@@ -1,0 +1,1 @@
+"""The sampling engine: NUTS in whitened coordinates, and a Gibbs sampler for sparse priors."""

@@ -1,0 +1,44 @@
+"""The sampling engine: from a hierarchy and its data to a checked posterior."""
+
+import numpy as np
+from scipy import sparse
+
+from bayesfda.arrays import Array
+from bayesfda.engines.sampling.chains import Monitor
+from bayesfda.engines.sampling.hierarchy import Hierarchy, Problem
+from bayesfda.messages import warn
+from bayesfda.models.design import Design
+from bayesfda.models.sample import Sample
+from bayesfda.posterior.base import CHAINS
+from bayesfda.posterior.sampled import Sampled
+
+WATCHED_POINTS = 1000  # of each ω, evenly spaced
+WATCHED_ROWS = 100
+
+
+def sample(
+    hierarchy: Hierarchy, design: Design, data: Sample, draws: int, rng: np.random.Generator, by_gibbs: bool = False
+) -> Sampled:
+    """A sparse term needs the Gibbs sampler. `by_gibbs` applies it to any penalized model, as a check on NUTS."""
+    if by_gibbs or any(penalty.prior.slots for penalty in hierarchy.form.penalties):
+        from bayesfda.engines.sampling.gibbs import sample as sampler
+    else:
+        from bayesfda.engines.sampling.strata import sample as sampler
+
+    run = sampler(Problem(hierarchy, data), draws // CHAINS, _monitor(design, data), rng)
+    if not run.convergence.passed:
+        warn(
+            f"The chains have not converged, even after sampling longer and more carefully: {run.convergence}. "
+            "Treat the intervals as rough. More draws=, a smoother model or tighter priors= may help."
+        )
+    statistics = {name: run.trace.flat(name) for name in run.statistics}
+    return Sampled(hierarchy, run.trace.as_draws(hierarchy), statistics, run.convergence, run.edf, run.method)
+
+
+def _monitor(design: Design, data: Sample) -> Monitor:
+    def spaced(rows: Array, most: int) -> Array:
+        return rows[:: -(-rows.shape[0] // most)]
+
+    omegas = [spaced(design.omega_rows(term), WATCHED_POINTS) for term in design.curves]
+    watched = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
+    return lambda theta: np.hstack([theta @ rows.T for rows in watched])

@@ -1,0 +1,136 @@
+"""A Gibbs sampler for models with a sparse term, whose choice of atoms NUTS cannot move.
+
+Latent variables make every family's likelihood Gaussian, up to a remainder that a Metropolis step accounts for. So
+does the user's prior on the intercept. Unlike NUTS, it also moves between rungs.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from os import cpu_count
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bayesfda.arrays import Array
+from bayesfda.engines.sampling.blocks import Gaussian, Slots, sliced
+from bayesfda.engines.sampling.chains import LEAST_LENGTH, Monitor, Run, Trace
+from bayesfda.engines.sampling.convergence import Convergence
+from bayesfda.engines.sampling.hierarchy import Problem
+from bayesfda.engines.sampling.laplace import Pilot
+from bayesfda.engines.sampling.working import Working
+from bayesfda.posterior.base import CHAINS
+from bayesfda.progress import Progress
+
+WARM_UP = 200
+BATCH = 40  # sweeps between two looks at the progress bar and Ctrl-C
+DOUBLINGS = 3
+LIMITS = 1.05, 100  # on R-hat and ESS: ω at a point jumps as neighbouring atoms trade places, so it mixes slowly
+
+
+def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Generator) -> Run:
+    pilot = Pilot.of(problem)
+    blocks = [
+        (Slots if each.prior.slots else Gaussian)(problem, j, pilot.ladders[j])
+        for j, each in enumerate(problem.penalties)
+    ]
+    chains = [Chain(problem, pilot, blocks, stream) for stream in rng.spawn(CHAINS)]
+    span = -(-max(length, LEAST_LENGTH) // (2 * BATCH)) * 2 * BATCH  # so that every stage is whole batches
+    with ThreadPoolExecutor(min(CHAINS, cpu_count() or 1)) as pool, threadpool_limits(1, "blas"):
+
+        def extended(count: int, thinning: int) -> Trace:
+            batches = []
+            with Progress("Sampling", count * thinning // BATCH) as progress:
+                for _ in range(count * thinning // BATCH):
+                    batches.append(Trace.joined(list(pool.map(lambda chain: chain.run(thinning), chains)), axis=0))
+                    progress.advance()
+            return Trace.joined(batches)
+
+        extended(WARM_UP, 1)
+        trace = extended(span, 1)
+        for doubling in range(DOUBLINGS + 1):
+            convergence = Convergence.of(monitor(trace.flat("theta")).reshape(CHAINS, len(trace), -1), 0, *LIMITS)
+            if convergence.passed or doubling == DOUBLINGS:
+                break
+            # The first half becomes warm-up, and the chains go on until what is left is twice as long as before.
+            trace = Trace.joined(
+                [trace.take(np.arange(span // 2 + 1, span, 2)), extended(span * 3 // 4, 2 << doubling)]
+            )
+    predictors = trace.flat("predictor")
+    edf = trace.flat("weights").mean(axis=0) @ predictors.var(axis=0) / np.mean(trace["sigma"] ** 2)
+    return Run(trace.take(trace.spaced(length)), (), convergence, float(edf), "a collapsed Gibbs sampler")
+
+
+class Chain:
+    def __init__(self, problem: Problem, pilot: Pilot, blocks: list, rng: np.random.Generator) -> None:
+        self.problem, self.blocks, self.rng, self.anchor = problem, blocks, rng, pilot.working.anchor
+        self.states = [block.start(rng) for block in blocks]
+        self.sigma, self.shape, self.predictor = pilot.working.sigma, pilot.shape, pilot.predictor
+        self.flat, self.weights, self.started = np.zeros(problem.flat.shape[1]), problem.sample.weights, False
+
+    def run(self, thinning: int) -> Trace:
+        records, states = [], []
+        for sweep in range(1, BATCH + 1):
+            self._sweep()
+            if sweep % thinning == 0:
+                records.append((self.flat, self.sigma, self.shape, self.predictor, self.weights))
+                states.append(list(self.states))
+        flat, sigma, shape, predictor, weights = map(np.array, zip(*records, strict=True))
+        hierarchy = self.problem.hierarchy
+        theta, penalty = flat @ hierarchy.flat.T, flat**2 @ hierarchy.flat_precision
+        for index, block in enumerate(self.blocks):
+            own = [each[index] for each in states]
+            theta += block.theta(own, sigma, self.rng)
+            if hierarchy.log_lambdas[index][0].fixed:
+                penalty += [state.precision @ state.coefficients**2 for state in own] / sigma**2
+        arrays = {
+            "theta": theta,
+            "log_lambdas": np.array([[state.log_lambda for state in each] for each in states]),
+            "rungs": np.array([[state.rung for state in each] for each in states]),
+            "sigma": sigma,
+            "shape": shape,
+            "intercept": flat[:, 0],
+            "penalty": penalty,
+            "predictor": predictor,
+            "weights": weights,
+        }
+        return Trace({name: values[None] for name, values in arrays.items()})
+
+    def _sweep(self) -> None:
+        problem, sample, rng = self.problem, self.problem.sample, self.rng
+        latent = problem.family.augment(sample.outcome, self.predictor, sample.weights, self.sigma, self.shape, rng)
+        outcome, self.weights = latent
+        working = Working(outcome, self.weights, self.sigma, self.anchor)
+        for index, block in enumerate(self.blocks):
+            others = sample.offset + sum(state.fitted for j, state in enumerate(self.states) if j != index)
+            flat, state = block.propose(self.states[index], replace(working, outcome=outcome - others), rng)
+            predictor = others + problem.flat @ flat + state.fitted
+            current = self._remainder(self.flat, self.predictor) if self.started else -np.inf
+            if current == -np.inf or -rng.exponential() < self._remainder(flat, predictor) - current:
+                self.flat, self.predictor, self.states[index] = flat, predictor, state
+            self.states[index] = block.settled(self.states[index], rng)
+        self.started = True
+        self._move_parameters()
+
+    def _remainder(self, flat: Array, predictor: Array) -> float:
+        sample, prior = self.problem.sample, self.problem.hierarchy.parameters["intercept"]
+        remainder = self.problem.family.remainder(sample.outcome, predictor, sample.weights, self.shape)
+        return remainder + prior(flat[0]) + self.anchor.precision * (flat[0] - self.anchor.mean) ** 2 / 2
+
+    def _move_parameters(self) -> None:
+        """σ and the shape, with the latent variables integrated out."""
+        problem, priors = self.problem, self.problem.hierarchy.parameters
+        count = sum(len(state.precision) for state in self.states)
+        squares = sum(state.precision @ state.coefficients**2 for state in self.states)
+
+        def of_sigma(value: float) -> float:
+            prior = priors["sigma"](value) - count * value - squares * np.exp(-2 * value) / 2
+            return prior + problem.log_likelihood(self.predictor, np.exp(value), self.shape)
+
+        def of_shape(value: float) -> float:
+            prior = priors[problem.family.shape_name](value)
+            return prior + problem.log_likelihood(self.predictor, self.sigma, np.exp(value))
+
+        if "sigma" in priors:
+            self.sigma = np.exp(sliced(of_sigma, np.log(self.sigma), 6 / np.sqrt(len(problem.sample)), self.rng))
+        if problem.family.shape_name:
+            self.shape = np.exp(sliced(of_shape, np.log(self.shape), 3, self.rng))

@@ -1,0 +1,121 @@
+"""The pilot fit, by reweighted least squares. It sets the sampler's coordinates, and weighs the rungs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesfda.arrays import Array, normalized, squared_norms
+from bayesfda.engines.sampling.hierarchy import Problem
+from bayesfda.engines.sampling.working import Anchor, Working
+from bayesfda.engines.spectrum import Block
+from bayesfda.linalg import Splitter, triangular_factor, upper_inverse
+
+STEPS = 8  # of reweighting, between two looks at every rung
+LONGEST_STEP = 3.0  # on the log or logit scale
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """One penalty's rungs, given the other penalties: their probabilities, and the mean and SD of log λ on each."""
+
+    weights: Array
+    log_lambda: Array
+    spread: Array
+
+    def choice(self, rung: int | None = None) -> tuple[int, float]:
+        rung = int(self.weights.argmax()) if rung is None else rung
+        return rung, float(self.log_lambda[rung])
+
+
+@dataclass(frozen=True)
+class Pilot:
+    working: Working
+    shape: float
+    predictor: Array
+    ladders: tuple[Ladder, ...]
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        sample, family, hierarchy = problem.sample, problem.family, problem.hierarchy
+        anchor = Anchor.of(hierarchy.parameters["intercept"])
+        predictor, doubt, shape = family.rough_predictor(sample.outcome), np.zeros(len(sample)), 4.0
+        sigma = 1.0 if family.discrete else float(np.std(predictor) * np.sqrt(sample.weights.mean()))
+        ladders: dict[int, Ladder] = {}
+        choices: dict[int, tuple[int, float]] = {}
+        alone = family.conjugate and len(problem.penalties) < 2 and not anchor.precision
+        looks = [True] if alone else [True, True] if family.conjugate else ([True] + [False] * STEPS) * 2 + [True]
+        for every_rung in looks:
+            outcome, factor = family.working(sample.outcome, predictor, sigma / np.sqrt(sample.weights), shape, doubt)
+            working = Working(outcome - sample.offset, sample.weights * factor, sigma, anchor)
+            for index, weights in enumerate(hierarchy.rung_weights):
+                others = {j: choice for j, choice in choices.items() if j != index}
+                weights = weights if every_rung else np.eye(len(weights))[choices[index][0]]
+                ladders[index] = _ladder(problem, working, others, index, weights)
+                choices[index] = ladders[index].choice()
+            columns, precision = problem.columns(choices)
+            solved = working.solve(columns, precision)
+            step = columns @ solved.coefficients() + sample.offset - predictor
+            predictor = predictor + (step.clip(-LONGEST_STEP, LONGEST_STEP) if family.discrete else step)
+            sigma = float(np.exp(log_sigma(problem, solved.residual)[0]))
+            if family.shape_name:
+                doubt = sigma**2 * squared_norms(columns @ upper_inverse(solved.root))
+                shape = _shape(problem, predictor, doubt, sigma)
+        return cls(Working(working.outcome, working.weights, sigma, anchor), shape, predictor, tuple(ladders.values()))
+
+
+def log_sigma(problem: Problem, residual: float) -> tuple[float, float]:
+    """The mean and SD of log σ, given the penalized sum of squares."""
+    prior, dof = problem.hierarchy.parameters.get("sigma"), problem.hierarchy.form.dof
+    if prior is None:
+        return 0.0, 1.0
+    if prior.own:
+        return prior.moments(-dof * prior.nodes - residual * np.exp(-2 * prior.nodes) / 2)
+    return max(np.log(max(residual, 1e-300) / dof) / 2, prior.nodes[0]), (2 * dof) ** -0.5
+
+
+def _ladder(
+    problem: Problem, working: Working, others: dict[int, tuple[int, float]], index: int, prior_weights: Array
+) -> Ladder:
+    """With e and c from the SVD of a rung's scores, less what the other columns explain, and k the extra precision:
+
+    log evidence(λ) = ½ Σ log((λ + k)/(λ + e)) + log ∫ σ⁻ᵐ exp(−R(λ)/2σ²) p(σ) dσ
+    """
+    hierarchy, size = problem.hierarchy, len(working.outcome)
+    rows = working.stacked(*problem.columns(others))
+    split = Splitter(rows[:, :-1])
+    outcome = split(rows[:, -1:])[1][:, 0]
+    log_weights, moments = np.full(len(prior_weights), -np.inf), np.zeros((len(prior_weights), 2))
+    for rung in np.flatnonzero(prior_weights).tolist():
+        extra, prior = hierarchy.extra_precision(index, rung), hierarchy.log_lambdas[index][rung]
+        scores = np.zeros((len(rows), len(extra)), order="F")
+        scores[:size] = problem.scores(index, rung) * np.sqrt(working.weights)[:, None]
+        joined = np.block([[split(scores)[1], outcome[:, None]], [np.diag(np.sqrt(extra)), 0 * extra[:, None]]])
+        joined = triangular_factor(np.asfortranarray(joined))
+        spectrum = Block.by_svd(joined[:, :-1], joined[:, -1], len(joined)).spectrum
+        shrinkage = spectrum.shrinkage(prior.nodes)
+        evidence = np.log(shrinkage).sum(axis=1) / 2 + _noise_integral(problem, spectrum.residual(shrinkage))
+        if extra.any():
+            evidence += np.log1p(extra / np.exp(prior.nodes)[:, None]).sum(axis=1) / 2
+        log_weights[rung] = np.log(prior_weights[rung]) + logsumexp(evidence + prior.log_mass)
+        moments[rung] = prior.moments(evidence)
+    return Ladder(normalized(log_weights), *moments.T)
+
+
+def _noise_integral(problem: Problem, residual: Array) -> Array:
+    prior, dof = problem.hierarchy.parameters.get("sigma"), problem.hierarchy.form.dof
+    if prior is None:
+        return -residual / 2
+    if not prior.own:
+        return -dof / 2 * np.log(residual)
+    return logsumexp(prior.log_mass - dof * prior.nodes - np.outer(residual, np.exp(-2 * prior.nodes) / 2), axis=1)
+
+
+def _shape(problem: Problem, predictor: Array, doubt: Array, sigma: float) -> float:
+    """The likelihood is averaged over η ± its SD, since residuals of a close fit understate the noise."""
+    prior = problem.hierarchy.parameters[problem.family.shape_name]
+    tried = prior.quantile(np.linspace(0, 1, 25) ** 3 * 0.99)
+    sides = [predictor + sign * np.sqrt(doubt) for sign in (-1, 1)]
+    fits = np.mean([problem.log_likelihood(side, sigma, np.exp(tried)[:, None]) for side in sides], axis=0)
+    return float(np.exp(prior.moments(np.interp(prior.nodes, tried, fits))[0]))

@@ -1,0 +1,91 @@
+"""A posterior known through Markov chains."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesfda.arrays import Array, Matrix, row_blocks
+from bayesfda.engines.sampling.convergence import Convergence
+from bayesfda.engines.sampling.hierarchy import Hierarchy
+from bayesfda.models.sample import Sample
+from bayesfda.posterior.base import Draws, Rows, Scores
+from bayesfda.posterior.empirical import Empirical, Predictive
+
+MOST_PARETO_K = 0.7
+LEAST_DRAWS = 100  # with fewer, the tail of the importance ratios cannot be fitted
+
+
+@dataclass(frozen=True)
+class Sampled:
+    hierarchy: Hierarchy
+    chains: Draws  # one chain after another
+    statistics: dict[str, Array]  # the sampler's own, for each draw
+    convergence: Convergence
+    edf: float
+    method: str
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.chains.theta.mean(axis=0)
+
+    @property
+    def noise_sd(self) -> float:
+        """1/√E[1/σ²], as for the exact posterior."""
+        sigma = self.chains.parameters.get("sigma")
+        return np.nan if sigma is None else float(np.mean(sigma**-2.0) ** -0.5)
+
+    @property
+    def block_width(self) -> int:
+        return len(self.chains.theta)
+
+    def linear(self, rows: Matrix, doubt: Array | float = 0.0) -> Empirical:
+        values = self.chains.theta @ rows.T
+        if np.any(doubt):  # every row gets the same noise, so that it is predicted alike alone and in a batch
+            values = values + np.sqrt(doubt) * np.random.default_rng(0).standard_normal((len(values), 1))
+        return Empirical(values)
+
+    def predictive(self, rows: Rows, log_weights: Array | None = None) -> Predictive:
+        family, predictor = self.hierarchy.family, self.linear(rows.features, rows.doubt).values + rows.offset
+        log_weights = np.full((len(predictor), 1), -np.log(len(predictor))) if log_weights is None else log_weights
+        return Predictive(family, predictor, *family.arguments(rows.noise, self.chains.parameters), log_weights)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """The chains as they are, if that is the count. Otherwise draws picked from them at random."""
+        size = self.block_width
+        return self.chains.take(np.arange(size) if count == size else rng.choice(size, count, replace=count > size))
+
+    def log_lambda_quantiles(self, probabilities: Array) -> Array:
+        return np.quantile(self.chains.log_lambdas, probabilities, axis=0)
+
+    def rung_weights(self, index: int) -> Array:
+        rungs = self.chains.rungs[:, index]
+        return np.bincount(rungs, minlength=len(self.hierarchy.rung_weights[index])) / len(rungs)
+
+    def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
+        """Pareto-smoothed importance sampling over whole units. A high Pareto k, or split copies, leave NaN."""
+        from arviz_stats.base import array_stats
+
+        family, scores, size = self.hierarchy.family, Scores.blank(len(sample)), self.block_width
+        if size < LEAST_DRAWS:
+            return scores
+        places = np.arange(len(sample)) if family.discrete else sample.merged()[1]
+        leaders = np.unique(places, return_index=True)[1][places]
+        split = np.isin(units, units[np.isin(places, places[units != units[leaders]])])
+        weights, copies = np.bincount(places, sample.weights)[places], np.bincount(places)[places]
+        sigma, shape = family.arguments(np.ones(1), self.chains.parameters)
+        distinct = np.unique(units[~split])
+        for block in row_blocks(len(distinct), size * len(sample) // max(len(distinct), 1), at_least=1):
+            rows = np.flatnonzero(np.isin(units, distinct[block]))
+            held, member = sample.take(rows), np.searchsorted(distinct[block], units[rows])
+            predictor = self.chains.theta @ held.features.T + held.offset
+            terms = family.weighted_log_density(held.outcome, predictor, weights[rows], sigma, shape) / copies[rows]
+            with np.errstate(all="ignore"):
+                log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
+            log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
+            new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)))
+            trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
+            predicted = self.predictive(new.take(trusted), log_weights[member[trusted]].T)
+            scores.fill(rows[trusted], predicted, held.outcome[trusted])
+        return scores
