@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib import import_module
+from inspect import signature
 from math import prod
 from typing import Any
 
@@ -99,16 +100,16 @@ def _take_apart(value: Any) -> tuple[Any, ...]:
             return "frame", value.to_numpy(), value.index, value.columns
         case xr.DataArray():
             return _take_apart(value.to_series())
-    name = type(value).__name__
-    if record_class(name) is not type(value):
+    name, arguments = type(value).__name__, _arguments(value)
+    if record_class(name, frozenset(arguments)) is not type(value):
         raise TypeError(f"Cannot save {name!r}: a file holds only data and bayesfda's own classes.")
-    return "record", name, _arguments(value)
+    return "record", name, arguments
 
 
 def _arguments(record: Any) -> dict[str, Any]:
     if is_dataclass(record):
         return {field.name: getattr(record, field.name) for field in fields(record)}
-    return record.get_params(deep=False)
+    return record.get_params(deep=False) if isinstance(record, BaseEstimator) else {}
 
 
 def _plain_labels(index: pd.Index) -> Array | list[Any]:
@@ -123,7 +124,7 @@ def _plain_labels(index: pd.Index) -> Array | list[Any]:
 
 
 def _record(name: str, arguments: dict[str, Any]) -> Any:
-    if (cls := record_class(name)) is None:
+    if (cls := record_class(name, frozenset(arguments))) is None:
         raise ValueError(f"{name!r} is not one of bayesfda's records")
     return cls(**arguments)
 
@@ -151,12 +152,13 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 
 
 @cache
-def record_class(name: str) -> type | None:
-    """The dataclass or parameter class of this name, wherever in the package it lives. Nothing else is ever built."""
+def record_class(name: str, arguments: frozenset[str]) -> type | None:
+    """The dataclass or parameter class with this name and these arguments, wherever in the package it lives."""
     modules = [module.name for module in pkgutil.walk_packages(bayesfda.__path__, "bayesfda.")]
     for module in sorted(modules, key=lambda module: module not in sys.modules):  # spare the slow imports
         found: Any = vars(import_module(module)).get(name)
         is_own_class = isinstance(found, type) and found.__module__ == module
-        if is_own_class and (is_dataclass(found) or issubclass(found, BaseEstimator)):
+        is_record = is_own_class and (is_dataclass(found) or issubclass(found, BaseEstimator))
+        if is_record and arguments <= signature(found).parameters.keys():
             return found
     return None

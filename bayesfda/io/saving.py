@@ -69,11 +69,12 @@ def _as_dataset(estimator: Any) -> xr.Dataset:
     fit = estimator._fitted
     if fit.training:
         _remember_what_needs_training(fit)
-    options = copy(estimator)
+    options, settings = copy(estimator), replace(fit.settings, priors=_as_text(fit.settings.priors))
+    options.priors = _as_text(options.priors)
     if not isinstance(options.random_state, Integral | None):
         options.random_state = fit.settings.seed  # what the generator gave
     learned = {name: value for name, value in vars(estimator).items() if name.endswith("_")}
-    encoded = encode((options, replace(fit, training=None), learned))
+    encoded = encode((options, replace(fit, settings=settings, training=None), learned))
 
     vectors = {"nodes": np.frombuffer(json.dumps(encoded.nodes).encode(), np.uint8), **encoded.vectors}
     checked = {"fletcher32": True, "_FillValue": None}
@@ -81,6 +82,17 @@ def _as_dataset(estimator: Any) -> xr.Dataset:
         {name: (f"n_{name}", vector, {}, checked | {"zlib": name != "floats"}) for name, vector in vectors.items()},
         attrs={"format": FORMAT, "format_version": FORMAT_VERSION, "bayesfda_version": version("bayesfda")},
     )
+
+
+def _as_text(priors: dict[str, Any] | None) -> dict[str, str] | None:
+    """A PyMC distribution is code. The posterior has all that it needs of them, and a refit refuses text."""
+    return priors and {name: each if isinstance(each, str) else _formula(each) for name, each in priors.items()}
+
+
+def _formula(distribution: Any) -> str:
+    from pymc.printing import str_for_dist
+
+    return str_for_dist(distribution).split("~")[-1].strip()
 
 
 def _from_dataset(stored: xr.Dataset) -> FunctionalEstimator:

@@ -3,9 +3,10 @@ import pickle
 import pkgutil
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import is_dataclass
 from importlib import import_module
+from inspect import signature
+from itertools import permutations
 from pathlib import Path
 
 import h5py
@@ -169,12 +170,13 @@ def test_only_records_and_parameters_are_built(name):
         decode(Encoded([["dict"], ["record", name, [0]]], {}))
 
 
-def test_records_can_be_told_apart_by_name():
+def test_records_can_be_told_apart_by_name_and_fields():
     modules = [import_module(module.name) for module in pkgutil.walk_packages(bf.__path__, "bayesfda.")]
     classes = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
     own = [each for each in classes if each.__module__.startswith("bayesfda")]
-    names = Counter(each.__name__ for each in own if is_dataclass(each) or hasattr(each, "get_params"))
-    assert [name for name, count in names.items() if count > 1] == []
+    records = [each for each in own if is_dataclass(each) or hasattr(each, "get_params")]
+    namesakes = [(a, b) for a, b in permutations(records, 2) if a.__name__ == b.__name__]
+    assert [a for a, b in namesakes if signature(a).parameters.keys() <= signature(b).parameters.keys()] == []
 
 
 def test_bad_files_are_refused_by_name(tmp_path):
