@@ -12,6 +12,7 @@ from bayesfda.arrays import Array
 
 BLUE, ORANGE, GREY = "#1b5e9b", "#d55e00", "#6b7280"
 OTHERS = (ORANGE, "#009e73", "#b0559a", "#e69f00", "#56b4e9", "#222222")  # distinct with colour blindness too
+LONGEST_NAME = 28
 
 
 def new_axes(count: int = 1) -> Array:
@@ -31,6 +32,12 @@ def prepared(ax: Axes | None, xlabel: str, ylabel: str, title: str = "") -> Axes
 def literal(text: object) -> str:
     """Text that matplotlib will not read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def brief(name: object) -> str:
+    """A user's name for something, cut so that it leaves room for the picture."""
+    text = " ".join(str(name).split())
+    return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}…"
 
 
 def legend(ax: Axes, entries: dict[str, Any], columns: int = 3) -> None:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from bayesfda.assessment.validation import Validation
-from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, dots, legend, literal, prepared, zero_line
+from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, brief, dots, legend, literal, prepared, zero_line
 from bayesfda.queries import Queries
 
 MOST_BINS = 10
@@ -15,14 +15,14 @@ LEAST_IN_BIN = 15
 
 def plot_predictions(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
     """Held-out predictions against what was observed. For two classes, the probabilities given to each class's rows."""
-    validation, name = validation or estimator.validate(), estimator._fitted.observed.name
+    validation, name = validation or estimator.validate(), brief(estimator._fitted.observed.name)
     observed, predicted = validation.predictions["observed"], validation.predictions["predicted"]
     if hasattr(estimator, "classes_"):
         ax = prepared(ax, _probability_label(estimator), f"Observed {name}")
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(observed))
         ax.scatter(predicted, observed + jitter, **dots(len(observed), marked=observed))
         ax.axvline(0.5, color=GREY, linestyle="--", linewidth=1)
-        ax.set_yticks([0, 1], [literal(label) for label in estimator.classes_])
+        ax.set_yticks([0, 1], [literal(brief(label)) for label in estimator.classes_])
         ax.set_xlim(-0.02, 1.02)
         return ax
     ax = prepared(ax, f"Observed {name}", "Held-out prediction", f"RMSE {validation.rmse:.4g}, R² {validation.r2:.3f}")
@@ -49,7 +49,7 @@ def plot_calibration(estimator: Queries, validation: Validation | None = None, a
         return ax
     title = f"{validation.coverage:.0%} of outcomes inside their 95% interval"
     ax = prepared(ax, "Predictive quantile (PIT)", "Share below it − expected share", title)
-    pit, levels = np.sort(validation.predictions["pit"]), np.linspace(0, 1, 401)
+    pit, levels = np.sort(_uniform_if_calibrated(estimator, validation.predictions)), np.linspace(0, 1, 401)
     reach = special.kolmogi(0.05) / (np.sqrt(len(pit)) + 0.12)  # Kolmogorov's limit, corrected for few rows
     lower, upper = np.maximum(-reach, -levels), np.minimum(reach, 1 - levels)
     band = ax.fill_between(levels, lower, upper, color=GREY, alpha=0.15, linewidth=0)
@@ -83,6 +83,12 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _uniform_if_calibrated(estimator: Queries, rows: pd.DataFrame) -> pd.Series:
+    """A count's PIT is the middle of a step of the CDF. Only a random place on that step is uniform."""
+    step = np.exp(rows["log_density"]) if estimator._fitted.family.discrete else 0
+    return rows["pit"] + step * np.random.default_rng(0).uniform(-0.5, 0.5, len(rows))
+
+
 def _binned(rows: pd.DataFrame) -> pd.DataFrame:
     """Means over equally full bins of the prediction, with the residual's standard error."""
     count = min(max(len(rows) // LEAST_IN_BIN, 1), MOST_BINS)
@@ -91,4 +97,4 @@ def _binned(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _probability_label(estimator: Queries) -> str:
-    return f"Held-out probability of {estimator.classes_[1]}"
+    return f"Held-out probability of {brief(estimator.classes_[1])}"

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bayesfda.presentation.plots.canvas import BLUE, OTHERS, along_t, legend, new_axes, prepared, zero_line
+from bayesfda.presentation.plots.canvas import BLUE, OTHERS, along_t, brief, legend, new_axes, prepared, zero_line
 from bayesfda.queries import Queries, compare_coefficients
 
 MOST_REACH = 3  # an estimate is cut off at this multiple of the band's reach, or least squares would flatten the rest
@@ -56,8 +56,8 @@ def plot_estimates(
 def _omega_axes(ax: Axes | None, estimator: Queries, term: str) -> Axes:
     fit = estimator._fitted
     count = fit.solution.priors[fit.layout.curve_index(term)].n_components
-    title = fit.observed.name + (f" on {term}" if len(fit.design.curves) > 1 else "")
-    ax = prepared(ax, "t", "ω(t)", title + (f" (bands conditional on {count} components)" if count else ""))
+    title = brief(fit.observed.name) + (f" on {brief(term)}" if len(fit.design.curves) > 1 else "")
+    ax = prepared(ax, "t", "ω(t)", title + (f"\nBands are conditional on {count} components" if count else ""))
     zero_line(ax)
     return ax
 

@@ -13,7 +13,18 @@ from matplotlib.lines import Line2D
 
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
-from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, OTHERS, along_t, dots, legend, literal, prepared
+from bayesfda.presentation.plots.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    OTHERS,
+    along_t,
+    brief,
+    dots,
+    legend,
+    literal,
+    prepared,
+)
 from bayesfda.queries import Queries
 
 MOST_CURVES = 300
@@ -48,7 +59,7 @@ def plot_curves(
 def _colour_by(ax: Axes, lines: LineCollection, outcome: pd.Series) -> None:
     if outcome.dtype.kind in "iuf" and outcome.nunique() > 2:
         lines.set(array=outcome.to_numpy(float), cmap=colormaps["viridis"].with_extremes(bad=GREY))
-        ax.figure.colorbar(lines, ax=ax, label=literal(outcome.name))
+        ax.figure.colorbar(lines, ax=ax, label=literal(brief(outcome.name)))
         return
     codes, levels = pd.factorize(outcome, sort=True)
     colours = list(islice(cycle([BLUE, *OTHERS]), len(levels)))
@@ -79,5 +90,5 @@ def _name_farthest(ax: Axes, places: pd.DataFrame) -> None:
         place = places.iloc[places.max(axis=1).argmax()]
         side = "right" if place.iloc[0] > 0.7 else "left"
         style: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": "small"}
-        ax.annotate(literal(str(place.name)[:24]), tuple(place), (0, 6), horizontalalignment=side, **style)
+        ax.annotate(literal(brief(place.name)), tuple(place), (0, 6), horizontalalignment=side, **style)
         places = places[((places - place).abs() > [0.15, 0.05]).any(axis=1)]
