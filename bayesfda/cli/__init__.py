@@ -1,5 +1,7 @@
 """The command line. A command is a dataclass of its options, and imports the heavy modules only when it runs."""
 
+import sys
+
 import typer
 
 from bayesfda.cli.commands import CompareCommand, FitCommand, PredictCommand
@@ -15,3 +17,9 @@ app = typer.Typer(
 app.command("fit")(FitCommand)
 app.command("compare")(CompareCommand)
 app.command("predict")(PredictCommand)
+
+
+@app.callback()
+def write_utf8() -> None:
+    # Redirected output otherwise takes the system's encoding, which may have no σ or λ.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

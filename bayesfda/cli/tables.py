@@ -43,7 +43,9 @@ def off_grid(table: pd.DataFrame) -> pd.Index:
 
 def outcome(table: pd.DataFrame, name: str, is_class: bool) -> pd.Series:
     column = table[label(table, name)].rename(name)
-    if is_class or column.dtype.kind == "f":
+    if is_class:
+        return column.convert_dtypes().astype(object)  # so that the classes are 0 and 1, not 0.0 and 1.0
+    if column.dtype.kind == "f":
         return column
     words = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
     advice = "For two classes, add --family binary."

@@ -188,8 +188,11 @@ def test_csv_cells_are_never_formulas():
     assert as_csv(table) == "'=id,x\n'@a,-1.5\n' +b,0.0\n-5,1.0\n'-1+2,2.0\n\"a\r=b\",3.0\n"
 
 
-def test_help_imports_nothing_heavy():
+def test_help_imports_nothing_heavy_and_survives_an_ascii_locale(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     script = "import sys, bayesfda.cli; bayesfda.cli.app(['fit', '--help'], standalone_mode=False); print(*sys.modules)"
-    words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "--target" in words
+    words = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, encoding="utf-8", check=True
+    ).stdout.split()
+    assert {"--target", "λ."} <= set(words)
     assert not {"numpy", "pandas", "sklearn", "matplotlib"} & set(words)
