@@ -81,7 +81,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         return self.classes_[chances.argmax(axis=1)]
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "mean") -> pd.DataFrame:  # type: ignore[override]
-        """`mean`, `lower` and `upper` of the probability of `classes_[1]`. `kind="outcome"` bounds the 0 or 1 itself."""
+        """An interval on the probability of `classes_[1]`. `kind="outcome"` bounds the 0 or 1 itself."""
         return super().predict_interval(X, prob, kind)
 
 

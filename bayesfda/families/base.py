@@ -1,7 +1,6 @@
 """What a family must say, with the Gaussian and the lognormal as the first two."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,9 +11,6 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.outcome import numbers_per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
-
-# The functions of `pytensor.tensor` that a density may use, so that one formula serves NumPy and PyMC.
-NUMPY = SimpleNamespace(log=np.log, log1p=np.log1p, exp=np.exp, gammaln=special.gammaln, softplus=special.softplus)
 
 
 @dataclass(frozen=True)
@@ -51,8 +47,8 @@ class Family:
         """E[y | η]."""
         return predictor
 
-    def log_density(self, y: Any, predictor: Any, sd: Any, shape: Any, math: Any = NUMPY) -> Any:
-        return -(((y - predictor) / sd) ** 2 + np.log(2 * np.pi)) / 2 - math.log(sd)
+    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+        return -(((y - predictor) / sd) ** 2 + np.log(2 * np.pi)) / 2 - np.log(sd)
 
     def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
         return special.ndtr((y - predictor) / sd)
@@ -85,12 +81,9 @@ class Family:
     def remainder(self, y: Array, predictor: Array, weights: Array, shape: float) -> float:
         return 0.0
 
-    def weighted_log_density(
-        self, y: Any, predictor: Any, weights: Any, sigma: Any, shape: Any, math: Any = NUMPY
-    ) -> Any:
+    def weighted_log_density(self, y: Array, predictor: Array, weights: Array, sigma: Any, shape: Any) -> Array:
         """Each training row's term in the log likelihood."""
-        root = weights**0.5
-        return self.log_density(root * y, root * predictor, sigma, shape, math) + math.log(root)
+        return self.log_density(y, predictor, sigma / np.sqrt(weights), shape)
 
     def arguments(self, noise: Array, parameters: dict[str, Array]) -> tuple[Any, Any]:
         """`sd` and `shape`, to broadcast against (draws, rows)."""

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from bayesfda.arrays import Array
-from bayesfda.families.base import NUMPY, Family
+from bayesfda.families.base import Family
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
@@ -26,10 +26,8 @@ class Discrete(Family):
         """`trials` and `shift`."""
         raise NotImplementedError
 
-    def weighted_log_density(
-        self, y: Any, predictor: Any, weights: Any, sigma: Any, shape: Any, math: Any = NUMPY
-    ) -> Any:
-        return weights * self.log_density(y, predictor, sigma, shape, math)
+    def weighted_log_density(self, y: Array, predictor: Array, weights: Array, sigma: Any, shape: Any) -> Array:
+        return weights * self.log_density(y, predictor, sigma, shape)
 
     def augment(
         self, y: Array, predictor: Array, weights: Array, sigma: float, shape: float, rng: np.random.Generator
@@ -64,8 +62,8 @@ class Bernoulli(Discrete):
     def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
         return special.expit(predictor)
 
-    def log_density(self, y: Any, predictor: Any, sd: Any, shape: Any, math: Any = NUMPY) -> Any:
-        return -math.softplus((1 - 2 * y) * predictor)
+    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+        return -special.softplus((1 - 2 * y) * predictor)
 
     def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
         return np.where(y >= 1, 1.0, (y >= 0) * special.expit(-predictor))
@@ -103,8 +101,8 @@ class Poisson(Discrete):
     def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
         return np.exp(np.minimum(predictor, LARGEST_LOG_MEAN))
 
-    def log_density(self, y: Any, predictor: Any, sd: Any, shape: Any, math: Any = NUMPY) -> Any:
-        return y * predictor - math.exp(predictor) - math.gammaln(y + 1)
+    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+        return y * predictor - np.exp(predictor) - special.gammaln(y + 1)
 
     def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
         return special.gammaincc(y + 1, self.expected(predictor, 0))
@@ -133,10 +131,10 @@ class NegativeBinomial(Poisson):
 
     name, shape_name = "negative_binomial", "dispersion"
 
-    def log_density(self, y: Any, predictor: Any, sd: Any, shape: Any, math: Any = NUMPY) -> Any:
-        odds = predictor - math.log(shape)
-        ways = math.gammaln(y + shape) - math.gammaln(shape) - math.gammaln(y + 1)
-        return ways + y * odds - (y + shape) * math.softplus(odds)
+    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+        odds = predictor - np.log(shape)
+        ways = special.gammaln(y + shape) - special.gammaln(shape) - special.gammaln(y + 1)
+        return ways + y * odds - (y + shape) * special.softplus(odds)
 
     def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
         return (y >= 0) * special.betainc(shape, np.maximum(y, 0) + 1, special.expit(np.log(shape) - predictor))

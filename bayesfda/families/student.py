@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from bayesfda.arrays import Array
-from bayesfda.families.base import NUMPY, Family
+from bayesfda.families.base import Family
 
 
 class StudentT(Family):
@@ -14,9 +14,9 @@ class StudentT(Family):
 
     name, conjugate, shape_name = "student_t", False, "nu"
 
-    def log_density(self, y: Any, predictor: Any, sd: Any, shape: Any, math: Any = NUMPY) -> Any:
-        constant = math.gammaln((shape + 1) / 2) - math.gammaln(shape / 2) - math.log(np.pi * shape) / 2
-        return constant - math.log(sd) - (shape + 1) / 2 * math.log1p(((y - predictor) / sd) ** 2 / shape)
+    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+        constant = special.gammaln((shape + 1) / 2) - special.gammaln(shape / 2) - np.log(np.pi * shape) / 2
+        return constant - np.log(sd) - (shape + 1) / 2 * np.log1p(((y - predictor) / sd) ** 2 / shape)
 
     def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
         return special.stdtr(shape, (y - predictor) / sd)

@@ -43,7 +43,7 @@ class Empirical:
 
 @dataclass(frozen=True)
 class Predictive:
-    """The family's distribution, averaged over weighted draws. No outcome is simulated, so it has no noise of its own."""
+    """The family's distribution, averaged over weighted draws. No outcome is simulated, so it adds no noise."""
 
     family: Family
     predictor: Array

@@ -32,9 +32,9 @@ class Sampled:
 
     @property
     def noise_sd(self) -> float:
-        """1/√E[1/σ²], as for the exact posterior."""
+        """√(E σ² · (m − 2)/m), which for a conjugate model is the exact engine's √(R/m)."""
         sigma = self.chains.parameters.get("sigma")
-        return np.nan if sigma is None else float(np.mean(sigma**-2.0) ** -0.5)
+        return np.nan if sigma is None else float(np.sqrt(np.mean(sigma**2) * (1 - 2 / self.hierarchy.form.dof)))
 
     @property
     def block_width(self) -> int:

@@ -122,7 +122,7 @@ def _rungs(fit: Fit, asked: str | Mapping[str, str] | None) -> list[int]:
 
 
 def _registered(name: str, distribution: Any, **options: Any) -> Any:
-    """A variable with this distribution. It is a copy, since one distribution may serve several variables and models."""
+    """A variable with this distribution. It is a copy, since one may serve several variables and models."""
     return pm.modelcontext(None).register_rv(
         pm.distributions.shape_utils.change_dist_size(distribution, (), expand=True), name, **options
     )

@@ -43,7 +43,7 @@ class Trace:
         return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
     def as_draws(self, hierarchy: Hierarchy) -> Draws:
-        """The arrays `theta`, `log_lambdas`, `rungs`, `sigma`, `shape`, `intercept` and `penalty`, with their priors."""
+        """The arrays `theta`, `log_lambdas`, `rungs`, `sigma`, `shape`, `intercept` and `penalty`, and their priors."""
         sources = {"sigma": "sigma", hierarchy.family.shape_name: "shape"}
         parameters = {name: self.flat(source) for name, source in sources.items() if name in hierarchy.parameters}
         log_prior = {name: hierarchy.parameters[name](np.log(each)) - np.log(each) for name, each in parameters.items()}

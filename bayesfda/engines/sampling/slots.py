@@ -6,15 +6,13 @@ one slot, let S_j be the squared length of atom j outside that basis, and C_j it
     log p(y | the slot holds atom j with variance v) = ½ v C_j² / (1 + v S_j) − ½ log(1 + v S_j) + const
 """
 
-import numba
 import numpy as np
 
 from bayesfda.arrays import Array
+from bayesfda.engines.sampling.jit import compiled
 
 SCALE_STEPS = 4  # Metropolis steps on a slot's scale, before and again after its atom is drawn
 NEGLIGIBLE = 25.0  # in log probability
-
-compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
 
 
 @compiled

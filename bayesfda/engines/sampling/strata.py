@@ -26,15 +26,13 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
     choices, shares = _allocation([ladder.weights for ladder in pilot.ladders], rng)
     counts = np.diff(np.round(np.cumsum(shares) * max(length, LEAST_LENGTH)).astype(int), prepend=0)
     whitenings = [Whitening.of(problem, pilot, rungs) for rungs in choices]
-    size = nuts.padded(max(each.size for each in whitenings))
     traces: dict[int, Trace] = {}
     pending, stretch = list(range(len(choices))), 1
     for tune, acceptance in CARE:
         with Progress("Sampling", len(pending)) as progress:
             for place in pending:
                 options = {"draws": int(counts[place]) * stretch, "tune": tune, "seed": int(rng.integers(1, 2**31))}
-                data = whitenings[place].data
-                drawn = nuts.run(problem.family, size, data, progress, target_accept=acceptance, **options)
+                drawn = nuts.run(problem, whitenings[place], progress, target_accept=acceptance, **options)
                 traces[place] = _unpacked(problem, pilot, whitenings[place], choices[place], *drawn, rng)
                 progress.advance()
         convergence = _within_strata(list(traces.values()), monitor)
@@ -78,7 +76,7 @@ def _unpacked(
     rng: np.random.Generator,
 ) -> Trace:
     hierarchy, values = problem.hierarchy, values.reshape(-1, values.shape[2])
-    scalars, ordered = np.split(values[:, : whitening.size], [2 + len(whitening.free)], axis=1)
+    scalars, ordered = np.split(values, [2 + len(whitening.free)], axis=1)
     sigma, shape = np.exp(scalars[:, :2].T)
     log_lambdas = np.tile([each.log_lambda[rungs[j]] for j, each in enumerate(pilot.ladders)], (len(values), 1))
     log_lambdas[:, whitening.free] = scalars[:, 2:]
@@ -93,7 +91,7 @@ def _unpacked(
         "sigma": sigma,
         "shape": shape,
         "intercept": coefficients[:, 0],
-        "penalty": ordered**2 @ whitening.data["floor"] / sigma**2,
+        "penalty": ordered**2 @ whitening.floor / sigma**2,
     }
     length = len(values) // CHAINS
     return Trace({name: each.reshape(CHAINS, length, *each.shape[1:]) for name, each in arrays.items()} | statistics)

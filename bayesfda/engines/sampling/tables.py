@@ -1,4 +1,4 @@
-"""One-dimensional priors as tables, so that they are data: one compiled model serves them all, and they can be saved."""
+"""One-dimensional priors as tables, so that they are data: they need no compiling, and they can be saved."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -3,6 +3,6 @@
 import nutpie
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
+from nutpie.compiled_pyfunc import from_pyfunc
 
-__all__ = ["disconnected_grad", "nutpie", "pm", "pt"]
+__all__ = ["from_pyfunc", "nutpie", "pm", "pt"]

@@ -25,12 +25,13 @@ UNUSED = Table(np.linspace(-8, 8, 161), -(np.linspace(-8, 8, 161) ** 2) / 2, "fo
 
 @dataclass(frozen=True)
 class Whitening:
-    """The data of the compiled model, for one rung of each penalty.
+    """The change of variables for one rung of each penalty.
 
     Its scalars are log σ, the log of the shape, each free log λ, and last the intercept.
     """
 
-    data: dict[str, Any]
+    data: tuple[Any, ...]  # as `transform` takes them
+    floor: Array  # each coefficient's prior precision, apart from any λ that is sampled
     order: Array  # the columns, from the best determined to the least
     free: list[int]  # the penalties whose λ is sampled
 
@@ -70,21 +71,20 @@ class Whitening:
         scalars.append(
             (hierarchy.parameters["intercept"], solved.coefficients()[0], np.exp(noise[0]) / abs(diagonal[0]))
         )
-        data = {
-            "outcome": sample.outcome,
-            "weights": sample.weights,
-            "offset": sample.offset,
-            "columns": columns * (np.arange(len(order)) > 0),  # the intercept is added once it is inside its support
-            "mixing": upper_inverse(solved.root / diagonal[:, None]),
-            "membership": membership,
-            "information": information,
-            "pull": pull,
-            "floor": floor,
-            "unpenalized": (owners < 0).astype(float),
-            "energy": energy / max(explained, 1),
-            "unexplained": np.array([max(1 - explained, 1e-12)]),
-        }
-        return cls(data | _tabulated(scalars), order, free)
+        owned = np.where(membership.any(axis=1), 2 + membership @ np.arange(len(free)), -1).astype(int)
+        each = np.array([information, pull, floor, owners < 0, energy / max(explained, 1)])
+        mixing = np.ascontiguousarray(upper_inverse(solved.root / diagonal[:, None]))
+        unexplained = np.nan if problem.family.discrete else max(1 - float(explained), 1e-12)
+        data = (
+            np.ascontiguousarray(columns[:, 1:].T),
+            sample.offset.copy(),
+            mixing,
+            owned,
+            each,
+            *_packed(scalars),
+            unexplained,
+        )
+        return cls(data, floor, order, free)
 
     @property
     def size(self) -> int:
@@ -101,29 +101,11 @@ class Whitening:
         return float(np.mean(traces))
 
 
-def _tabulated(scalars: Sequence[tuple[Table, float, float]]) -> dict[str, Array]:
-    """Each prior, in units of the pilot's SD about its centre. The tables lie end to end, for one look-up."""
-    centres, scales, tables, starts, end = [], [], [], [], 0.0
-    for prior, centre, scale in scalars:
-        centres.append(float(np.clip(centre, *prior.nodes[[0, -1]])))
-        scales.append(min(scale, np.ptp(prior.nodes) / 4))
-        nodes = np.unique(((prior.nodes - centres[-1]) / scales[-1]).clip(-1e5, 1e5).round(6))
-        tables.append((nodes, np.interp(centres[-1] + scales[-1] * nodes, prior.nodes, prior.log_density)))
-        starts.append(end + 1 - nodes[0])
-        end = starts[-1] + nodes[-1]
-    # A table's first slope also serves a value that rounds to just below it.
-    nodes = np.concatenate(
-        [start + np.r_[each[0] - 0.5, each[1:-1]] for start, (each, _) in zip(starts, tables, strict=True)]
-    )
-    slopes = [np.diff(density) / np.diff(each) for each, density in tables]
-    levels = [density[:-1] - slope * each[:-1] for slope, (each, density) in zip(slopes, tables, strict=True)]
-    return {
-        "centres": np.array(centres),
-        "scales": np.array(scales),
-        "lows": np.array([each[0] for each, _ in tables]),
-        "highs": np.array([each[-1] for each, _ in tables]),
-        "starts": np.array(starts),
-        "nodes": nodes,
-        "slopes": np.concatenate(slopes),
-        "levels": np.concatenate(levels),
-    }
+def _packed(scalars: Sequence[tuple[Table, float, float]]) -> tuple[Array, Array, Array]:
+    """Each scalar's centre and scale, where its table starts, and the tables end to end."""
+    tables = [prior for prior, _, _ in scalars]
+    units = [
+        (np.clip(centre, *prior.nodes[[0, -1]]), min(sd, np.ptp(prior.nodes) / 4)) for prior, centre, sd in scalars
+    ]
+    starts = np.cumsum([0, *(len(prior.nodes) for prior in tables)])
+    return np.array(units), starts, np.hstack([[prior.nodes, prior.log_density] for prior in tables])
