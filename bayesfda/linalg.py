@@ -1,6 +1,7 @@
 """Orthogonal reductions. Spectra are too ill-conditioned for XᵀX, so rows are rotated, never squared."""
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from bayesfda.arrays import BLOCK_CELLS, Array, row_blocks
@@ -51,6 +52,12 @@ class Splitter:
         reflectors = self._reflectors[:, :rank]
         rotated = lapack.dormqr("L", "T", reflectors, self._scalars, columns, 64 * (columns.shape[1] + 65))[0]
         return rotated[:rank], rotated[rank:]
+
+
+def diagonal(values: Array) -> sparse.csc_array:
+    """`sparse.diags_array`, without its detour through two other formats."""
+    places = np.arange(len(values) + 1, dtype=np.int32)
+    return sparse.csc_array((values, places[:-1], places), shape=(len(values), len(values)))
 
 
 def upper_inverse(triangle: Array) -> Array:

@@ -49,8 +49,8 @@ class MixedForm:
         decompose = Block.quickly if integrated and len(penalized) == 1 else Block.by_svd
         penalties = []
         for term, prior in penalized:
-            overlap, atoms = (part @ prior.dictionary for part in split(rows[:, term.columns]))
-            atoms, levels = np.asfortranarray(atoms), squared_norms(overlap.T)
+            overlap, atoms = split(rows[:, term.columns] @ prior.dictionary)
+            overlap, levels = overlap.copy(), squared_norms(overlap.T)
             blocks = tuple(
                 decompose(atoms[:, r.atoms] * r.scales, outcome, dof, 1e-14 * np.sqrt(levels[r.atoms] @ r.scales**2))
                 for r in prior.rungs
@@ -85,13 +85,21 @@ class MixedForm:
 
     def theta(self, rungs: Sequence[int], effects: Sequence[Array], flat_noise: Array | float = 0.0) -> Array:
         """θ for each row of the penalties' u. Given u, Qᵀy − QᵀZu + noise is the flat part."""
-        flat = np.atleast_2d(self.flat_outcome + flat_noise)
-        penalized = []
-        for penalty, index, u in zip(self.penalties, rungs, effects, strict=True):
-            rung = penalty.prior.rungs[index]
-            scaled = u * rung.scales
-            flat = flat - scaled @ penalty.overlap[:, rung.atoms].T
-            penalized.append((penalty.prior.dictionary[:, rung.atoms] @ scaled.T).T)
+        chosen = [penalty.prior.rungs[index] for penalty, index in zip(self.penalties, rungs, strict=True)]
+        scaled = [u * rung.scales for u, rung in zip(effects, chosen, strict=True)]
+        return self.theta_of_atoms(scaled, [rung.atoms for rung in chosen], flat_noise)
+
+    def theta_of_atoms(
+        self, loadings: Sequence[Array], atoms: Sequence[Array] | None = None, flat_noise: Array | float = 0.0
+    ) -> Array:
+        """The same, from the coefficients of each dictionary's `atoms`: by default, all of them."""
+        flat, penalized = np.atleast_2d(self.flat_outcome + flat_noise), []
+        for index, (penalty, loading) in enumerate(zip(self.penalties, loadings, strict=True)):
+            overlap, dictionary = penalty.overlap, penalty.prior.dictionary
+            if atoms and len(atoms[index]) < dictionary.shape[1]:
+                overlap, dictionary = overlap[:, atoms[index]], dictionary[:, atoms[index]]
+            flat = flat - loading @ overlap.T
+            penalized.append((dictionary @ loading.T).T)
         theta = flat @ self.flat.T
         for penalty, beta in zip(self.penalties, penalized, strict=True):
             theta[:, penalty.columns] += beta
@@ -148,7 +156,7 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
     owners += [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
     if len(sample) < len(owners) + LEAST_DOF:
         raise ValueError(
-            f"Too few rows: with {counted(len(owners), 'unpenalized coefficient')} the posterior is improper below "
+            f"Too few rows: with {counted(len(owners), 'unpenalized coefficient')} the posterior is improper or has no variance below "
             f"{len(owners) + LEAST_DOF} distinct rows, and there are {len(sample)}. Ridge() needs the fewest."
         )
     flat, start = np.zeros((design.size, len(owners))), 0

@@ -27,7 +27,7 @@ class Grid:
     @classmethod
     def build(cls, points: Array, quadrature: str, regions: Array | None = None) -> Self:
         """Weigh the points. No integral runs across a cut-out, or from one of the `regions` to another."""
-        order = np.argsort(points)
+        order = np.argsort(points, kind="stable")  # linear where the points are already in order
         steps = np.diff(points[order])
         broken = _cut_outs(steps)
         if regions is not None:
@@ -39,7 +39,7 @@ class Grid:
             sides[:, alone] = np.median(steps) if len(steps) else 1
         if quadrature == "sum":
             sides[:] = 1
-        rank = np.argsort(order)
+        rank = np.argsort(order, kind="stable")
         total = sides.sum(axis=0)
         segments = np.concatenate([[0], np.cumsum(broken)])
         return cls(points, segments[rank], total[rank] / 2, (total / np.count_nonzero(sides, axis=0))[rank])

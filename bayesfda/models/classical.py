@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from bayesfda.inputs.grid import Grid
+from bayesfda.linalg import diagonal
 from bayesfda.models.base import Basis, Model, Prior, Smoothing
 from bayesfda.models.sample import CurveData
 from bayesfda.models.splines import spline_basis
@@ -37,9 +37,10 @@ class Ridge(Model):
             _check_room(self, basis, data)
         spread = data.spread() if self.standardize else np.ones(basis.size)
         # The data say nothing about a constant column, so it gets a typical column's prior and a wide band.
-        spread[spread == 0] = np.median(spread[spread > 0]) if spread.any() else 1
+        if not spread.all():
+            spread[spread == 0] = np.median(spread[spread > 0]) if spread.any() else 1
         description = f"N(0, σ²/λ) on the coefficient of every {'standardized ' if self.standardize else ''}point"
-        return Prior.gaussian(description, sparse.diags_array(1 / spread, format="csc"))
+        return Prior.gaussian(description, diagonal(1 / spread))
 
 
 class Spline(Model):

@@ -17,7 +17,13 @@ NEGLIGIBLE = 1e-11  # relative to the first component
 
 def principal(data: Residuals, count: int) -> Array:
     """The top right singular vectors of E: at most `count`, and no more than its rank."""
-    directions, sizes, _ = np.linalg.svd(data.curves.T, full_matrices=False)
+    curves, wide = data.curves, len(data.curves) < data.curves.shape[1]
+    if count < min(curves.shape):  # squaring is twice as fast, and harmless while the last component is not faint
+        power, vectors = np.linalg.eigh(curves @ curves.T if wide else curves.T @ curves)
+        power, vectors = power[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+        if power[-1] > 1e-7 * power[0]:
+            return curves.T @ (vectors / np.sqrt(power)) if wide else vectors
+    directions, sizes, _ = np.linalg.svd(curves.T, full_matrices=False)
     return directions[:, sizes > NEGLIGIBLE * sizes[0]][:, :count]
 
 

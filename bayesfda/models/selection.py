@@ -13,6 +13,7 @@ from bayesfda.models.sample import CurveData, Residuals
 MOST_COMPONENTS = 30
 PENALIZED_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30)  # under a penalty, one more component matters little
 SHAPING_STRENGTHS = 12
+TIE = 0.02  # squared errors this close to the least count as equal to it
 
 
 def choose_count(extract: Extractor, data: CurveData, roughness: Array | None = None, smoothing: Smoothing = 0) -> int:
@@ -23,7 +24,7 @@ def choose_count(extract: Extractor, data: CurveData, roughness: Array | None = 
     if most <= 1:
         return 1
     if roughness is None:
-        return 1 + int(np.argmin(sum(_errors_by_count(*fold)[:most] for fold in folds)))
+        return 1 + _first_good(np.sum([_errors_by_count(*fold)[:most] for fold in folds], axis=0))
     counts = sorted({min(count, most) for count in PENALIZED_COUNTS})
     balance = np.sum(data.residuals.curves**2) / np.sum(roughness**2)
     strengths = balance * np.logspace(-14, 8, 45) if isinstance(smoothing, str) else np.array([smoothing])
@@ -54,8 +55,13 @@ def choose_count_and_shaping(
         return count, smoothers[int(errors(data.residuals, data.residuals)[:, -1].argmin())]
     held_out = np.sum([errors(*fold) for fold in data.folds()], axis=0)
     best = (errors(data.residuals, data.residuals) if smoothing == "gcv" else held_out).argmin(axis=0)
-    count = count or 1 + int(held_out[best, np.arange(most)].argmin())
+    count = count or 1 + _first_good(held_out[best, np.arange(most)])
     return count, smoothers[best[count - 1]]
+
+
+def _first_good(errors: Array) -> int:
+    """Without a penalty the error can level off on the way to interpolating y, and its minimum there is luck."""
+    return int(np.argmax(errors <= (1 + TIE) * errors.min()))
 
 
 def _most(data: CurveData) -> int:

@@ -26,7 +26,7 @@ def spline_basis(
     order = check_count("order", order, least=0, most=CUBIC if kind == "derivative" else size - 1)
     if kind != "matrix":
         size = min(size, len(grid))
-        order = min(order, size - 1)
+        order = order if order < size else 0  # too few splines to difference: shrink them all
     elif order != 2:
         raise ValueError("order does not apply when the penalty is given as a matrix.")
     degree = min(CUBIC, size - 1)

@@ -30,13 +30,16 @@ class Mixture:
 
     @classmethod
     def of(cls, form: MixedForm, parts: Parts) -> Self:
-        mean, residual, residual_dof = np.zeros(len(form.flat)), 0.0, 0.0
+        loadings = [np.zeros((1, penalty.overlap.shape[1])) for penalty in form.penalties]
+        residual, residual_dof = 0.0, 0.0
         for batch, at in parts.solved(form):
             weights = parts.weights[batch]
-            inside = _by_penalty(form, at.rungs, weights[None] @ at.means / weights.sum())
-            effects = [v @ block.right.T for v, block in zip(inside, form.blocks(at.rungs), strict=True)]
-            mean += weights.sum() * form.theta(at.rungs, effects)[0]
+            inside = _by_penalty(form, at.rungs, weights[None] @ at.means)
+            for loading, penalty, index, v in zip(loadings, form.penalties, at.rungs, inside, strict=True):
+                rung = penalty.prior.rungs[index]
+                loading[0, rung.atoms] += rung.scales * (penalty.blocks[index].right @ v[0])
             residual, residual_dof = residual + weights @ at.residual, residual_dof + weights @ at.residual_dof
+        mean = form.theta_of_atoms(loadings)[0]
         return cls(form, parts, mean, float(np.sqrt(residual / form.dof)), float(form.n_rows - residual_dof))
 
     @property
