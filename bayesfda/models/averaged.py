@@ -1,6 +1,7 @@
 """The default model: a ladder of proper Gaussian priors on ω, averaged by their exact evidence."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -38,7 +39,6 @@ LADDER = [
     ("rough", 0.3, _layers({40: 1, 80: 1, 160: 1})),
     ("pointwise", 0.01, _layers({POINTS: 1})),
     # Differenced splines ignore baselines: the Bayesian form of differentiating the spectra first.
-    ("coarse slope", 0.003, [Layer(20, differences=1)]),
     ("coarse curvature", 0.003, [Layer(40, differences=2)]),
     ("fine slope", 0.003, [Layer(80, differences=1)]),
     ("fine curvature", 0.003, [Layer(160, differences=2)]),
@@ -52,10 +52,15 @@ LADDER = [
         for i in range(12)
     ),
     *(
-        (f"curvature {i + 1}/4", 0.003 / 4, [Layer(80, 1, 2, (i, 4)), Layer(40, 1e-3, 1), Layer(10, 1e-5)])
+        (f"curvature {i + 1}/4", 0.002 / 4, [Layer(80, 1, 2, (i, 4)), Layer(40, 1e-3, 1), Layer(10, 1e-5)])
         for i in range(4)
     ),
 ]
+
+
+# One more rung depends on the curves. Baseline and scatter can dwarf the chemistry, and every rung above then expects
+# them to drive y. This one expects no more of the curves' largest directions than of those that follow.
+LEVELLED_WEIGHT, LEVELLED_SPLINES, LEVELLED_DIRECTIONS = 0.03, 40, 8
 
 
 class Averaged(Model):
@@ -74,7 +79,17 @@ class Averaged(Model):
                 "A numeric smoothing does not apply to Averaged(), whose rungs have λs that cannot be compared. "
                 "Use PSpline() or Ridge(), or a criterion such as 'reml'."
             )
-        return _ladder(basis.grid)
+        dictionary, rungs, splines = _ladder(basis.grid)
+        levelled = _levelled(splines, data.residuals.curves)
+        atoms = dictionary.shape[1] + np.arange(levelled.shape[1])
+        rungs = (*rungs, Rung("levelled", atoms, np.ones(len(atoms)), LEVELLED_WEIGHT))
+        total = sum(rung.weight for rung in rungs)
+        return Prior(
+            f"a mixture of {len(rungs)} Gaussian priors",
+            np.empty((basis.size, 0)),
+            sparse.hstack([dictionary, sparse.csc_array(levelled)], format="csc"),
+            tuple(replace(rung, weight=rung.weight / total) for rung in rungs),
+        )
 
 
 def spline_atoms(grid: Grid, size: int, differences: int = 0) -> tuple[sparse.csc_array, Array]:
@@ -90,8 +105,8 @@ def spline_atoms(grid: Grid, size: int, differences: int = 0) -> tuple[sparse.cs
 
 
 @lru_cache(maxsize=8)
-def _ladder(grid: Grid) -> Prior:
-    """Every rung is a vector of variances over one shared dictionary of atoms."""
+def _ladder(grid: Grid) -> tuple[sparse.csc_array, tuple[Rung, ...], Array]:
+    """Every rung is a vector of variances over one shared dictionary. The levelled rung's splines come last."""
 
     def level(layer: Layer) -> tuple[int, int]:
         most = max(CUBIC + 1, int(SPLINES_A_POINT * len(grid))) if layer.differences else len(grid)
@@ -101,7 +116,6 @@ def _ladder(grid: Grid) -> Prior:
     levels = {
         key: spline_atoms(grid, *key) for key in sorted({level(layer) for *_, layers in ladder for layer in layers})
     }
-    total = sum(weight for _, weight, _ in ladder)
     rungs = []
     for name, weight, layers in ladder:
         variances: dict[tuple[int, int], Array | float] = defaultdict(float)
@@ -109,11 +123,19 @@ def _ladder(grid: Grid) -> Prior:
             variances[level(layer)] += layer.variance * _taper(levels[level(layer)][1], layer.window)
         stacked = np.concatenate([variances[key] + np.zeros(len(centres)) for key, (_, centres) in levels.items()])
         atoms = np.flatnonzero(stacked > 1e-9)
-        rungs.append(Rung(name, atoms, np.sqrt(stacked[atoms]), weight / total))
+        rungs.append(Rung(name, atoms, np.sqrt(stacked[atoms]), weight))
     dictionary = sparse.diags_array(grid.weights) @ sparse.hstack([shapes for shapes, _ in levels.values()])
-    return Prior(
-        f"a mixture of {len(rungs)} Gaussian priors", np.empty((len(grid), 0)), dictionary.tocsc(), tuple(rungs)
-    )
+    splines = grid.weights[:, None] * spline_atoms(grid, LEVELLED_SPLINES)[0].toarray()
+    return dictionary.tocsc(), tuple(rungs), splines
+
+
+def _levelled(splines: Array, curves: Array) -> Array:
+    """Splines recombined so that each singular value d of curves · splines becomes d/√(1 + d²/d_k²)."""
+    _, singular, axes = np.linalg.svd(curves @ splines, full_matrices=False)
+    if not singular.any():
+        return splines
+    reference = singular[min(LEVELLED_DIRECTIONS, np.sum(singular > 1e-7 * singular[0]) // 2)]
+    return splines - splines @ axes.T * (1 - reference / np.hypot(reference, singular)) @ axes
 
 
 def _taper(centres: Array, window: tuple[int, int] | None) -> Array | float:
