@@ -1,0 +1,20 @@
+# uv comes from PATH, or is installed under .tools. It then finds or fetches the Python that .python-version names.
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+
+.PHONY: demo test docs
+
+demo: $(UV)
+	$(UV) run --locked --no-dev bayesfda fit bayesfda/datasets/gasoline.csv --target octane --out demo
+
+test: $(UV)
+	$(UV) run --locked ruff check .
+	$(UV) run --locked ruff format --check .
+	$(UV) run --locked mypy
+	$(UV) run --locked pytest --numprocesses 2
+
+docs: $(UV)
+	$(UV) run --locked mkdocs build --strict
+
+# From outside the project, so that a version manager does not look for the Python that is still missing.
+.tools/bin/uv:
+	cd / && python3 -m pip install --quiet --target "$(CURDIR)/.tools" uv
