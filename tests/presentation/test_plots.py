@@ -91,8 +91,9 @@ def test_shrinkage_and_path(ridge):
 def test_curves_are_shown_as_the_model_sees_them(ax):
     fit = bf.FunctionalRegressor(terms=[bf.Curve(model=bf.Ridge(), preprocess=[bf.SNV()])]).fit(X, y)
     lines = bf.plot_curves(fit, X, y, ax=ax).collections[0]
-    assert_allclose(np.array(lines.get_segments())[:, :, 1].std(axis=1, ddof=1), 1)
-    assert_allclose(lines.get_array(), y)
+    drawn = np.column_stack([np.array(lines.get_segments())[:, 0, 1], lines.get_array()])
+    expected = np.column_stack([(X.iloc[:, 0] - X.mean(axis=1)) / X.std(axis=1), y])
+    assert_allclose(sorted(drawn.tolist()), sorted(expected.tolist()))
 
 
 def test_checks_show_held_out_rows_or_the_given_validation(ridge):

@@ -36,7 +36,8 @@ def plot_curves(
 ) -> Axes:
     """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
     fit, table = estimator._fitted, Table.of(X)
-    index, rows = fit.layout.curve_index(term), np.unique(np.linspace(0, len(table) - 1, MOST_CURVES, dtype=int))
+    # In a file sorted by class or outcome, the last rows would cover the first.
+    index, rows = fit.layout.curve_index(term), np.random.default_rng(0).permutation(len(table))[:MOST_CURVES]
     reader, values = fit.layout.curves[index], fit.layout.read_curves(table.take(rows), index).values
     count = f"{len(rows)} curves" if len(rows) == len(table) else f"{len(rows)} of {len(table):,} curves"
     name = (reader.name if len(fit.layout.curves) > 1 else "X(t)") + (" − mean" if centred else "")
