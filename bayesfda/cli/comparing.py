@@ -43,13 +43,11 @@ def show_comparison(problem: Problem, table: pd.DataFrame) -> None:
     say()
 
 
-def is_exact(problem: Problem) -> bool:
-    return problem.options.family in FAMILIES and FAMILIES[problem.options.family].conjugate
-
-
 def refits_are_cheap(problem: Problem) -> bool:
     """Component models are refitted for every held-out row, which takes minutes with sampling or several penalties."""
-    return is_exact(problem) and not problem.options.groups and len(problem.options.curves or ()) < 2
+    options = problem.options
+    is_exact = options.family in FAMILIES and FAMILIES[options.family].conjugate
+    return is_exact and not options.groups and len(options.curves or ()) < 2
 
 
 def fit_what_suits(

@@ -85,7 +85,7 @@ def _alternatives(problem: Problem, options: FitCommand) -> dict[str, Any]:
             raise ValueError(f"{options.model!r} is both the --model and a model to compare --against.")
         return {model: problem.fit(model, "bayes") for model in options.against if model != "none"}
     all_have_models = options.curves and all("=" in curve for curve in options.curves)
-    if options.out is None or all_have_models or not comparing.is_exact(problem):
+    if options.out is None or all_have_models:
         return {}
     usual = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
     own = repr(specs.model(options.model or "averaged"))

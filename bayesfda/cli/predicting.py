@@ -1,6 +1,7 @@
 """`bayesfda predict`."""
 
 import sys
+from typing import Any
 
 import pandas as pd
 
@@ -19,12 +20,7 @@ def predict(options: PredictCommand) -> None:
     exposure = tables.amounts(table, options.exposure)
     X = table.drop(columns=[name for name in (target, specs.value(target)) if name in table and name not in terms])
 
-    predictions = estimator.predict_interval(X, options.prob, exposure=exposure)
-    if hasattr(estimator, "classes_"):
-        predictions = predictions.rename(columns={"mean": f"probability_of_{estimator.classes_[1]}"})
-        predictions.insert(0, "predicted", estimator.predict(X))
-    else:
-        predictions = predictions.rename(columns={"mean": "predicted"})
+    predictions = _predictions(estimator, X, options.prob, exposure)
     if layout.curves:
         outliers = estimator.outliers(X)
         predictions = pd.concat([predictions, outliers], axis=1)
@@ -32,3 +28,12 @@ def predict(options: PredictCommand) -> None:
             warn(f"{counted(len(outside), 'row')} outside the calibration set: {listing(outside)}.")
     rows = predictions.rename_axis(table.index.name or "id").reset_index(allow_duplicates=True)
     sys.stdout.write(as_csv(rows))
+
+
+def _predictions(estimator: Any, X: pd.DataFrame, prob: float, exposure: Any) -> pd.DataFrame:
+    if not hasattr(estimator, "classes_"):
+        return estimator.predict_interval(X, prob, exposure=exposure).rename(columns={"mean": "predicted"})
+    tables.refuse_exposure_of_classes(exposure)
+    chances = estimator.predict_interval(X, prob).rename(columns={"mean": f"probability_of_{estimator.classes_[1]}"})
+    chances.insert(0, "predicted", estimator.predict(X))
+    return chances

@@ -70,8 +70,7 @@ class Problem:
         if options.family != BINARY:
             regressor = bf.FunctionalRegressor(prior, family=options.family, **shared)
             return regressor.fit(self.X, self.y, self.weights, exposure=self.exposure)
-        if self.exposure is not None:
-            raise ValueError("--exposure does not apply to two classes; it is for counts.")
+        tables.refuse_exposure_of_classes(self.exposure)
         return bf.FunctionalClassifier(prior, **shared).fit(self.X, self.y, self.weights)
 
     def _curve(self, spec: str) -> Any:

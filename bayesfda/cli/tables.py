@@ -62,3 +62,8 @@ def amounts(table: pd.DataFrame, name: str | None) -> pd.Series | float | None:
         return None
     number = specs.value(name)
     return float(number) if type(number) in (int, float) else table[label(table, name)]
+
+
+def refuse_exposure_of_classes(exposure: pd.Series | float | None) -> None:
+    if exposure is not None:
+        raise ValueError("--exposure does not apply to two classes; it is for counts.")

@@ -96,6 +96,19 @@ def test_the_dti_model(dti, no_report):
     assert list(pd.read_csv("out/coefficient.csv")["term"].unique()) == ["cca", "rcst"]
 
 
+def test_two_classes():
+    table = SPECTRA.iloc[:, ::16].assign(high=(OCTANE > 87).astype(int))
+    table.to_csv("classes.csv", index=False)
+    output = run("fit classes.csv --target high --family binary --model pcr:3 --against none --out out").stdout
+    fit, rows = bf.load("out/model.nc"), predicted("out/model.nc classes.csv")
+    held_out = fit.validate().predictions
+    assert f"{np.mean(held_out['predicted'].round() == table['high'].to_numpy()):.1%}" in output
+    assert "the log-odds of 1" in Path("out/report.html").read_text(encoding="utf-8")
+    assert_allclose(rows[["probability_of_1", "lower", "upper"]], fit.predict_interval(table))
+    assert list(rows["predicted"]) == list(rows["probability_of_1"].round()) == list(fit.predict(table))
+    assert "does not apply" in run("predict out/model.nc classes.csv --exposure 1", status=1).stderr
+
+
 def test_targets_stay_out_of_the_curve_and_get_safe_folders(no_report):
     pd.concat([y.rename("../[bold]a"), X, (2 * y).rename("1750")], axis=1).to_csv("two.csv", index=False)
     output = run("fit two.csv --target ../[bold]a --target 1750 --model ridge --against pcr:2 --out out").stdout
