@@ -90,7 +90,7 @@ def _as_text(priors: dict[str, Any] | None) -> dict[str, str] | None:
 
 
 def _formula(distribution: Any) -> str:
-    from pymc.printing import str_for_dist
+    from bayesfda.engines.sampling.toolkit import str_for_dist
 
     return str_for_dist(distribution).split("~")[-1].strip()
 

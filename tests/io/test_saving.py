@@ -45,10 +45,10 @@ def reloaded(fit, folder):
     return bf.load(folder / "model.nc")
 
 
-def assert_same_answers(original, loaded, table, **exposure):
+def assert_same_answers(original, loaded, table):
     equal = np.testing.assert_array_equal
     for question in ("predict", "predict_interval", "predict_draws"):
-        equal(getattr(loaded, question)(table, **exposure), getattr(original, question)(table, **exposure))
+        equal(getattr(loaded, question)(table), getattr(original, question)(table))
     assert loaded.summary() == original.summary()
     assert loaded.outliers(table).equals(original.outliers(table))
     assert loaded.validate().predictions.equals(original.validate().predictions)
@@ -91,6 +91,20 @@ def test_every_kind_of_term_survives_saving_twice(tmp_path):
     np.testing.assert_array_equal(clone(loaded).fit(table, y).predict(table), fit.predict(table))
     with pytest.raises(ValueError, match="a saved model does not carry"):
         loaded.relevance("a")
+
+
+def test_a_sampled_classifier_keeps_its_labels_and_its_priors_as_text(tmp_path):
+    import pymc as pm
+
+    table, grade = SPECTRA.iloc[:, ::16], np.where(OCTANE > 87, "high", "low")
+    priors = {"intercept": pm.Normal.dist(0, 2)}
+    fit = bf.FunctionalClassifier(bf.PCR(3), priors=priors, draws=1000, random_state=0).fit(table, grade)
+    loaded = reloaded(reloaded(fit, tmp_path), tmp_path)
+    assert_same_answers(fit, loaded, table)
+    assert loaded.priors == {"intercept": "Normal(0, 2)"}
+    assert fit.priors is priors
+    with pytest.raises(TypeError, match=r"must be a PyMC distribution.*not 'Normal\(0, 2\)'"):
+        loaded.fit(table, grade)
 
 
 def test_a_new_process_predicts_plots_and_compares(tmp_path, monkeypatch):
