@@ -9,7 +9,7 @@ from .inputs.preprocessing import SavitzkyGolay as SavitzkyGolay
 from .inputs.terms import Curve as Curve
 from .inputs.terms import Group as Group
 from .io.saving import load as load
-from .io.table import read_table as read_table
+from .io.tables.reading import read_table as read_table
 from .models.averaged import Averaged as Averaged
 from .models.classical import Flat as Flat
 from .models.classical import PSpline as PSpline

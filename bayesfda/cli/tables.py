@@ -7,8 +7,8 @@ import pandas as pd
 
 from bayesfda.cli import specs
 from bayesfda.inputs.labels import label_families
-from bayesfda.io.dropouts import detector_dropouts
-from bayesfda.io.table import read_table
+from bayesfda.io.tables.dropouts import detector_dropouts
+from bayesfda.io.tables.reading import read_table
 from bayesfda.messages import listing, warn
 
 LEAST_POINTS = 5  # fewer labels than this, such as C16 and C18, are lab values rather than a grid

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array, normalized, row_blocks
-from bayesfda.chunks import MOST_IN_MEMORY, is_lazy, map_chunks
+from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
 from bayesfda.engines.conditional import Parts
 from bayesfda.engines.mixed_form import LEAST_DOF, MixedForm, Projection
 from bayesfda.models.sample import Sample
@@ -55,7 +55,9 @@ def _by_chunk(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
 
     bare = replace(sample, features=np.empty((len(sample), 0)))
     scores = map_chunks(score, sample.features, lambda rows: (bare.take(rows), units[rows], noise[rows]), np.hstack)
-    chunk = pd.Series(np.repeat(np.arange(len(sample.features.chunks[0])), sample.features.chunks[0]))
+    chunk = pd.Series(
+        np.searchsorted([rows.stop for rows in chunk_rows(sample.features)], np.arange(len(sample)), "right")
+    )
     crossing = np.any([chunk != chunk.groupby(codes).transform("first") for codes in (units, sample.identity)], axis=0)
     rows = np.flatnonzero(np.isin(units, units[np.isin(sample.identity, sample.identity[crossing])]))
     scores[:, rows] = np.nan

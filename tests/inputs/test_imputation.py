@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 
-from bayesfda.inputs.imputation import CurveDistribution, FactorModel
+from bayesfda.inputs.factor_model import FactorModel
+from bayesfda.inputs.imputation import CurveDistribution
 
 T = np.linspace(0, 1, 80)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayesfda.io.dropouts import detector_dropouts
+from bayesfda.io.tables.dropouts import detector_dropouts
 
 
 @pytest.fixture

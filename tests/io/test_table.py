@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from bayesfda.io.table import read_table
+from bayesfda.io.tables.reading import read_table
 
 CLEAN = """\
 sample,fat,900,902.5,905,907.5
@@ -289,7 +289,7 @@ def test_a_stray_cell_in_a_far_corner_is_refused_before_loading(tmp_path):
 
 
 def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("bayesfda.io.workbook.MAX_UNPACKED_BYTES", 100_000)
+    monkeypatch.setattr("bayesfda.io.tables.workbook.MAX_UNPACKED_BYTES", 100_000)
     path = save_workbook(tmp_path / "a.xlsx", data=ROWS)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", " " * 100_000)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import chardet
 from clevercsv import Detector
 
-from bayesfda.io.cells import Cells
-from bayesfda.io.limits import MAX_CELLS, MAX_LINES, refuse_above
+from bayesfda.io.tables.cells import Cells
+from bayesfda.io.tables.limits import MAX_CELLS, MAX_LINES, refuse_above
 
 # A table of digits gives a detector little to go on, so it chooses among the common encodings only.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030")

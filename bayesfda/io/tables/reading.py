@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesfda.io.cells import Cells, Kind, Label
-from bayesfda.io.extent import trim
-from bayesfda.io.frame import build_frame, evident_id_column, find_column
-from bayesfda.io.header import split_header
-from bayesfda.io.limits import MAX_FILE_BYTES, refuse_above
-from bayesfda.io.orientation import has_samples_in_columns, transpose, with_grid_first
-from bayesfda.io.references import join_references
-from bayesfda.io.vocabulary import curve_families
+from bayesfda.io.tables.cells import Cells, Kind, Label
+from bayesfda.io.tables.extent import trim
+from bayesfda.io.tables.frame import build_frame, evident_id_column, find_column
+from bayesfda.io.tables.header import split_header
+from bayesfda.io.tables.limits import MAX_FILE_BYTES, refuse_above
+from bayesfda.io.tables.orientation import has_samples_in_columns, transpose, with_grid_first
+from bayesfda.io.tables.references import join_references
+from bayesfda.io.tables.vocabulary import curve_families
 from bayesfda.messages import listing
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
@@ -81,10 +81,10 @@ def _read_cells(path: Path) -> Cells:
     if content.startswith(_XLS_SIGNATURE):
         raise ValueError("It is an old xls or a password-protected workbook. Save it as plain xlsx or CSV.")
     if content.startswith(_ZIP_SIGNATURE):
-        from bayesfda.io.workbook import read_workbook
+        from bayesfda.io.tables.workbook import read_workbook
 
         return read_workbook(content)
-    from bayesfda.io.delimited import read_delimited
+    from bayesfda.io.tables.delimited import read_delimited
 
     return read_delimited(content)
 

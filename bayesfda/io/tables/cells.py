@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesfda.arrays import Array
-from bayesfda.io.limits import MAX_CELLS, MAX_COLUMNS, refuse_above
+from bayesfda.io.tables.limits import MAX_CELLS, MAX_COLUMNS, refuse_above
 
 type Label = str | float
 type Selection = int | slice | Sequence[int] | Array

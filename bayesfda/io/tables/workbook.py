@@ -10,8 +10,8 @@ from io import BytesIO
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from bayesfda.io.cells import Cells, Kind
-from bayesfda.io.limits import MAX_CELLS, MAX_UNPACKED_BYTES, refuse_above
+from bayesfda.io.tables.cells import Cells, Kind
+from bayesfda.io.tables.limits import MAX_CELLS, MAX_UNPACKED_BYTES, refuse_above
 from bayesfda.messages import listing, warn
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.io.cells import Cells, Kind
-from bayesfda.io.vocabulary import (
+from bayesfda.io.tables.cells import Cells, Kind
+from bayesfda.io.tables.vocabulary import (
     AXIS_NAME,
     ID_NAME,
 )
