@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from bayesfda.arrays import Array
 from bayesfda.estimators import FunctionalEstimator
 from bayesfda.families import Bernoulli
-from bayesfda.inputs.outcome import per_row
+from bayesfda.inputs.outcome import amounts_per_row, per_row
 from bayesfda.inputs.table import Table
 from bayesfda.inputs.terms import Curve, Group
 from bayesfda.messages import listing
@@ -68,6 +68,10 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         labels = per_row(y, table, "y")
         family = Bernoulli(_classes(labels))
         outcome = pd.Series(family.encode(labels, table), table.index, name=getattr(y, "name", None))
+        if sample_weight is not None:
+            weighed = amounts_per_row(sample_weight, table, "sample_weight", zero_allowed=True) > 0
+            if outcome[weighed].nunique() == 1:
+                raise ValueError("A classifier needs two classes, but sample_weight is zero for all of one class.")
         return self._learn(table, outcome, sample_weight, None, family)
 
     def predict_proba(self, X: Any) -> Array:

@@ -47,6 +47,6 @@ class Sparse(Model):
         chances = np.concatenate([np.full(level.shape[1], 1 / level.shape[1]) for level in levels])[seen]
         description = f"a sum of {slots} bumps from {len(seen):,} atoms, each with a horseshoe height of scale σ/√λ"
         rungs = (Rung("", seen, 1 / np.where(effects > 0, effects, 1)[seen]),)
-        return Prior(
-            description, np.empty((len(grid), 0)), dictionary, rungs, slots=slots, chances=chances / chances.sum()
-        )
+        notes = ("frequentist(), criteria() and shrinkage() describe a ridge regression on all of Sparse's atoms.",)
+        flat, chances = np.empty((len(grid), 0)), chances / chances.sum()
+        return Prior(description, flat, dictionary, rungs, notes, slots=slots, chances=chances)

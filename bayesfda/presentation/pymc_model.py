@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayesfda.engines.sampling.hierarchy import LARGEST_EFFECT, Hierarchy
 from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
 from bayesfda.engines.sampling.tables import Table
-from bayesfda.engines.sampling.toolkit import pm, pt
+from bayesfda.engines.sampling.toolkit import change_dist_size, pm, pt
 from bayesfda.fitted import Fit
 from bayesfda.messages import listing
 from bayesfda.presentation.arviz_tree import named
@@ -29,8 +30,10 @@ def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
         elif not family.discrete:
             sigma = pm.Deterministic("sigma", fit.noise_sd * pt.exp(pm.Flat("log_relative_sigma")))
         sigma = sigma / np.sqrt(fit.solution.unit_noise)
-        if name := family.shape_name:
-            shape = _registered(name, given[name]) if name in given else _positive(name, hierarchy.parameters[name])
+        if (name := family.shape_name) in given:
+            shape = _registered(name, given[name])
+        elif name:
+            shape = pm.Deterministic(name, pt.exp(_tabulated(f"log_{name}", hierarchy.parameters[name])))
 
         theta = _unpenalized(fit, hierarchy, given)
         for index, place in enumerate(rungs):
@@ -57,7 +60,7 @@ def _unpenalized(fit: Fit, hierarchy: Hierarchy, given: Mapping[str, Any]) -> An
     if count := hierarchy.flat.shape[1] - 1:
         pm.modelcontext(None).add_coord("direction", range(count))
         prior = pm.Normal.dist(0, LARGEST_EFFECT, shape=count) if fit.family.discrete else pm.Flat.dist(shape=count)
-        theta = theta + hierarchy.flat[:, 1:] @ _registered("unpenalized", prior, dims="direction")
+        theta = theta + hierarchy.flat[:, 1:] @ _registered("unpenalized", prior, dims=("direction",))
     return theta
 
 
@@ -73,7 +76,9 @@ def _penalized(hierarchy: Hierarchy, index: int, rung: int, given: Mapping[str, 
         strength = _registered(names["lambda"], given[own])
         pm.Deterministic(names["log_lambda"], pt.log(strength))
     else:
-        strength = pt.exp(_registered(names["log_lambda"], given[own] if own else _tabulated(table)))
+        strength = pt.exp(
+            _registered(names["log_lambda"], given[own]) if own else _tabulated(names["log_lambda"], table)
+        )
 
     size, slots = len(penalty.prior.rungs[rung].atoms), penalty.prior.slots
     loadings, dimension = pt.constant(hierarchy.theta(index, rung, np.eye(size))), names["bump" if slots else "atom"]
@@ -123,14 +128,10 @@ def _rungs(fit: Fit, asked: str | Mapping[str, str] | None) -> list[int]:
 
 def _registered(name: str, distribution: Any, **options: Any) -> Any:
     """A variable with this distribution. It is a copy, since one may serve several variables and models."""
-    return pm.modelcontext(None).register_rv(
-        pm.distributions.shape_utils.change_dist_size(distribution, (), expand=True), name, **options
-    )
+    return pm.modelcontext(None).register_rv(change_dist_size(distribution, (), expand=True), name, **options)
 
 
-def _positive(name: str, table: Table) -> Any:
-    return pm.Deterministic(name, pt.exp(_registered(f"log_{name}", _tabulated(table))))
-
-
-def _tabulated(table: Table) -> Any:
-    return pm.Interpolated.dist(table.nodes, np.exp(table.log_density - table.log_density.max()) + 1e-100)
+def _tabulated(name: str, table: Table) -> Any:
+    """A variable with a tabulated prior, as its quantile function of a uniform variable."""
+    shares = special.expit(np.linspace(-30, 30, 1201))
+    return pm.Deterministic(name, pt.interp(pm.Uniform(f"{name}_quantile"), shares, table.quantile(shares)))

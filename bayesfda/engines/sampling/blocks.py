@@ -13,7 +13,7 @@ from scipy.linalg import qr
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.engines.sampling.hierarchy import Problem, in_slots
 from bayesfda.engines.sampling.laplace import Ladder
-from bayesfda.engines.sampling.slots import SCALE_STEPS, move_slots
+from bayesfda.engines.sampling.slots import UNIFORMS, move_slots
 from bayesfda.engines.sampling.working import Solved, Working
 
 
@@ -82,12 +82,12 @@ class Slots:
     def __init__(self, problem: Problem, index: int, ladder: Ladder) -> None:
         self.problem, self.index, self.prior = problem, index, problem.penalties[index].prior
         self.atoms = np.ascontiguousarray(problem.atoms(index, 0))
-        self.squares, self.log_chances = self.atoms**2, np.log(self.prior.chances)
+        self.squares, self.chances = self.atoms**2, np.array(self.prior.chances)
         self.lambda_prior = problem.hierarchy.log_lambdas[index][0]
 
     def start(self, rng: np.random.Generator) -> State:
         count, log_lambda = self.prior.slots, float(self.lambda_prior.quantile(rng.uniform(0.1, 0.5, 1))[0])
-        held, zeros = rng.choice(len(self.log_chances), count, p=self.prior.chances), np.zeros(count)
+        held, zeros = rng.choice(len(self.chances), count, p=self.chances), np.zeros(count)
         return State(0, log_lambda, zeros, zeros, np.zeros(len(self.atoms)), held, zeros - log_lambda)
 
     def propose(self, state: State, working: Working, rng: np.random.Generator) -> tuple[Array, State]:
@@ -99,9 +99,9 @@ class Slots:
         images = (np.vstack([residual, basis])[:, :size] * root) @ self.atoms
         lengths = working.weights @ self.squares - squared_norms(images[1:].T)
         state = replace(state, held=state.held.copy(), log_scales=state.log_scales.copy())
-        regression = self.atoms, root, self.log_chances, basis, outcome, lengths, images[0]
+        regression = self.atoms, root, self.chances, basis, outcome, lengths, images[0]
         prior = state.held, state.log_scales, state.log_lambda, self.problem.hierarchy.atom_precision
-        move_slots(*regression, *prior, rng.permutation(count), rng.random((count, 1 + 4 * SCALE_STEPS)))
+        move_slots(*regression, *prior, rng.permutation(count), rng.random((count, UNIFORMS)))
         columns, precision = self._columns(state)
         state, solved = replace(state, precision=precision[-count:]), working.solve(columns, precision)
         return _drawn(self.problem, state, columns[:, -count:], solved, working.sigma, rng)
@@ -118,7 +118,7 @@ class Slots:
 
     def theta(self, states: list[State], sigma: Array, rng: np.random.Generator) -> Array:
         held, values = (np.array([getattr(state, name) for state in states]) for name in ("held", "coefficients"))
-        return self.problem.hierarchy.theta(self.index, 0, in_slots(held, values, len(self.log_chances)))
+        return self.problem.hierarchy.theta(self.index, 0, in_slots(held, values, len(self.chances)))
 
     def _columns(self, state: State) -> tuple[Array, Array]:
         hierarchy = self.problem.hierarchy

@@ -23,7 +23,7 @@ from bayesfda.progress import Progress
 
 WARM_UP = 200
 BATCH = 40  # sweeps between two looks at the progress bar and Ctrl-C
-DOUBLINGS = 3
+DOUBLINGS = 2
 LIMITS = 1.05, 100  # on R-hat and ESS: ω at a point jumps as neighbouring atoms trade places, so it mixes slowly
 
 

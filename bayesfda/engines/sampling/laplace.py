@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesfda.arrays import Array, normalized, squared_norms
+from bayesfda.arrays import Array, normalized
 from bayesfda.engines.sampling.hierarchy import Problem
 from bayesfda.engines.sampling.working import Anchor, Working
 from bayesfda.engines.spectrum import Block
-from bayesfda.linalg import Splitter, triangular_factor, upper_inverse
+from bayesfda.linalg import Splitter, triangular_factor
 
-STEPS = 8  # of reweighting, between two looks at every rung
+STEPS = 6  # of reweighting, between two looks at every rung
 LONGEST_STEP = 3.0  # on the log or logit scale
 
 
@@ -39,13 +39,14 @@ class Pilot:
     @classmethod
     def of(cls, problem: Problem) -> Self:
         sample, family, hierarchy = problem.sample, problem.family, problem.hierarchy
-        anchor = Anchor.of(hierarchy.parameters["intercept"])
+        anchor, intercept_prior = Anchor(), hierarchy.parameters["intercept"]
         predictor, doubt, shape = family.rough_predictor(sample.outcome), np.zeros(len(sample)), 4.0
         sigma = 1.0 if family.discrete else float(np.std(predictor) * np.sqrt(sample.weights.mean()))
         ladders: dict[int, Ladder] = {}
         choices: dict[int, tuple[int, float]] = {}
-        alone = family.conjugate and len(problem.penalties) < 2 and not anchor.precision
-        looks = [True] if alone else [True, True] if family.conjugate else ([True] + [False] * STEPS) * 2 + [True]
+        looks = ([True] + [False] * STEPS) * 2 + [True]
+        if family.conjugate and not intercept_prior.own:
+            looks = [True] * (1 + (len(problem.penalties) > 1))
         for every_rung in looks:
             outcome, factor = family.working(sample.outcome, predictor, sigma / np.sqrt(sample.weights), shape, doubt)
             working = Working(outcome - sample.offset, sample.weights * factor, sigma, anchor)
@@ -55,12 +56,13 @@ class Pilot:
                 ladders[index] = _ladder(problem, working, others, index, weights)
                 choices[index] = ladders[index].choice()
             columns, precision = problem.columns(choices)
-            solved = working.solve(columns, precision)
+            working = working.anchored(intercept_prior, columns, precision) if intercept_prior.own else working
+            anchor, solved = working.anchor, working.solve(columns, precision)
             step = columns @ solved.coefficients() + sample.offset - predictor
             predictor = predictor + (step.clip(-LONGEST_STEP, LONGEST_STEP) if family.discrete else step)
-            sigma = float(np.exp(log_sigma(problem, solved.residual)[0]))
+            sigma = float(np.exp(log_sigma(problem, working.misfit(solved))[0]))
             if family.shape_name:
-                doubt = sigma**2 * squared_norms(columns @ upper_inverse(solved.root))
+                doubt = (sigma * solved.spread(columns)) ** 2
                 shape = _shape(problem, predictor, doubt, sigma)
         return cls(Working(working.outcome, working.weights, sigma, anchor), shape, predictor, tuple(ladders.values()))
 
@@ -86,6 +88,8 @@ def _ladder(
     rows = working.stacked(*problem.columns(others))
     split = Splitter(rows[:, :-1])
     outcome = split(rows[:, -1:])[1][:, 0]
+    solved = working.solve(*problem.columns(others))
+    anchored = solved.residual - working.misfit(solved)  # hardly changed by a term that is orthogonal to the intercept
     log_weights, moments = np.full(len(prior_weights), -np.inf), np.zeros((len(prior_weights), 2))
     for rung in np.flatnonzero(prior_weights).tolist():
         extra, prior = hierarchy.extra_precision(index, rung), hierarchy.log_lambdas[index][rung]
@@ -95,7 +99,10 @@ def _ladder(
         joined = triangular_factor(np.asfortranarray(joined))
         spectrum = Block.by_svd(joined[:, :-1], joined[:, -1], len(joined)).spectrum
         shrinkage = spectrum.shrinkage(prior.nodes)
-        evidence = np.log(shrinkage).sum(axis=1) / 2 + _noise_integral(problem, spectrum.residual(shrinkage))
+        residual = spectrum.residual(shrinkage)
+        evidence = np.log(shrinkage).sum(axis=1) / 2 + _noise_integral(
+            problem, np.maximum(residual - anchored, 1e-6 * residual)
+        )
         if extra.any():
             evidence += np.log1p(extra / np.exp(prior.nodes)[:, None]).sum(axis=1) / 2
         log_weights[rung] = np.log(prior_weights[rung]) + logsumexp(evidence + prior.log_mass)
@@ -109,7 +116,12 @@ def _noise_integral(problem: Problem, residual: Array) -> Array:
         return -residual / 2
     if not prior.own:
         return -dof / 2 * np.log(residual)
-    return logsumexp(prior.log_mass - dof * prior.nodes - np.outer(residual, np.exp(-2 * prior.nodes) / 2), axis=1)
+    from scipy.interpolate import CubicSpline
+
+    knots = np.linspace(np.log(residual.min()) - 0.1, np.log(residual.max()) + 0.1, 40)
+    terms = prior.log_mass - dof * prior.nodes - np.outer(np.exp(knots), np.exp(-2 * prior.nodes) / 2)
+    largest = terms.max(axis=1)
+    return CubicSpline(knots, largest + np.log(np.exp((terms.T - largest).clip(-50)).sum(axis=0)))(np.log(residual))
 
 
 def _shape(problem: Problem, predictor: Array, doubt: Array, sigma: float) -> float:

@@ -11,15 +11,16 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.engines.sampling.jit import compiled
 
-SCALE_STEPS = 4  # Metropolis steps on a slot's scale, before and again after its atom is drawn
-NEGLIGIBLE = 25.0  # in log probability
+SCALE_STEPS = 3  # Metropolis steps on a slot's scale, before and again after its atom is drawn
+UNIFORMS = 3 + 4 * SCALE_STEPS
+NEGLIGIBLE = 60.0  # in log probability
 
 
 @compiled
 def move_slots(
     atoms: Array,
     root_weights: Array,
-    log_chances: Array,
+    chances: Array,
     basis: Array,
     outcome: Array,
     lengths: Array,
@@ -39,11 +40,10 @@ def move_slots(
         outcome: Stacked as the basis is, in units of σ.
         lengths: S for the whole basis. It is overwritten, as are `basis` and `products`, which is C.
         log_scales: log(local²/λ) of each slot, whose precision is its reciprocal plus `floor`.
-        uniform: For each step, 1 + 4 · SCALE_STEPS uniform numbers.
+        uniform: For each step, UNIFORMS uniform numbers.
     """
     size, count = atoms.shape
-    added, freed, chances = np.zeros(basis.shape[1]), np.zeros(count), np.empty(count)
-    taken = np.zeros(count)
+    added, pair, weights = np.zeros(basis.shape[1]), np.empty((2, size)), np.empty((2, count))
     for step in range(len(slots)):
         slot = slots[step]
         row = basis.shape[1] - len(held) + slot
@@ -51,21 +51,25 @@ def move_slots(
         mix = basis[:, row].copy()
         mix /= np.sqrt(np.dot(mix, mix))
         removed = np.dot(mix, basis)
-        taken[:], freed[:] = 0.0, 0.0
         for i in range(size):  # one pass over the atoms serves the last step's addition and this step's removal
-            first, second, values = added[i] * root_weights[i], removed[i] * root_weights[i], atoms[i]
-            for j in range(count):
-                taken[j] += first * values[j]
-                freed[j] += second * values[j]
+            pair[0, i], pair[1, i] = added[i] * root_weights[i], removed[i] * root_weights[i]
+        images = np.dot(pair, atoms)
+        taken, freed = images[0], images[1]
         gained, lost = np.dot(added, outcome), np.dot(removed, outcome)
         for j in range(count):
             lengths[j] = max(lengths[j] + freed[j] ** 2 - taken[j] ** 2, 0.0)
             products[j] += freed[j] * lost - taken[j] * gained
 
         atom, random = held[slot], uniform[step]
-        scale = _rescaled(log_scales[slot], log_lambda, floor, lengths[atom], products[atom], random[1::2])
-        atom = _chosen(1 / (np.exp(-scale) + floor), lengths, products, log_chances, chances, random[0])
-        scale = _rescaled(scale, log_lambda, floor, lengths[atom], products[atom], random[2::2])
+        scale = _rescaled(log_scales[slot], log_lambda, floor, lengths[atom], products[atom], random[3::2])
+        # A long jump of the scale, over all atoms at once, lets an idle slot take up any atom that is wanted.
+        tried, log_ratio = scale + 24 * (random[0] - 0.5), 0.0
+        for side, value in enumerate((scale, tried)):
+            evidence = _over_atoms(1 / (np.exp(-value) + floor), lengths, products, chances, weights[side])
+            log_ratio = evidence + _horseshoe(value + log_lambda) - log_ratio
+        side = int(np.log(random[1]) < log_ratio)
+        scale, atom = tried if side else scale, _chosen(weights[side], random[2])
+        scale = _rescaled(scale, log_lambda, floor, lengths[atom], products[atom], random[4::2])
         held[slot], log_scales[slot] = atom, scale
 
         added[:] = 0.0
@@ -84,30 +88,48 @@ def move_slots(
 
 @compiled
 def _rescaled(scale: float, log_lambda: float, floor: float, length: float, product: float, uniform: Array) -> float:
-    """The log of a half-Cauchy variable's square, x, has density ∝ 1/cosh(x/2)."""
+    """Metropolis steps on the scale of a slot that keeps its atom."""
     current = -np.inf
     for step in range(-1, SCALE_STEPS):
-        tried = scale if step < 0 else scale + 14 * (uniform[2 * step] - 0.5)
+        tried = scale if step < 0 else scale + 10 * (uniform[2 * step] - 0.5)
         variance = 1 / (np.exp(-tried) + floor)
         spread = 1 + variance * length
-        density = (variance * product**2 / spread - np.log(spread)) / 2 - np.log(np.cosh((tried + log_lambda) / 2))
+        density = (variance * product**2 / spread - np.log(spread)) / 2 + _horseshoe(tried + log_lambda)
         if step < 0 or np.log(uniform[2 * step + 1]) < density - current:
             scale, current = tried, density
     return scale
 
 
 @compiled
-def _chosen(variance: float, lengths: Array, products: Array, log_chances: Array, work: Array, uniform: float) -> int:
-    best, total = -np.inf, 0.0
-    for j in range(len(work)):
-        work[j] = variance * products[j] ** 2 / (1 + variance * lengths[j]) / 2 + log_chances[j]
-    for j in range(len(work)):
-        best = max(best, work[j])
-    for j in range(len(work)):
-        if work[j] > best - NEGLIGIBLE:
-            total += np.exp(work[j] - best) / np.sqrt(1 + variance * lengths[j])
-        work[j] = total
-    for j in range(len(work)):
-        if work[j] > uniform * total:
+def _horseshoe(log_square: float) -> float:
+    """The log density of the log of a half-Cauchy variable's square."""
+    return -np.log(np.cosh(log_square / 2))
+
+
+@compiled
+def _over_atoms(variance: float, lengths: Array, products: Array, chances: Array, weights: Array) -> float:
+    """The log evidence summed over the atoms. `weights` is filled with their probabilities, up to a factor."""
+    best, total = 0.0, 0.0
+    for j in range(len(weights)):
+        weights[j] = variance * products[j] ** 2 / (1 + variance * lengths[j]) / 2
+    for j in range(len(weights)):
+        best = weights[j] if weights[j] > best else best
+    for j in range(len(weights)):
+        # e^x as (e^(x/256))^256, by a series: unlike a call to exp, it compiles to vector instructions.
+        x = max(weights[j] - best, -NEGLIGIBLE) / 256
+        power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+        for _ in range(8):
+            power *= power
+        weights[j] = chances[j] * power / np.sqrt(1 + variance * lengths[j])
+        total += weights[j]
+    return best + np.log(total)
+
+
+@compiled
+def _chosen(weights: Array, uniform: float) -> int:
+    left = uniform * weights.sum()
+    for j in range(len(weights)):
+        left -= weights[j]
+        if left < 0:
             return j
-    return len(work) - 1
+    return len(weights) - 1

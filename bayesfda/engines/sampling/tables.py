@@ -29,11 +29,11 @@ class Table:
     @classmethod
     def of_distribution(cls, name: str, distribution: Any, low: float, high: float, by_log: bool) -> Self:
         """A PyMC distribution: finely where it has its mass, and from `low` to `high`, where data might pull it."""
-        from bayesfda.engines.sampling.toolkit import pm
+        from bayesfda.engines.sampling.toolkit import change_dist_size, pm
 
         text = _described(name, distribution)
         try:
-            drawn = pm.draw(distribution, 400, random_seed=0, mode="FAST_COMPILE")
+            drawn = pm.draw(change_dist_size(distribution, 400), random_seed=0, mode="FAST_COMPILE")
         except NotImplementedError:  # an improper distribution
             drawn = np.empty(0)
         if by_log and len(drawn) and (drawn < 0).mean() > 0.05:
@@ -78,7 +78,7 @@ class Table:
 
 def _described(name: str, distribution: Any) -> str:
     """Such as "HalfNormal(0, 1)". Anything but one continuous, scalar distribution is refused."""
-    from bayesfda.engines.sampling.toolkit import pm, pt
+    from bayesfda.engines.sampling.toolkit import pm, pt, str_for_dist
 
     operation = getattr(getattr(distribution, "owner", None), "op", None)
     if not isinstance(operation, pt.random.op.RandomVariable | pm.SymbolicRandomVariable):
@@ -88,4 +88,10 @@ def _described(name: str, distribution: Any) -> str:
         )
     if distribution.ndim or not distribution.dtype.startswith("float"):
         raise ValueError(f"priors[{name!r}] must be a continuous distribution of one number.")
-    return pm.printing.str_for_dist(distribution).split("~")[-1].strip()
+    text = str_for_dist(distribution).split("~")[-1].strip()
+    if "<constant>" not in text or isinstance(operation, pm.SymbolicRandomVariable):
+        return text.replace("<constant>, ", "")
+    values = [float(each.eval(mode="FAST_COMPILE")) for each in operation.dist_params(distribution.owner)]
+    if (kind := text.split("(")[0]) in ("Gamma", "Exponential"):  # they are given a rate, but store a scale
+        values[-1] = 1 / values[-1]
+    return f"{kind}({', '.join(f'{value:.4g}' for value in values)})"

@@ -4,5 +4,7 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 from nutpie.compiled_pyfunc import from_pyfunc
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.printing import str_for_dist
 
-__all__ = ["from_pyfunc", "nutpie", "pm", "pt"]
+__all__ = ["change_dist_size", "from_pyfunc", "nutpie", "pm", "pt", "str_for_dist"]

@@ -50,7 +50,7 @@ class Whitening:
         solved = working.solve(columns, precision)
         diagonal, membership = solved.root.diagonal(), (owners[:, None] == free).astype(float)
         strength = membership @ np.exp([choices[index][1] for index in free])
-        noise, mean = log_sigma(problem, solved.residual), solved.projected / diagonal
+        noise, mean = log_sigma(problem, working.misfit(solved)), solved.projected / diagonal
         # Where the subtraction leaves almost nothing, a mean of b/(e + λ) would run away as λ falls.
         least = np.minimum(strength, (mean * diagonal**2 / (5 * np.exp(noise[0]))) ** 2)
         information = np.maximum(diagonal**2 - strength, np.maximum(least, 1e-14 * strength))
@@ -59,7 +59,7 @@ class Whitening:
         # Left to its default prior, σ² follows the penalized sum of squares R(λ) = r₀ + Σ (b²/e) λ/(e + λ).
         sigma_prior = hierarchy.parameters.get("sigma", UNUSED)
         follows = not (sigma_prior.own or problem.family.discrete)
-        energy = follows * (strength > 0) * pull**2 / information / max(solved.residual, 1e-300)
+        energy = follows * (strength > 0) * pull**2 / information / working.misfit(solved)
         explained = energy @ (strength / (information + strength))
 
         shape_prior = hierarchy.parameters.get(problem.family.shape_name, UNUSED)
