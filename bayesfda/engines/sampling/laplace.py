@@ -53,7 +53,7 @@ class Pilot:
             for index, weights in enumerate(hierarchy.rung_weights):
                 others = {j: choice for j, choice in choices.items() if j != index}
                 weights = weights if every_rung else np.eye(len(weights))[choices[index][0]]
-                ladders[index] = _ladder(problem, working, others, index, weights)
+                ladders[index] = weigh_rungs(problem, working, others, index, weights)
                 choices[index] = ladders[index].choice()
             columns, precision = problem.columns(choices)
             working = working.anchored(intercept_prior, columns, precision) if intercept_prior.own else working
@@ -77,7 +77,7 @@ def log_sigma(problem: Problem, residual: float) -> tuple[float, float]:
     return max(np.log(max(residual, 1e-300) / dof) / 2, prior.nodes[0]), (2 * dof) ** -0.5
 
 
-def _ladder(
+def weigh_rungs(
     problem: Problem, working: Working, others: dict[int, tuple[int, float]], index: int, prior_weights: Array
 ) -> Ladder:
     """With e and c from the SVD of a rung's scores, less what the other columns explain, and k the extra precision:

@@ -3,15 +3,17 @@
 The likelihood is a function of the linear predictor alone, so one compilation serves every model, rung, fold and fit.
 """
 
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.engines.sampling.hierarchy import Problem
-from bayesfda.engines.sampling.toolkit import from_pyfunc, nutpie, pm, pt
+from bayesfda.engines.sampling.packing import unpacked
+from bayesfda.engines.sampling.toolkit import CompiledPyMCModel, nutpie, pm, pt
 from bayesfda.engines.sampling.transform import COEFFICIENT, VALUE, backward, forward
 from bayesfda.engines.sampling.whitening import Whitening
 from bayesfda.families import Family
@@ -19,35 +21,27 @@ from bayesfda.posterior.base import CHAINS
 from bayesfda.progress import Progress
 
 STATISTICS = ("diverging", "energy", "step_size", "n_steps")
-THREADED_CELLS = 50_000  # in a smaller design, a gradient is too quick for threads to pay for handing over the GIL
+NOT_FINITE = 4  # the code by which nutpie takes a step as divergent
 
 
-def run(problem: Problem, whitening: Whitening, progress: Progress, **options: Any) -> tuple[Array, dict[str, Array]]:
+def run(family: Family, whitening: Whitening, progress: Progress, **options: Any) -> tuple[Array, dict[str, Array]]:
     """The scalars and then the coefficients, of shape (chains, draws, size), and the sampler's statistics."""
-    density, size = log_posterior(problem, whitening), whitening.size
-    density(np.zeros(size))  # compile here, where Ctrl-C can reach
-
-    def expanded(point: Array) -> dict[str, Array]:
-        _, scalars, state = forward(point, *whitening.data)
-        return {"values": np.concatenate([scalars[VALUE], state[COEFFICIENT, 1:]])}
-
-    def start(seed: int) -> Array:
-        return np.random.default_rng(seed).uniform(-2, 2, size)
-
-    model = from_pyfunc(
-        size,
-        lambda: density,
-        lambda *_: expanded,
-        [np.dtype(float)],
-        [(size,)],
-        ["values"],
-        make_initial_point_fn=start,
+    size = whitening.size
+    # nutpie's own compiler would fix the size. Its record of a compiled model takes callbacks that leave it free.
+    model = CompiledPyMCModel(
+        compiled_logp_func=log_posterior(type(family)),
+        compiled_expand_func=_expansion,
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+        user_data=whitening.data,
+        _n_dim=size,
+        n_expanded=size,
+        _shapes={"values": (size,)},
+        shape_info=(["values"], [slice(0, size)], [(size,)]),
+        **{name: {} for name in ("dims", "_coords", "shared_data", "shared_var_keys")},
+        **dict.fromkeys(("logp_func", "expand_func")),
     )
-    cores = None if whitening.data[0].size > THREADED_CELLS else 1
     # The blocking call would swallow Ctrl-C, and return the draws made so far.
-    sampler = nutpie.sample(
-        model, chains=CHAINS, cores=cores, progress_bar=False, save_warmup=False, blocking=False, **options
-    )
+    sampler = nutpie.sample(model, chains=CHAINS, progress_bar=False, save_warmup=False, blocking=False, **options)
     try:
         while (trace := _finished(sampler)) is None:
             progress.advance(0)
@@ -58,25 +52,38 @@ def run(problem: Problem, whitening: Whitening, progress: Progress, **options: A
     return trace["posterior"]["values"].to_numpy(), statistics
 
 
-def log_posterior(problem: Problem, whitening: Whitening) -> Callable[[Array], tuple[float, Array]]:
-    """From a whitened point to its log density, up to a constant, and the gradient."""
-    likelihood, data = compiled_likelihood(type(problem.family)), whitening.data
-    outcome, weights = np.array(problem.family.restore(problem.sample.outcome)), np.array(problem.sample.weights)
-    columns, _, mixing, owned, each, units, _, _, unexplained = data
-
-    def density(point: Array) -> tuple[float, Array]:
-        predictor, scalars, state = forward(point, *data)
-        total, by_predictor, by_scalar = likelihood(outcome, weights, predictor, scalars[VALUE])
-        prior, gradient = backward(
-            by_predictor, by_scalar, scalars, state, point, columns, mixing, owned, each, units, unexplained
-        )
-        return prior + float(total), gradient
-
-    return density
-
-
 @cache
-def compiled_likelihood(kind: type[Family]) -> Callable[..., tuple[Array, Array, Array]]:
+def log_posterior(kind: type[Family]) -> Any:
+    """A C function that writes a whitened point's log density, up to a constant, and its gradient."""
+    likelihood = _likelihood(kind)
+
+    def callback(size: int, point_at: Any, gradient_at: Any, density_at: Any, data_at: Any) -> int:
+        point, data = numba.carray(point_at, size), numba.carray(data_at, int(data_at[0]))
+        predictor, scalars, state = forward(point, data)
+        outcome, weights = unpacked(data)[:2]
+        total, by_predictor, by_scalar = likelihood(outcome, weights, predictor, scalars[VALUE])
+        prior, gradient = backward(by_predictor, by_scalar, scalars, state, point, data)
+        check = density_at[0] = prior + total.item()
+        for index in range(len(gradient)):
+            gradient_at[index] = gradient[index]
+            check += gradient[index]
+        return 0 if np.isfinite(check) else NOT_FINITE
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Cannot cache compiled function", numba.NumbaWarning)
+        return numba.cfunc("int64(uint64" + ", CPointer(float64)" * 4 + ")")(callback)
+
+
+@numba.cfunc("int64(uint64, uint64" + ", CPointer(float64)" * 3 + ")", cache=True)
+def _expansion(size: int, _: int, point_at: Any, values_at: Any, data_at: Any) -> int:
+    scalars, state = forward(numba.carray(point_at, size), numba.carray(data_at, int(data_at[0])))[1:]
+    count = scalars.shape[1]
+    for index in range(count + state.shape[1] - 1):
+        values_at[index] = scalars[VALUE, index] if index < count else state[COEFFICIENT, index - count + 1]
+    return 0
+
+
+def _likelihood(kind: type[Family]) -> Callable[..., tuple[Array, Array, Array]]:
     """The log likelihood and its slopes along η and along the scalars, which start with log σ and the shape's log."""
     outcome, weights, predictor, scalars = inputs = pt.dvectors("outcome", "weights", "predictor", "scalars")
     distribution, arguments = kind().in_pymc(pm, predictor, pt.exp(scalars[0]) / pt.sqrt(weights), pt.exp(scalars[1]))

@@ -10,12 +10,11 @@ from bayesfda.engines.sampling.chains import LEAST_LENGTH, Monitor, Run, Trace
 from bayesfda.engines.sampling.convergence import Convergence
 from bayesfda.engines.sampling.hierarchy import Problem
 from bayesfda.engines.sampling.laplace import Pilot
+from bayesfda.engines.sampling.rungs import allocation, probabilities
 from bayesfda.engines.sampling.whitening import Whitening
 from bayesfda.posterior.base import CHAINS
 from bayesfda.progress import Progress
 
-SHARES = 100  # the draws are dealt to one penalty's rungs in this many equal shares,
-JOINT_SHARES = 16  # or in this many to combinations, since nearly each is a run of its own
 # Tuning steps and target acceptance rate: at first, and then for each run that diverged or failed to mix.
 CARE = ((200, 0.8), (400, 0.95), (800, 0.99), (800, 0.999))
 LONGEST = 9  # times the first length
@@ -23,7 +22,7 @@ LONGEST = 9  # times the first length
 
 def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Generator) -> Run:
     pilot = Pilot.of(problem)
-    choices, shares = _allocation([ladder.weights for ladder in pilot.ladders], rng)
+    choices, shares = allocation(probabilities(problem, pilot, rng), rng)
     counts = np.diff(np.round(np.cumsum(shares) * max(length, LEAST_LENGTH)).astype(int), prepend=0)
     whitenings = [Whitening.of(problem, pilot, rungs) for rungs in choices]
     traces: dict[int, Trace] = {}
@@ -32,7 +31,7 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
         with Progress("Sampling", len(pending)) as progress:
             for place in pending:
                 options = {"draws": int(counts[place]) * stretch, "tune": tune, "seed": int(rng.integers(1, 2**31))}
-                drawn = nuts.run(problem, whitenings[place], progress, target_accept=acceptance, **options)
+                drawn = nuts.run(problem.family, whitenings[place], progress, target_accept=acceptance, **options)
                 traces[place] = _unpacked(problem, pilot, whitenings[place], choices[place], *drawn, rng)
                 progress.advance()
         convergence = _within_strata(list(traces.values()), monitor)
@@ -50,20 +49,10 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
     # The strata are shuffled together, each in its own order, so that a chain does not drift from rung to rung.
     trace = trace.take(kept[np.argsort(np.argsort(rng.permutation(strata), kind="stable"))])
     edfs = [each.edf(problem, pilot, choices[j], traces[j].flat("log_lambdas")) for j, each in enumerate(whitenings)]
-    method = "PyMC's model sampled by NUTS (nutpie)"
+    method = "NUTS (nutpie)"
     if len(choices) > 1:
-        method += f", on {len(choices)} choices of rung weighted by their Laplace evidence"
+        method += f", on {len(choices)} choices of rung weighted by their approximate evidence"
     return Run(trace, nuts.STATISTICS, convergence, float(shares @ edfs), method)
-
-
-def _allocation(weights: Sequence[Array], rng: np.random.Generator) -> tuple[list[list[int]], Array]:
-    """Choices of a rung for every penalty, and their shares: a Latin hypercube over each penalty's own weights."""
-    if not weights:
-        return [[]], np.ones(1)
-    count = SHARES if sum(each.max() < 1 - 0.5 / SHARES for each in weights) <= 1 else JOINT_SHARES
-    dealt = [rng.permutation(np.searchsorted(each.cumsum(), (np.arange(count) + 0.5) / count)) for each in weights]
-    choices, counts = np.unique(np.column_stack(dealt), axis=0, return_counts=True)
-    return choices.tolist(), counts / count
 
 
 def _unpacked(

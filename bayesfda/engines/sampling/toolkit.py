@@ -3,8 +3,8 @@
 import nutpie
 import pymc as pm
 import pytensor.tensor as pt
-from nutpie.compiled_pyfunc import from_pyfunc
+from nutpie.compile_pymc import CompiledPyMCModel
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.printing import str_for_dist
 
-__all__ = ["change_dist_size", "from_pyfunc", "nutpie", "pm", "pt", "str_for_dist"]
+__all__ = ["CompiledPyMCModel", "change_dist_size", "nutpie", "pm", "pt", "str_for_dist"]

@@ -3,15 +3,7 @@
 They are the same for every family and every size, so they are written out and compiled once. As a PyTensor graph they
 took several times longer to compile than a fit takes to sample.
 
-A point holds the standardized scalars but the intercept, and then z. The other arguments are:
-
-    columns      the design, transposed and without its column of ones
-    mixing       T
-    owned        for each coefficient, the scalar that is its log λ, or −1
-    each         for each coefficient: e, b, its prior precision apart from λ, whether it is unpenalized, and b²/(e R₀)
-    units        each scalar's centre and scale
-    starts       where each scalar's prior begins in `tables`, whose rows are nodes and log densities
-    unexplained  r₀/R₀, or NaN for a family whose σ is 1
+A point holds the standardized scalars but the intercept, and then z. The `data` are as `packing` describes them.
 """
 
 import math
@@ -20,32 +12,23 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.engines.sampling.jit import compiled
+from bayesfda.engines.sampling.packing import unpacked
 
 VALUE, SLOPE, LOG_PRIOR, PRIOR_SLOPE = range(4)  # of a scalar, with slopes taken along its standardized form
 STRENGTH, ROOT, COEFFICIENT = range(3)  # of a coefficient: λ, 1/√(e + λ), and c
 
 
 @compiled
-def forward(
-    point: Array,
-    columns: Array,
-    offset: Array,
-    mixing: Array,
-    owned: Array,
-    each: Array,
-    units: Array,
-    starts: Array,
-    tables: Array,
-    unexplained: float,
-) -> tuple[Array, Array, Array]:
+def forward(point: Array, data: Array) -> tuple[Array, Array, Array]:
     """The linear predictor, and what it was made from: the scalars and the coefficients."""
+    _, _, offset, columns, mixing, owned, each, units, starts, tables, unexplained = unpacked(data)
     count, width = len(units) - 1, len(owned)
     scalars, state, whitened = np.empty((4, count + 1)), np.empty((3, width)), np.empty(width)
     for j in range(count):
         _place(scalars, j, point[j], units, starts, tables)
     residual = unexplained
     for k in range(width):
-        state[STRENGTH, k] = math.exp(scalars[VALUE, owned[k]]) if owned[k] >= 0 else 0.0
+        state[STRENGTH, k] = math.exp(scalars[VALUE, int(owned[k])]) if owned[k] >= 0 else 0.0
         state[ROOT, k] = 1 / math.sqrt(each[0, k] + state[STRENGTH, k])
         residual += each[4, k] * state[STRENGTH, k] * state[ROOT, k] ** 2
     scalars[VALUE, 0] = 0.0 if math.isnan(unexplained) else scalars[VALUE, 0] + math.log(residual) / 2
@@ -65,19 +48,10 @@ def forward(
 
 @compiled
 def backward(
-    by_predictor: Array,
-    by_scalar: Array,
-    scalars: Array,
-    state: Array,
-    point: Array,
-    columns: Array,
-    mixing: Array,
-    owned: Array,
-    each: Array,
-    units: Array,
-    unexplained: float,
+    by_predictor: Array, by_scalar: Array, scalars: Array, state: Array, point: Array, data: Array
 ) -> tuple[float, Array]:
     """The log prior, and the log posterior's gradient. `by_` names a slope: the first two are the likelihood's."""
+    _, _, _, columns, mixing, owned, each, units, _, _, unexplained = unpacked(data)
     count, width, sigma = len(units) - 1, len(owned), math.exp(scalars[VALUE, 0])
     gradient, by_whitened = np.zeros(count + width), np.zeros(width)
     total, by_sigma, by_intercept, residual = 0.0, by_scalar[0], 0.0, unexplained
@@ -104,7 +78,9 @@ def backward(
             strength, variance = state[STRENGTH, k], state[ROOT, k] ** 2
             by_prior = (1 / (each[2, k] + strength) - variance - (state[COEFFICIENT, k] / sigma) ** 2) / 2
             by_map = (by_whitened[k] * each[1, k] * variance + gradient[count + k] * point[count + k] / 2) * variance
-            gradient[owned[k]] += strength * (by_prior - by_map + by_residual * each[4, k] * each[0, k] * variance**2)
+            gradient[int(owned[k])] += strength * (
+                by_prior - by_map + by_residual * each[4, k] * each[0, k] * variance**2
+            )
     for j in range(count):
         gradient[j] = gradient[j] * scalars[SLOPE, j] + scalars[PRIOR_SLOPE, j]
         total += scalars[LOG_PRIOR, j]
@@ -114,7 +90,7 @@ def backward(
 @compiled
 def _place(scalars: Array, j: int, standard: float, units: Array, starts: Array, tables: Array) -> None:
     """Map a standardized scalar into its prior's support, smoothly, and as a plain rescaling away from both ends."""
-    centre, scale, first, last = units[j, 0], units[j, 1], starts[j], starts[j + 1] - 1
+    centre, scale, first, last = units[j, 0], units[j, 1], int(starts[j]), int(starts[j + 1]) - 1
     low, high = (tables[0, first] - centre) / scale, (tables[0, last] - centre) / scale
     below, above = _softplus(low - standard), _softplus(standard - high)
     value, slope = (

@@ -10,13 +10,14 @@ That is exact for a Gaussian outcome and one penalty. Otherwise it is only a cha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.engines.sampling.hierarchy import Problem
 from bayesfda.engines.sampling.laplace import Pilot, log_sigma
+from bayesfda.engines.sampling.packing import packed
 from bayesfda.engines.sampling.tables import Table
 from bayesfda.linalg import upper_inverse
 
@@ -30,7 +31,7 @@ class Whitening:
     Its scalars are log σ, the log of the shape, each free log λ, and last the intercept.
     """
 
-    data: tuple[Any, ...]  # as `transform` takes them
+    data: Array  # see `packing`
     floor: Array  # each coefficient's prior precision, apart from any λ that is sampled
     order: Array  # the columns, from the best determined to the least
     free: list[int]  # the penalties whose λ is sampled
@@ -71,19 +72,12 @@ class Whitening:
         scalars.append(
             (hierarchy.parameters["intercept"], solved.coefficients()[0], np.exp(noise[0]) / abs(diagonal[0]))
         )
-        owned = np.where(membership.any(axis=1), 2 + membership @ np.arange(len(free)), -1).astype(int)
+        owned = np.where(membership.any(axis=1), 2 + membership @ np.arange(len(free)), -1)
         each = np.array([information, pull, floor, owners < 0, energy / max(explained, 1)])
-        mixing = np.ascontiguousarray(upper_inverse(solved.root / diagonal[:, None]))
+        mixing = upper_inverse(solved.root / diagonal[:, None])
         unexplained = np.nan if problem.family.discrete else max(1 - float(explained), 1e-12)
-        data = (
-            np.ascontiguousarray(columns[:, 1:].T),
-            sample.offset.copy(),
-            mixing,
-            owned,
-            each,
-            *_packed(scalars),
-            unexplained,
-        )
+        rows = problem.family.restore(sample.outcome), sample.weights, sample.offset, columns[:, 1:].T
+        data = packed(*rows, mixing, owned, each, *_tabulated(scalars), unexplained)
         return cls(data, floor, order, free)
 
     @property
@@ -101,7 +95,7 @@ class Whitening:
         return float(np.mean(traces))
 
 
-def _packed(scalars: Sequence[tuple[Table, float, float]]) -> tuple[Array, Array, Array]:
+def _tabulated(scalars: Sequence[tuple[Table, float, float]]) -> tuple[Array, Array, Array]:
     """Each scalar's centre and scale, where its table starts, and the tables end to end."""
     tables = [prior for prior, _, _ in scalars]
     units = [
