@@ -299,10 +299,10 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "limit",
-    ["table.MAX_FILE_BYTES", "delimited.MAX_LINES", "delimited.MAX_CELLS", "cells.MAX_CELLS", "cells.MAX_COLUMNS"],
+    ["reading.MAX_FILE_BYTES", "delimited.MAX_LINES", "delimited.MAX_CELLS", "cells.MAX_CELLS", "cells.MAX_COLUMNS"],
 )
 def test_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(f"bayesfda.io.{limit}", 3)
+    monkeypatch.setattr(f"bayesfda.io.tables.{limit}", 3)
     with pytest.raises(ValueError, match="the limit is 3"):
         read(CLEAN)
 
