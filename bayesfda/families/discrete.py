@@ -78,8 +78,10 @@ class Bernoulli(Discrete):
         return 2 * y - 1
 
     def working(self, y: Array, predictor: Array, sd: Any, shape: Any, doubt: Any = 0.0) -> tuple[Array, Array]:
-        chance = special.expit(predictor)
-        variance = np.maximum(chance * (1 - chance), 1e-8)
+        """Averaged over η by the probit approximation. At the mode alone, well-separated rows would weigh nothing."""
+        flattening = (1 + np.pi * doubt / 8) ** -0.5
+        chance = special.expit(flattening * predictor)
+        variance = np.maximum(flattening * chance * (1 - chance), 1e-8)
         return predictor + (y - chance) / variance, variance
 
     def logistic_form(self, y: Array, shape: float) -> tuple[Any, Any]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayesfda.arrays import Array
 from bayesfda.engines.mixed_form import MixedForm
@@ -19,6 +20,7 @@ from bayesfda.families import Family
 from bayesfda.models.sample import Sample
 
 LARGEST_EFFECT = 2.5  # on the log or logit scale
+LARGEST_TERM = 2.5  # the same for all of a term's directions together, as a soft limit on λ
 LARGEST_ATOM = 25.0  # overlapping atoms of a sparse prior cancel each other, so each needs more room
 
 
@@ -39,7 +41,23 @@ class Hierarchy:
         hyperpriors.check_names(given, family, form)
         parameters = hyperpriors.of_parameters(given, family, rough, unit_noise)
         weights = tuple(np.array([rung.weight for rung in penalty.prior.rungs]) for penalty in form.penalties)
-        return cls(family, form, float(1 / form.flat[0, 0]), parameters, hyperpriors.of_lambdas(given, form), weights)
+        plain = cls(family, form, float(1 / form.flat[0, 0]), parameters, hyperpriors.of_lambdas(given, form), weights)
+        if not family.discrete:
+            return plain
+        ladders = (tuple(plain._damped(j, rung) for rung in range(len(each))) for j, each in enumerate(weights))
+        return replace(plain, log_lambdas=tuple(ladders))
+
+    def _damped(self, index: int, rung: int) -> Table:
+        """The default prior of log λ, times a half-normal density of the prior RMS of the term's whole part of η."""
+        prior, extra = self.log_lambdas[index][rung], self.extra_precision(index, rung)
+        if prior.own or self.form.penalties[index].prior.slots:
+            return prior
+        mean_square = LARGEST_EFFECT**2 * np.sum(extra / (extra + np.exp(prior.nodes)[:, None]), axis=1)
+        log_density = prior.log_density - mean_square / (2 * LARGEST_TERM**2)
+        description = f"{prior.description}, damped by HalfNormal({LARGEST_TERM:g}) on the term's prior RMS"
+        return Table(
+            prior.nodes, log_density - logsumexp(log_density - prior.log_density + prior.log_mass), description
+        )
 
     def fixing(self, choices: Mapping[int, tuple[int, float]]) -> Self:
         """With these penalties held at a rung and a log λ."""

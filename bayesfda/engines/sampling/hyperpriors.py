@@ -65,7 +65,8 @@ def _of_rungs(given: Mapping[str, Any], name: str | None, penalty: Penalty) -> t
             f"priors[{name!r}] does not apply to {penalty.name!r}, whose rungs have λs that cannot be compared. "
             "Use PSpline() or Ridge() for that curve, or name another term's λ, as in 'lambda_subject'."
         )
-    return (Table.of_distribution(name, given[name], *defaults[0].nodes[[0, -1]], by_log=not name.startswith("log")),)
+    low, high = defaults[0].nodes[[0, -1]]
+    return (Table.of_distribution(name, given[name], low, high, by_log=not name.startswith("log")),)
 
 
 def _uniform_on_edf(spectrum: Spectrum) -> Table:

@@ -44,7 +44,7 @@ class Pilot:
         sigma = 1.0 if family.discrete else float(np.std(predictor) * np.sqrt(sample.weights.mean()))
         ladders: dict[int, Ladder] = {}
         choices: dict[int, tuple[int, float]] = {}
-        looks = ([True] + [False] * STEPS) * 2 + [True]
+        looks = ([True] + [False] * STEPS) * 2 + [True]  # at every rung, or only at the best so far
         if family.conjugate and not intercept_prior.own:
             looks = [True] * (1 + (len(problem.penalties) > 1))
         for every_rung in looks:
@@ -61,9 +61,8 @@ class Pilot:
             step = columns @ solved.coefficients() + sample.offset - predictor
             predictor = predictor + (step.clip(-LONGEST_STEP, LONGEST_STEP) if family.discrete else step)
             sigma = float(np.exp(log_sigma(problem, working.misfit(solved))[0]))
-            if family.shape_name:
-                doubt = (sigma * solved.spread(columns)) ** 2
-                shape = _shape(problem, predictor, doubt, sigma)
+            doubt = (sigma * solved.spread(columns)) ** 2
+            shape = _shape(problem, predictor, doubt, sigma) if family.shape_name else shape
         return cls(Working(working.outcome, working.weights, sigma, anchor), shape, predictor, tuple(ladders.values()))
 
 
@@ -99,10 +98,8 @@ def weigh_rungs(
         joined = triangular_factor(np.asfortranarray(joined))
         spectrum = Block.by_svd(joined[:, :-1], joined[:, -1], len(joined)).spectrum
         shrinkage = spectrum.shrinkage(prior.nodes)
-        residual = spectrum.residual(shrinkage)
-        evidence = np.log(shrinkage).sum(axis=1) / 2 + _noise_integral(
-            problem, np.maximum(residual - anchored, 1e-6 * residual)
-        )
+        residual = np.maximum(spectrum.residual(shrinkage) - anchored, 1e-6 * anchored)
+        evidence = np.log(shrinkage).sum(axis=1) / 2 + _noise_integral(problem, residual)
         if extra.any():
             evidence += np.log1p(extra / np.exp(prior.nodes)[:, None]).sum(axis=1) / 2
         log_weights[rung] = np.log(prior_weights[rung]) + logsumexp(evidence + prior.log_mass)

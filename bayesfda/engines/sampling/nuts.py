@@ -29,7 +29,7 @@ def run(family: Family, whitening: Whitening, progress: Progress, **options: Any
     size = whitening.size
     # nutpie's own compiler would fix the size. Its record of a compiled model takes callbacks that leave it free.
     model = CompiledPyMCModel(
-        compiled_logp_func=log_posterior(type(family)),
+        compiled_logp_func=log_posterior(family),
         compiled_expand_func=_expansion,
         initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
         user_data=whitening.data,
@@ -53,9 +53,9 @@ def run(family: Family, whitening: Whitening, progress: Progress, **options: Any
 
 
 @cache
-def log_posterior(kind: type[Family]) -> Any:
+def log_posterior(family: Family) -> Any:
     """A C function that writes a whitened point's log density, up to a constant, and its gradient."""
-    likelihood = _likelihood(kind)
+    likelihood = _likelihood(family)
 
     def callback(size: int, point_at: Any, gradient_at: Any, density_at: Any, data_at: Any) -> int:
         point, data = numba.carray(point_at, size), numba.carray(data_at, int(data_at[0]))
@@ -83,12 +83,12 @@ def _expansion(size: int, _: int, point_at: Any, values_at: Any, data_at: Any) -
     return 0
 
 
-def _likelihood(kind: type[Family]) -> Callable[..., tuple[Array, Array, Array]]:
+def _likelihood(family: Family) -> Callable[..., tuple[Array, Array, Array]]:
     """The log likelihood and its slopes along η and along the scalars, which start with log σ and the shape's log."""
     outcome, weights, predictor, scalars = inputs = pt.dvectors("outcome", "weights", "predictor", "scalars")
-    distribution, arguments = kind().in_pymc(pm, predictor, pt.exp(scalars[0]) / pt.sqrt(weights), pt.exp(scalars[1]))
-    total = pt.sum(pm.logp(distribution.dist(**arguments), outcome) * (weights if kind.discrete else 1))
-    slopes = pt.grad(total, [predictor, scalars], disconnected_inputs="ignore")
+    distribution, arguments = family.in_pymc(pm, predictor, pt.exp(scalars[0]) / pt.sqrt(weights), pt.exp(scalars[1]))
+    total = pt.sum(pm.logp(distribution.dist(**arguments), outcome) * (weights if family.discrete else 1))
+    slopes: Any = pt.grad(total, [predictor, scalars], disconnected_inputs="ignore")
     with pm.Model(check_bounds=False):
         return pm.pytensorf.compile(inputs, [total, *slopes], mode="NUMBA").vm.jit_fn
 

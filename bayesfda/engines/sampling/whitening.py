@@ -8,7 +8,7 @@ elements of w = T⁻¹c are independent, with precision (e + λ₀)/σ² and mea
 That is exact for a Gaussian outcome and one penalty. Otherwise it is only a change of variables, with its Jacobian.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +22,8 @@ from bayesfda.engines.sampling.tables import Table
 from bayesfda.linalg import upper_inverse
 
 UNUSED = Table(np.linspace(-8, 8, 161), -(np.linspace(-8, 8, 161) ** 2) / 2, "for a parameter the family lacks")
+
+type Scalar = tuple[Table, float, float]  # a prior, and the pilot's mean and SD
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,8 @@ class Whitening:
         energy = follows * (strength > 0) * pull**2 / information / working.misfit(solved)
         explained = energy @ (strength / (information + strength))
 
-        shape_prior = hierarchy.parameters.get(problem.family.shape_name, UNUSED)
-        shape = (np.log(pilot.shape), min(shape_prior.moments()[1], 0.4)) if problem.family.shape_name else (0.0, 1.0)
-        scalars = [(sigma_prior, *noise), (shape_prior, *shape)]
-        for index in free:
-            ladder, rung = pilot.ladders[index], rungs[index]
-            scalars.append((hierarchy.log_lambdas[index][rung], ladder.log_lambda[rung], ladder.spread[rung]))
-        scalars.append(
-            (hierarchy.parameters["intercept"], solved.coefficients()[0], np.exp(noise[0]) / abs(diagonal[0]))
-        )
+        level = hierarchy.parameters["intercept"], solved.coefficients()[0], np.exp(noise[0]) / abs(diagonal[0])
+        scalars = [(sigma_prior, *noise), *_shape_and_lambdas(problem, pilot, {j: rungs[j] for j in free}), level]
         owned = np.where(membership.any(axis=1), 2 + membership @ np.arange(len(free)), -1)
         each = np.array([information, pull, floor, owners < 0, energy / max(explained, 1)])
         mixing = upper_inverse(solved.root / diagonal[:, None])
@@ -95,7 +90,16 @@ class Whitening:
         return float(np.mean(traces))
 
 
-def _tabulated(scalars: Sequence[tuple[Table, float, float]]) -> tuple[Array, Array, Array]:
+def _shape_and_lambdas(problem: Problem, pilot: Pilot, rungs: dict[int, int]) -> Iterator[Scalar]:
+    hierarchy = problem.hierarchy
+    prior = hierarchy.parameters.get(problem.family.shape_name)
+    yield (prior, np.log(pilot.shape), min(prior.moments()[1], 0.4)) if prior else (UNUSED, 0.0, 1.0)
+    for index, rung in rungs.items():
+        ladder = pilot.ladders[index]
+        yield hierarchy.log_lambdas[index][rung], ladder.log_lambda[rung], ladder.spread[rung]
+
+
+def _tabulated(scalars: Sequence[Scalar]) -> tuple[Array, Array, Array]:
     """Each scalar's centre and scale, where its table starts, and the tables end to end."""
     tables = [prior for prior, _, _ in scalars]
     units = [

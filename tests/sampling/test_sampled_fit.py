@@ -1,0 +1,184 @@
+"""What a sampled fit promises besides the right posterior."""
+
+import _thread
+import pickle
+import signal
+import subprocess
+import sys
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from arviz_stats.base import array_stats
+from scipy.signal import lfilter
+from sklearn.utils.estimator_checks import check_estimator
+
+import bayesfda as bf
+from bayesfda import progress
+from bayesfda.engines.sampling import convergence, gibbs, nuts, strata
+
+QUICK = {"draws": 400, "random_state": 0}
+
+
+@pytest.fixture
+def data(curves):
+    return curves[0], curves[1] + np.random.default_rng(0).normal(0, 0.5, 60)
+
+
+@pytest.fixture
+def short_chains(monkeypatch):
+    """For tests of the interface, which need many fits and no precision."""
+    for module in (strata, gibbs):
+        monkeypatch.setattr(module, "LEAST_LENGTH", 1)
+    monkeypatch.setattr(strata, "CARE", ((40, 0.8),))
+    monkeypatch.setattr(convergence.Convergence, "passed", True)
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The options of each NUTS run. A test may set `spoil` to damage what a run returns."""
+
+    class Runs(list):
+        def spoil(self, values, statistics):
+            pass
+
+    seen, run = Runs(), nuts.run
+
+    def watched(*arguments, **options):
+        seen.append(options)
+        values, statistics = run(*arguments, **options)
+        seen.spoil(values, statistics)
+        return values, statistics
+
+    monkeypatch.setattr(nuts, "run", watched)
+    return seen
+
+
+@pytest.mark.parametrize("model", [bf.Averaged(), bf.Sparse(4), bf.FPCR(3, n_basis=6)], ids=repr)
+@pytest.mark.usefixtures("short_chains")
+def test_a_classifier_answers_every_question_on_a_whole_study(study, model):
+    table, predictor = study
+    labels = np.random.default_rng(0).logistic(size=50) < 3 * predictor
+    terms = [bf.Curve("a_", model, missing="impute"), bf.Curve("b_", bf.Ridge()), "sex", bf.Group("subject")]
+    fit = bf.FunctionalClassifier(terms=terms, **QUICK).fit(table, labels)
+    assert np.corrcoef(fit.predict_proba(table)[:, 1], predictor)[0, 1] > 0.6
+    answers = [fit.coefficient("a").to_dataframe(), fit.frequentist("a").to_dataframe(), fit.criteria("a")]
+    answers += [fit.effect(1, 3, "a"), fit.fixed_effects_, fit.group_effects_, fit.shrinkage("a")["path"], fit.edf_]
+    assert all(np.isfinite(np.asarray(answer, float)).all() for answer in answers)
+    assert set(np.unique(fit.prior_predictive(table))) == {0, 1}
+    assert fit.to_pymc().named_vars_to_dims["omega_a"] == ("t_a",)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict_interval(table), fit.predict_interval(table))
+
+
+def test_own_priors_are_obeyed_printed_checked_and_saved(data, tmp_path):
+    priors = {"sigma": pm.Uniform.dist(2, 3), "lambda": pm.Gamma.dist(400, 20), "intercept": pm.Normal.dist(5, 0.01)}
+    fit = bf.FunctionalRegressor(bf.Ridge(), priors=priors, random_state=0).fit(*data)
+    tree = fit.to_arviz()
+    assert 2 < tree["posterior"]["sigma"].min() < tree["posterior"]["sigma"].max() < 3
+    assert fit.lambda_ == pytest.approx(20, abs=1)
+    assert fit.predict(data[0]).mean() == pytest.approx(5, abs=0.02)
+    assert float(fit.prior_predictive(data[0]).mean()) == pytest.approx(5, abs=0.05)
+    assert not tree["sample_stats"]["diverging"].any()
+    assert az.psense_summary(tree, var_names=["log_lambda"]).loc["log_lambda", "prior"] > 0.05
+    fit.save(tmp_path / "fit.nc")
+    loaded = bf.load(tmp_path / "fit.nc")
+    assert all(text in loaded.summary() for text in ("Uniform(2, 3)", "Gamma(400, 20)", "Normal(5, 0.01)"))
+    np.testing.assert_allclose(loaded.predict_interval(data[0]), fit.predict_interval(data[0]))
+
+
+def test_sparse_finds_a_narrow_band():
+    rng = np.random.default_rng(0)
+    X, truth = rng.normal(size=(40, 100)), 1.0 * (np.arange(100) == 30)
+    y = X @ truth + rng.normal(0, 0.1, 40)
+    fit = bf.FunctionalRegressor(bf.Sparse(8), quadrature="sum", **QUICK).fit(X, y)
+    assert np.abs(fit.coef_ - truth).max() < 0.06
+    assert fit.regions().to_numpy().tolist() == [[30, 30, 1]]
+
+
+@pytest.mark.parametrize("model", [bf.PSpline(6), bf.Sparse(2)], ids=repr)
+@pytest.mark.usefixtures("short_chains")
+def test_a_seed_reproduces_the_fit(data, model):
+    first, again, other = (
+        bf.FunctionalRegressor(model, engine="pymc", random_state=seed, draws=400).fit(*data).coef_
+        for seed in (1, 1, 2)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.usefixtures("short_chains")
+def test_folds_and_other_sizes_reuse_the_compiled_likelihood(data, runs):
+    fit = bf.FunctionalRegressor(bf.Ridge(), family="student_t", draws=40, random_state=0).fit(*data)
+    compilations = nuts.log_posterior.cache_info().misses
+    assert "10 folds" in fit.loo().held_out  # too few draws for importance sampling
+    bf.FunctionalRegressor(bf.PSpline(5), family="student_t", **QUICK).fit(*data)
+    assert len(runs) >= 12
+    assert nuts.log_posterior.cache_info().misses == compilations
+
+
+def test_a_divergence_brings_a_more_careful_run(data, runs):
+    runs.spoil = lambda values, statistics: statistics.update(diverging=statistics["diverging"] | (len(runs) == 1))
+    fit = bf.FunctionalRegressor(bf.Ridge(), engine="pymc", **QUICK).fit(*data)
+    assert [run["target_accept"] for run in runs] == [0.8, 0.95]
+    assert "passed" in fit.summary()
+
+
+def test_chains_that_never_mix_are_lengthened_and_then_reported(data, runs):
+    runs.spoil = lambda values, statistics: np.add(values[0, :, -1], 1, out=values[0, :, -1])
+    with pytest.warns(UserWarning, match="have not converged.*R-hat"):
+        fit = bf.FunctionalRegressor(bf.Ridge(), engine="pymc", **QUICK).fit(*data)
+    assert runs[-1]["draws"] == strata.LONGEST * runs[0]["draws"]
+    assert "FAILED" in fit.summary()
+
+
+@pytest.mark.parametrize("model", [bf.Ridge(), bf.Sparse(2)], ids=repr)
+def test_ctrl_c_raises_and_leaves_no_fit(data, monkeypatch, request, model):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    monkeypatch.setattr(progress.Progress, "advance", lambda *_: _thread.interrupt_main())
+    estimator = bf.FunctionalRegressor(model, engine="pymc", draws=100_000)
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(*data)
+    assert not hasattr(estimator, "n_features_in_")
+
+
+def test_a_long_run_shows_a_bar_on_a_terminal(data, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    bf.FunctionalRegressor(bf.Ridge(), engine="pymc", **QUICK).fit(*data)
+    assert "Sampling" in capsys.readouterr().err
+
+
+def test_diagnostics_match_arviz():
+    chains = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4, 1000, 3)), axis=1)
+    chains[0, :, 1] += 0.5
+    chains[..., 2] = chains[..., 2].round()
+    r_hat, ess = convergence.diagnose(chains)
+    np.testing.assert_allclose(r_hat, array_stats.rhat(chains, 0, 1, method="z_scale"), rtol=1e-4)
+    np.testing.assert_allclose(ess, array_stats.ess(chains, 0, 1), rtol=0.03)
+
+
+def test_an_exact_fit_loads_no_sampler():
+    script = """
+import sys, bayesfda as bf
+X, y = bf.load_gasoline()
+fit = bf.FunctionalRegressor(bf.PSpline()).fit(X, y)
+fit.summary(), fit.prior_predictive(X)
+sys.exit("pymc" in sys.modules or "numba" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize(
+    "estimator",
+    [bf.FunctionalClassifier(bf.Ridge(), **QUICK), bf.FunctionalRegressor(bf.Ridge(), family="student_t", **QUICK)],
+    ids=["classifier", "student_t"],
+)
+@pytest.mark.usefixtures("short_chains")
+def test_scikit_learn_accepts_the_estimator(estimator):
+    exempt = {"check_sample_weight_equivalence_on_dense_data": "two sampled fits differ by Monte Carlo error"}
+    results = check_estimator(estimator, expected_failed_checks=exempt, on_fail=None)
+    assert not {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
