@@ -12,8 +12,9 @@ from scipy import sparse
 from bayesfda.assessment import elpd
 from bayesfda.assessment.held_out import HeldOut, Units, held_out, units_of
 from bayesfda.assessment.validation import score_test_set
+from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
 from bayesfda.fitted import Fit
-from bayesfda.solving import solve
+from bayesfda.solving import Settings, solve
 
 STANDARD_ERRORS = 2.0  # a curve matters if it gains this many standard errors,
 LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
@@ -40,8 +41,9 @@ def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
     curve, training = fit.curve(term), fit.data("relevance()")
     design, kept = fit.design.without(curve)
     sample = replace(training.sample, features=training.sample.features[:, kept])
-    solution = solve(design, sample, fit.settings)
-    reduced = replace(fit, design=design, solution=solution, training=replace(training, sample=sample), memory={})
+    settings, training = _without_prior_of(fit, curve.name), replace(training, sample=sample)
+    solution = solve(design, sample, settings)
+    reduced = replace(fit, design=design, settings=settings, solution=solution, training=training, memory={})
     full, without = _on_shared_units([fit, reduced], groups)
     # Rows of one unit are not independent, so the standard error is taken over the units.
     gains = np.bincount(units_of(fit, groups).codes, full.scores.log_density - without.scores.log_density)
@@ -49,6 +51,13 @@ def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
     threshold = max(STANDARD_ERRORS * se, LEAST_GAIN)
     figures = {"elpd_gain": gain, "se": se, "threshold": threshold, "matters": gain > threshold}
     return pd.Series(figures | {"held_out": str(full.units)}, name=curve.name)
+
+
+def _without_prior_of(fit: Fit, term: str) -> Settings:
+    """The settings, less any prior on λ that only this term uses."""
+    given = fit.settings.priors or {}
+    used = {lambda_prior_name(given, each) for each in fit.solution.form.penalties if each.name != term}
+    return replace(fit.settings, priors={k: v for k, v in given.items() if "lambda" not in k or k in used})
 
 
 def _on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:

@@ -29,8 +29,7 @@ def data(curves):
 @pytest.fixture
 def short_chains(monkeypatch):
     """For tests of the interface, which need many fits and no precision."""
-    for module in (strata, gibbs):
-        monkeypatch.setattr(module, "LEAST_LENGTH", 1)
+    monkeypatch.setattr(gibbs, "LEAST_LENGTH", 1)
     monkeypatch.setattr(strata, "CARE", ((40, 0.8),))
     monkeypatch.setattr(convergence.Convergence, "passed", True)
 
@@ -85,6 +84,11 @@ def test_own_priors_are_obeyed_printed_checked_and_saved(data, tmp_path):
     loaded = bf.load(tmp_path / "fit.nc")
     assert all(text in loaded.summary() for text in ("Uniform(2, 3)", "Gamma(400, 20)", "Normal(5, 0.01)"))
     np.testing.assert_allclose(loaded.predict_interval(data[0]), fit.predict_interval(data[0]))
+
+
+def test_a_curve_can_be_dropped_along_with_its_prior(data):
+    options = {"family": "student_t", "priors": {"lambda": pm.Gamma.dist(2, 1)}, "random_state": 0}
+    assert bf.FunctionalRegressor(bf.Ridge(), **options).fit(*data).relevance()["matters"]
 
 
 def test_sparse_finds_a_narrow_band():
