@@ -58,7 +58,9 @@ def ranks(family: str, model: object, runs: int, seed: int = 0) -> pd.DataFrame:
         y = outcomes[run]
         fit = estimator(family, model, priors=priors, draws=400, random_state=int(run)).fit(X, y)
         true, drawn = quantities(truths.take(np.array([run])), y), quantities(fit._fit.posterior.chains, y)
-        rows.append({name: (np.sum(drawn[name] < true[name]) + rng.random()) / 401 for name in true})
+        # Ties are broken at random, since a sparse ω is often exactly zero.
+        below, tied = ({name: np.sum(test(drawn[name], true[name])) for name in true} for test in (np.less, np.equal))
+        rows.append({name: (below[name] + rng.random() * (tied[name] + 1)) / 401 for name in true})
     return pd.DataFrame(rows)
 
 
@@ -69,7 +71,7 @@ def uniformity(shares: pd.DataFrame) -> pd.Series:
 
 def calibration(runs: int) -> None:
     cases = [(family, bf.Ridge(), runs) for family in FAMILIES]
-    cases += [(family, bf.Sparse(4), runs // 10) for family in ("gaussian", "bernoulli", "poisson")]
+    cases += [(family, bf.Sparse(4), runs // 5) for family in ("gaussian", "bernoulli", "poisson")]
     for family, model, count in cases:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
