@@ -24,7 +24,12 @@ def map_chunks(
     arguments: Callable[[slice], tuple[Any, ...]],
     combine: Callable[[Any], Any],
 ) -> Any:
-    """`function(chunk, *arguments(its rows))` on the workers. `combine` merges neighbouring results, in a tree."""
+    """`function(chunk, *arguments(its rows))` on the workers. `combine` merges neighbouring results, in a tree.
+
+    An array in memory is its own one chunk.
+    """
+    if not is_lazy(array):
+        return function(array, *arguments(slice(None)))
     import dask
 
     task = dask.delayed(function, traverse=False)  # wrapped once, so that what it carries is sent once

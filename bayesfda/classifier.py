@@ -16,6 +16,7 @@ from bayesfda.inputs.terms import Curve, Group
 from bayesfda.messages import listing
 from bayesfda.models.base import Model
 from bayesfda.results import prediction
+from bayesfda.results.new_data import NewData
 
 
 class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
@@ -76,7 +77,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior mean probability of each of `classes_`, of shape (rows, 2)."""
-        chance = prediction.means(self._new(X))
+        chance = NewData.answer(prediction.means, self._fitted, Table.of(X))
         return np.column_stack([1 - chance, chance])
 
     def predict(self, X: Any) -> Array:

@@ -1,5 +1,6 @@
 """The scikit-learn estimators: they store the options, fit, and predict."""
 
+import secrets
 from collections.abc import Sequence
 from copy import copy
 from numbers import Integral
@@ -44,7 +45,7 @@ class FunctionalEstimator(Queries):
 
         The interval is equal-tailed. Without `sample_weight`, a new row has the noise of a typical training row.
         """
-        return prediction.intervals(self._new(X, exposure, sample_weight), prob, kind)
+        return prediction.intervals(self._fitted, Table.of(X), prob, kind, exposure, sample_weight)
 
     def predict_draws(self, X: Any, *, exposure: Any = None, sample_weight: Any = None) -> xr.DataArray:
         """Outcomes drawn from the posterior predictive, over (chain, draw, obs)."""
@@ -143,10 +144,12 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
 
     def predict(self, X: Any, *, exposure: Any = None) -> Array:
         """The expected outcome of each row. For counts it is the posterior mean."""
-        return prediction.means(self._new(X, exposure))
+        return NewData.answer(prediction.means, self._fitted, Table.of(X), exposure)
 
 
 def _seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbits(31)
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     return int(np.random.default_rng(random_state).integers(2**31))

@@ -28,6 +28,12 @@ class Queries(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fit")
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fit's summary."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self.summary()._repr_html_()}
+
     @property
     def _fitted(self) -> Fit:
         if not self.__sklearn_is_fitted__():

@@ -89,6 +89,7 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
         return Solution(priors, posterior, posterior, average_row, *noise_levels)
 
     form = MixedForm.build(design, priors, rough)
+    merged = merged.loaded("Sampling")
     hierarchy = Hierarchy.of(family, form, rough.outcome, settings.priors or {}, noise_levels[0])
     approximation = Approximation(design, priors, merged, places)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)

@@ -1,5 +1,6 @@
 """Compare models by their held-out scores, on the same rows and the same folds."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
 from bayesfda.fitted import Fit
 from bayesfda.solving import Settings, solve
 
+HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
 STANDARD_ERRORS = 2.0  # a curve matters if it gains this many standard errors,
 LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
 
@@ -96,7 +98,11 @@ def _joined(partitions: Sequence[Units]) -> Units:
 def _table(fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str) -> pd.DataFrame:
     # Only differences matter, and a row that is hopeless under every model would underflow the stacking weights.
     best = np.max([each.elpd_i for each in scored.values()], axis=0)
-    table = compare({name: replace(each, elpd_i=each.elpd_i - best) for name, each in scored.items()}, round_to="none")
+    shifted = {name: replace(each, elpd_i=each.elpd_i - best) for name, each in scored.items()}
+    table = compare(shifted, method="pseudo-BMA", round_to="none")
+    floored = {name: replace(each, elpd_i=each.elpd_i.clip(min=HOPELESS)) for name, each in shifted.items()}
+    with warnings.catch_warnings(action="ignore"):  # the first call has given them
+        table["weight"] = compare(floored, method="stacking", round_to="none")["weight"]
     table[rmse_column] = pd.Series({name: each.rmse for name, each in scored.items()})
     table["edf"] = pd.Series({name: fit.posterior.edf for name, fit in fits.items()})
     table["held_out"] = held_out

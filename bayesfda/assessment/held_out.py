@@ -1,20 +1,20 @@
 """Held-out predictions of the training rows: exact where a shortcut exists, and by refitting where it does not."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.families import Family
+from bayesfda.chunks import map_chunks
 from bayesfda.fitted import Fit
 from bayesfda.messages import counted, listing
 from bayesfda.models.sample import Sample, assign_folds
 from bayesfda.posterior.base import Distribution, Rows, Scores
 from bayesfda.progress import tracked
-from bayesfda.results.intervals import in_blocks
+from bayesfda.results.intervals import blocks_for
 from bayesfda.solving import solve
 
 FOLDS = 10
@@ -104,18 +104,18 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
         return held_out(fit, units.in_folds(fit.observed.outcome))
 
     members = [np.flatnonzero(units.codes == unit) for unit in pending]
-    predictions = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
+    refits = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
     factors, overall = [1.0] * len(members), 1.0
     if chose_components and not fit.family.discrete:
-        factors, overall = _calibration(fit.family, predictions, [sample.outcome[rows] for rows in members])
-    for rows, predicted, factor in zip(members, predictions, factors, strict=True):
+        factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
+    for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
         scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
-    return HeldOut(
-        on_outcome_scale(fit, scores, fit.observed.outcome, solution.rows(sample).noise), units, len(members), overall
-    )
+    scores = on_outcome_scale(fit, scores, fit.observed.outcome, solution.rows(sample).noise)
+    return HeldOut(scores, units, len(members), overall)
 
 
-def _refitted(fit: Fit, sample: Sample, rows: Array) -> Distribution:
+def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, float]:
+    """The prediction of these rows by a fit without them, and that fit's σ."""
     rest = sample.take(np.delete(np.arange(len(sample)), rows))
     try:
         if fit.family.discrete and rest.outcome.max() == rest.outcome.min():
@@ -125,18 +125,26 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> Distribution:
         raise ValueError(
             f"The model cannot be fitted without rows {listing(fit.observed.index[rows])}. {error}"
         ) from error
-    return solution.posterior.predictive(solution.rows(sample.take(rows)))
+    held = sample.take(rows).loaded("Predicting a fold")
+    return solution.posterior.predictive(solution.rows(held)), solution.posterior.noise_sd
 
 
-def _calibration(family: Family, predictions: list[Distribution], outcomes: list[Array]) -> tuple[list[float], float]:
-    """The RMS standardized error: of the other units, to score each unit fairly, and of all. It never narrows."""
-    errors = [(y - each.mean) / each.sd for each, y in zip(predictions, outcomes, strict=True)]
-    if not family.conjugate:  # heavy tails allow for gross errors already, so those count as three SDs
-        errors = [each.clip(-3, 3) for each in errors]
-    squares = np.array([each @ each for each in errors])
-    sizes = np.array([len(y) for y in outcomes])
-    others = np.sqrt(np.maximum((squares.sum() - squares) / (sizes.sum() - sizes), 1))
-    return others.tolist(), float(np.sqrt(max(squares.sum() / sizes.sum(), 1)))
+def _calibration(
+    fit: Fit, refits: list[tuple[Distribution, float]], outcomes: list[Array]
+) -> tuple[list[float], float]:
+    """The factors that raise each refit's σ, and the fit's own, to the σ that the held-out errors imply.
+
+    A refit is scaled by the other units' errors alone. One ratio for all would not do, because a fit that happens to
+    take more components than its refits has a far smaller σ than theirs.
+    """
+    sigmas = np.array([sigma for _, sigma in refits])
+    errors = [(y - each.mean) / each.sd * sigma for (each, sigma), y in zip(refits, outcomes, strict=True)]
+    if not fit.family.conjugate:  # heavy tails allow for gross errors already, so those count as three SDs
+        errors = [np.minimum(np.abs(each), 3 * np.median(sigmas)) for each in errors]
+    squares, sizes = np.array([(each @ each, len(each)) for each in errors]).T
+    by_others = np.sqrt((squares.sum() - squares) / (sizes.sum() - sizes))
+    overall = np.sqrt(squares.sum() / sizes.sum()) / fit.posterior.noise_sd
+    return np.maximum(by_others / sigmas, 1).tolist(), float(max(overall, 1))
 
 
 def widening(fit: Fit) -> float:
@@ -147,14 +155,18 @@ def widening(fit: Fit) -> float:
 
 def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0) -> Scores:
     """Score outcomes against the fit's own posterior predictive."""
-    modelled = fit.family.transform(outcome)
+    posterior, modelled = fit.posterior, fit.family.transform(outcome)
 
-    def score(block: slice) -> dict[str, Array]:
-        predicted, scores = fit.posterior.predictive(rows.take(block)), Scores.blank(block.stop - block.start)
-        scores.fill(slice(None), predicted if factor == 1 else predicted.widened(factor), modelled[block])
-        return vars(scores)
+    def score(features: Array, rows: Rows, modelled: Array) -> Array:
+        rows, scores = replace(rows, features=features), Scores.blank(len(rows))
+        for block in blocks_for(posterior, len(rows)):
+            predicted = posterior.predictive(rows.take(block))
+            scores.fill(block, predicted if factor == 1 else predicted.widened(factor), modelled[block])
+        return np.array(astuple(scores))
 
-    return on_outcome_scale(fit, Scores(**in_blocks(fit.posterior, len(rows), score)), outcome, rows.noise)
+    bare = replace(rows, features=np.empty((len(rows), 0)))
+    scores = map_chunks(score, rows.features, lambda block: (bare.take(block), modelled[block]), np.hstack)
+    return on_outcome_scale(fit, Scores(*scores), outcome, rows.noise)
 
 
 def on_outcome_scale(fit: Fit, scores: Scores, outcome: Array, noise: Array) -> Scores:

@@ -156,8 +156,9 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
     owners += [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
     if len(sample) < len(owners) + LEAST_DOF:
         raise ValueError(
-            f"Too few rows: with {counted(len(owners), 'unpenalized coefficient')} the posterior is improper or has no variance below "
-            f"{len(owners) + LEAST_DOF} distinct rows, and there are {len(sample)}. Ridge() needs the fewest."
+            f"Too few rows: with {counted(len(owners), 'unpenalized coefficient')}, the posterior is improper or has "
+            f"no variance below {len(owners) + LEAST_DOF} distinct rows, and there are {len(sample)}. "
+            "Ridge() needs the fewest."
         )
     flat, start = np.zeros((design.size, len(owners))), 0
     for columns, directions in parts:
@@ -172,7 +173,8 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
                 f"The covariate {owner!r} is constant or collinear with others: the posterior is improper."
             )
         raise ValueError(
-            f"The posterior of {owner.model!r} is improper: {owner.name!r} has lower rank than its number of unpenalized "
-            "coefficients (constant, collinear or row-centred columns). Use Ridge() with λ > 0, or the default model."
+            f"The posterior of {owner.model!r} is improper: {owner.name!r} has lower rank than its number of "
+            "unpenalized coefficients (constant, collinear or row-centred columns). "
+            "Use Ridge() with λ > 0, or the default model."
         )
     return flat, split

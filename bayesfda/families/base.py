@@ -92,11 +92,11 @@ class Family:
 
     def log_likelihood(self, modelled: Array, predictor: Array, noise: Array, parameters: dict[str, Array]) -> Array:
         """Of shape (draws, rows), as `predictor` is."""
-        return self.log_density(modelled, predictor, *self.arguments(noise, parameters))
+        return self.log_density(modelled, predictor, *self.arguments(_shared(noise), parameters))
 
     def simulate(self, predictor: Array, noise: Array, parameters: dict[str, Array], rng: np.random.Generator) -> Array:
         """New outcomes on the modelling scale."""
-        return self.draw(predictor, *self.arguments(noise, parameters), rng)
+        return self.draw(predictor, *self.arguments(_shared(noise), parameters), rng)
 
 
 class LogNormal(Family):
@@ -122,3 +122,8 @@ class LogNormal(Family):
 
     def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
         return pm.LogNormal, {"mu": predictor, "sigma": sd}
+
+
+def _shared(noise: Array) -> Array:
+    """One value where all rows have it, which spares a logarithm for every draw of every row."""
+    return noise[:1] if (noise == noise[:1]).all() else noise

@@ -68,7 +68,7 @@ class Layout:
         return self._values(table, tuple(self.read_curves(table, index) for index in range(len(self.curves))))
 
     def read_curves(self, table: Table, index: int) -> Curves:
-        return self.curves[index].read(table, _names(self.covariates, self.groups))
+        return self.curves[index].read(table.loaded() if table.is_lazy else table, _names(self.covariates, self.groups))
 
     def other_columns(self, table: Table) -> pd.DataFrame | None:
         """The training columns outside every curve, which `groups=` may name later."""

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from bayesfda.arrays import Array
-from bayesfda.chunks import is_lazy
+from bayesfda.chunks import in_memory, is_lazy
 from bayesfda.messages import listing
 
 
@@ -48,9 +48,9 @@ class Table:
     def is_lazy(self) -> bool:
         return is_lazy(self.data)
 
-    def loaded(self, rows: slice) -> Self:
+    def loaded(self, rows: slice = slice(None)) -> Self:
         """Some rows of a Dask array, in memory."""
-        return type(self)(np.asarray(self.data[rows]), self.labels, self.index[rows])
+        return type(self)(in_memory(self.data[rows], "This call"), self.labels, self.index[rows])
 
     def mapped(self, function: Callable[[Self], Array], width: int) -> Any:
         """A Dask array of `function` applied to each chunk of rows, evaluated when it is needed."""

@@ -113,7 +113,8 @@ def _remember_what_needs_training(fit: Fit) -> None:
     for index in range(len(fit.layout.curves)):
         calibration.calibration_set(fit, index)
     for penalty in fit.solution.form.penalties:
-        smoothing.criteria(fit, penalty.name)
+        with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
+            smoothing.criteria(fit, penalty.name)
     units = held_out.units_of(fit)
     with suppress(ValueError):  # a model too small to cross-validate still predicts
         held_out.held_out(fit, units)

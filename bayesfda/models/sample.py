@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.chunks import in_memory
 from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.linalg import Splitter, compress, stacked_factor, triangular_factor
 
@@ -31,6 +32,10 @@ class Sample:
 
     def take(self, rows: Array | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def loaded(self, purpose: str) -> Self:
+        """With the features in memory, if they are a Dask array."""
+        return replace(self, features=in_memory(self.features, purpose))
 
     def merged(self) -> tuple[Self, Array]:
         """The sample with copied rows made one and their weights summed, and where each row went.

@@ -100,6 +100,9 @@ class Posterior(Protocol):
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws: ...
 
+    def scale_draws(self) -> tuple[Array | None, Array]:
+        """Draws of σ, if the family has one, and of each log λ, without the cost of drawing θ."""
+
     def log_lambda_quantiles(self, probabilities: Array) -> Array:
         """Of shape (probabilities, penalties)."""
 

@@ -99,7 +99,7 @@ class Predictive:
             middle = np.ceil((low + high) / 2)
             short = self._at_most(middle) < probability
             low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high
+        return np.abs(high)  # the ceiling of −½ is −0
 
     def _at_most(self, values: Array) -> Array:
         return self._average(self.family.cdf(values, self.predictor, self.scale, self.shape))

@@ -15,6 +15,7 @@ from bayesfda.posterior.base import Draws, Rows, Scores
 from bayesfda.posterior.leave_out import leave_out
 from bayesfda.posterior.student import StudentMixture
 
+SCALE_DRAWS = 20_000
 NEGLIGIBLE = 1e-6  # the total weight of the parts that marginals leave out
 
 
@@ -65,6 +66,12 @@ class Mixture:
             mass = np.bincount(places, parts.weights)
             quantiles[:, index] = np.interp(probabilities, np.cumsum(mass) - mass / 2, values)
         return quantiles
+
+    def scale_draws(self) -> tuple[Array, Array]:
+        parts, rng = self._fine_parts, np.random.default_rng(0)
+        residual = np.concatenate([at.residual for _, at in parts.solved(self.form)])
+        chosen = rng.choice(len(parts), SCALE_DRAWS, p=parts.weights)
+        return np.sqrt(residual[chosen] / rng.chisquare(self.form.dof, SCALE_DRAWS)), parts.log_lambdas[chosen]
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         """Independent draws: a part, then σ, then the coefficients."""

@@ -56,6 +56,9 @@ class Sampled:
         size = self.block_width
         return self.chains.take(np.arange(size) if count == size else rng.choice(size, count, replace=count > size))
 
+    def scale_draws(self) -> tuple[Array | None, Array]:
+        return self.chains.parameters.get("sigma"), self.chains.log_lambdas
+
     def log_lambda_quantiles(self, probabilities: Array) -> Array:
         return np.quantile(self.chains.log_lambdas, probabilities, axis=0)
 
@@ -70,6 +73,7 @@ class Sampled:
         family, scores, size = self.hierarchy.family, Scores.blank(len(sample)), self.block_width
         if size < LEAST_DRAWS:
             return scores
+        sample = sample.loaded("Sampling")
         places = np.arange(len(sample)) if family.discrete else sample.merged()[1]
         leaders = np.unique(places, return_index=True)[1][places]
         split = np.isin(units, units[np.isin(places, places[units != units[leaders]])])

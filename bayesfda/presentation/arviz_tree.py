@@ -73,7 +73,7 @@ def _posterior(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
 
 
 def _pointwise(fit: Fit, draws: Draws) -> dict[str, Array]:
-    sample, family = fit.data("to_arviz()").sample, fit.family
+    sample, family = fit.data("to_arviz()").sample.loaded("to_arviz()"), fit.family
     rows, rng, factor = fit.solution.rows(sample), fit.settings.rng(stream=1), widening(fit)
     groups = {"posterior_predictive": np.empty((len(draws.theta), len(rows)))}
     if any(prior.used_outcome for prior in fit.solution.priors):

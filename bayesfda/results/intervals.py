@@ -1,6 +1,6 @@
 """Means, SDs and equal-tailed intervals of many rows, a block at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from numbers import Real
 
 import numpy as np
@@ -22,9 +22,13 @@ def describe(distribution: Distribution, prob: float) -> dict[str, Array]:
     return {"mean": distribution.mean, "sd": distribution.sd, "lower": lower, "upper": upper}
 
 
-def in_blocks(posterior: Posterior, n_rows: int, make: Callable[[slice], dict[str, Array]]) -> dict[str, Array]:
+def blocks_for(posterior: Posterior, n_rows: int) -> Iterator[slice]:
     width = posterior.block_width + len(posterior.mean)
-    blocks = [make(block) for block in row_blocks(n_rows, width, at_least=min(1024, 1 + MOST_CELLS // width))]
+    return row_blocks(n_rows, width, at_least=min(1024, 1 + MOST_CELLS // width))
+
+
+def in_blocks(posterior: Posterior, n_rows: int, make: Callable[[slice], dict[str, Array]]) -> dict[str, Array]:
+    blocks = [make(block) for block in blocks_for(posterior, n_rows)]
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 

@@ -1,12 +1,14 @@
 """Read new rows through a fit, with what imputation leaves uncertain about each."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.chunks import map_chunks
 from bayesfda.fitted import Fit, log_exposure
 from bayesfda.inputs.layout import TermValues
 from bayesfda.inputs.outcome import amounts_per_row
@@ -32,6 +34,26 @@ class NewData:
         if sample_weight is not None:
             noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
         return cls(fit, table.index, fit.layout.read(table), log_exposure(exposure, table, fit.family), noise)
+
+    @classmethod
+    def answer(
+        cls, question: Callable[[Self], Array], fit: Fit, table: Table, exposure: Any = None, sample_weight: Any = None
+    ) -> Array:
+        """An array with one entry a row. The chunks of a Dask array are read and answered on its workers."""
+        if not table.is_lazy:
+            return question(cls.read(fit, table, exposure, sample_weight))
+        own_noise_share(fit)  # the workers get the answer, and not the training data
+        portable, labels = replace(fit, training=None), table.labels
+        given = {"exposure": exposure, "sample_weight": sample_weight}
+        amounts = [None if each is None else amounts_per_row(each, table, name) for name, each in given.items()]
+
+        def on_chunk(values: Array, index: pd.Index, *amounts: Array | None) -> Array:
+            return question(cls.read(portable, Table(values, labels, index), *amounts))
+
+        def arguments(rows: slice) -> tuple[Any, ...]:
+            return table.index[rows], *(None if each is None else each[rows] for each in amounts)
+
+        return map_chunks(on_chunk, table.data, arguments, np.concatenate)
 
     def __len__(self) -> int:
         return len(self.index)

@@ -30,7 +30,8 @@ def _bands(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
     rng, largest = np.random.default_rng(0), []  # a fixed seed, so that a band is the same each time
     for block in row_blocks(BAND_DRAWS, fit.design.size // 32):
         beta = fit.posterior.draws(block.stop - block.start, rng).theta[:, curve.columns]
-        largest.append((np.abs(beta @ curve.basis.to_omega.T - mean) / sd).max(axis=1))
+        deviations = (beta[rows] @ curve.basis.to_omega.T - mean for rows in row_blocks(len(beta), 4 * len(sd), 8))
+        largest += [np.abs(each / sd).max(axis=1) for each in deviations]
     reach = np.quantile(np.concatenate(largest), prob) * bands["sd"]
     return bands | {
         "mean": mean,

@@ -1,5 +1,8 @@
 """Predictions: means, intervals, and draws from the posterior or the prior."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,9 +10,10 @@ import xarray as xr
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
 from bayesfda.fitted import Fit
+from bayesfda.inputs.table import Table
 from bayesfda.posterior.base import CHAINS, Draws, Rows
 from bayesfda.results import prior
-from bayesfda.results.intervals import in_blocks, tails
+from bayesfda.results.intervals import blocks_for, tails
 from bayesfda.results.new_data import NewData
 
 
@@ -17,30 +21,31 @@ def means(new: NewData) -> Array:
     """For counts and classes the mean is taken over the draws, since their link is not linear."""
     fit = new.fit
     if fit.family.discrete:
-        return in_blocks(fit.posterior, len(new), lambda rows: {"mean": fit.posterior.predictive(new.rows(rows)).mean})[
-            "mean"
-        ]
+        blocks = blocks_for(fit.posterior, len(new))
+        return np.concatenate([fit.posterior.predictive(new.rows(block)).mean for block in blocks])
     predictor = fit.design.predictor(new.values, fit.posterior.mean) + new.offset
     return fit.family.expected(predictor, fit.posterior.noise_sd**2 * new.noise)
 
 
-def intervals(new: NewData, prob: float, kind: str) -> pd.DataFrame:
+def intervals(fit: Fit, table: Table, prob: float, kind: str, exposure: Any, sample_weight: Any) -> pd.DataFrame:
     if kind not in ("outcome", "mean"):
         raise ValueError(f"kind must be 'outcome' or 'mean', not {kind!r}.")
-    fit, probabilities = new.fit, dict(zip(("lower", "upper"), tails(prob), strict=True))
-    posterior, family, factor = fit.posterior, fit.family, widening(fit)
+    question = partial(_mean_and_bounds, probabilities=tails(prob), of_mean=kind == "mean", factor=widening(fit))
+    values = NewData.answer(question, fit, table, exposure, sample_weight)
+    return pd.DataFrame(values, table.index, ["mean", "lower", "upper"])
 
-    def bounds(block: slice) -> dict[str, Array]:
+
+def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: bool, factor: float) -> Array:
+    posterior, family, bounds = new.fit.posterior, new.fit.family, np.empty((2, len(new)))
+    for block in blocks_for(posterior, len(new)):
         rows = new.rows(block)
-        distribution = posterior.predictive(rows) if kind == "outcome" else posterior.linear(rows.features, rows.doubt)
+        distribution = posterior.linear(rows.features, rows.doubt) if of_mean else posterior.predictive(rows)
         distribution = distribution if factor == 1 else distribution.widened(factor)
-        quantiles = {name: distribution.quantile(probability) for name, probability in probabilities.items()}
-        if kind == "outcome":
-            return {name: family.restore(values) for name, values in quantiles.items()}
-        variance = posterior.noise_sd**2 * new.noise[block]
-        return {name: family.expected(values + rows.offset, variance) for name, values in quantiles.items()}
-
-    return pd.DataFrame({"mean": means(new)} | in_blocks(posterior, len(new), bounds), index=new.index)
+        bounds[:, block] = [distribution.quantile(probability) for probability in probabilities]
+    bounds = (
+        family.expected(bounds + new.offset, posterior.noise_sd**2 * new.noise) if of_mean else family.restore(bounds)
+    )
+    return np.column_stack([means(new), *bounds])
 
 
 def posterior_draws(fit: Fit) -> Draws:

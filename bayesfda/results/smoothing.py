@@ -40,22 +40,23 @@ def _mixes_rungs(fit: Fit, index: int) -> bool:
 def variance_components(fit: Fit) -> pd.DataFrame:
     """σ/√λ for each penalty, with 95% intervals: of the posterior, or of the REML profile for a chosen λ."""
     form, posterior, rows = fit.solution.form, fit.posterior, {}
-    draws = posterior.draws(2000, np.random.default_rng(0))
-    sigma = draws.parameters.get("sigma", np.ones(len(draws.theta)))
-    scale = posterior.noise_sd if "sigma" in draws.parameters else 1.0
+    sigma, log_lambdas = posterior.scale_draws()
+    scale = 1.0 if sigma is None else posterior.noise_sd
     quantiles = np.exp(posterior.log_lambda_quantiles(np.array([0.5, 0.025, 0.975])))
     for index, penalty in enumerate(form.penalties):
         strength = quantiles[:, index]
         if _mixes_rungs(fit, index):
             rows[penalty.name] = np.full(6, np.nan)
         elif strength[1] < strength[2]:
-            sd = np.quantile(sigma * np.exp(-draws.log_lambdas[:, index] / 2), [0.5, 0.025, 0.975])
+            sd = np.quantile(
+                (1.0 if sigma is None else sigma) * np.exp(-log_lambdas[:, index] / 2), [0.5, 0.025, 0.975]
+            )
             rows[penalty.name] = np.r_[sd, strength]
         else:
             strength[1:] = _profile_interval(fit, index) if isinstance(fit.settings.smoothing, str) else np.nan
             with np.errstate(divide="ignore"):
                 rows[penalty.name] = np.r_[scale / np.sqrt(strength[[0, 2, 1]]), strength]
-    if "sigma" in draws.parameters:
+    if sigma is not None:
         bounds = np.quantile(sigma, [0.025, 0.975]) * np.sqrt(fit.solution.unit_noise)
         rows["residual"] = np.r_[fit.noise_sd, bounds, np.full(3, np.nan)]
     columns = ["sd", "sd_lower", "sd_upper", "lambda", "lambda_lower", "lambda_upper"]
