@@ -30,7 +30,7 @@ def case(request):
 
 
 def test_evidence(case):
-    fitted, priors, slow, *_ = case
+    fitted, _, slow, *_ = case
     form = fitted._fit.solution.form
     spectra = [block.spectrum for block in form.penalties[0].blocks]
     fast = np.concatenate([spectrum.log_evidence(spectrum.shrinkage(LOG_LAMBDAS)) for spectrum in spectra])
