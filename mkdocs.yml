@@ -1,0 +1,49 @@
+site_name: bayesfda
+site_description: Bayesian regression of a scalar on curves
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+nav:
+  - Getting started: index.md
+  - Guide:
+      - Choosing a model: choosing.md
+      - The models: models.md
+      - Smoothing and λ: smoothing.md
+      - Comparing models: comparing.md
+      - Reading ω: omega.md
+      - Real studies: studies.md
+      - Sampling: sampling.md
+      - Large data: large-data.md
+  - Files:
+      - Reading tables: files.md
+      - Command line and report: command-line.md
+      - Saving: saving.md
+  - Reference:
+      - API: api.md
+      - Coming from other packages: migrating.md
+      - Benchmarks: benchmarks.md
+      - Limits: limits.md
+      - Architecture: architecture.md
+      - Changelog: changelog.md
+exclude_docs: hooks.py
+hooks: [docs/hooks.py]
+markdown_extensions:
+  - pymdownx.arithmatex: {generic: true, tex_inline_wrap: ["", ""], tex_block_wrap: ["", ""]}
+  - pymdownx.superfences
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+validation:
+  omitted_files: warn
+  anchors: warn
