@@ -138,7 +138,9 @@ def _calibration(
     take more components than its refits has a far smaller σ than theirs.
     """
     sigmas = np.array([sigma for _, sigma in refits])
-    errors = [(y - each.mean) / each.sd * sigma for (each, sigma), y in zip(refits, outcomes, strict=True)]
+    dof = fit.solution.form.dof
+    scales = sigmas * np.sqrt(dof / (dof - 2))  # an SD includes the doubt about σ, which a Student-t's scale does not
+    errors = [(y - each.mean) / each.sd * scale for (each, _), scale, y in zip(refits, scales, outcomes, strict=True)]
     if not fit.family.conjugate:  # heavy tails allow for gross errors already, so those count as three SDs
         errors = [np.minimum(np.abs(each), 3 * np.median(sigmas)) for each in errors]
     squares, sizes = np.array([(each @ each, len(each)) for each in errors]).T

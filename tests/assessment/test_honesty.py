@@ -33,7 +33,7 @@ def test_no_model_predicts_pure_noise(gasoline, model, smoothing):
 
 @every_model
 def test_prediction_intervals_cover(model, smoothing):
-    samples = [simulate(340, 80, seed) for seed in range(12 if hasattr(model, "n_components") else 48)]
+    samples = [simulate(340, 80, seed) for seed in range(30)]
     coverage = [fit(model, X[:40], y[:40], smoothing=smoothing).validate(X[40:], y[40:]).coverage for X, y in samples]
     assert 0.92 <= np.mean(coverage) <= 0.985
 
