@@ -16,7 +16,7 @@ from bayesfda.inputs.terms import Curve, Group
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.base import Model
 from bayesfda.models.design import CurveTerm, Design
-from bayesfda.models.sample import Sample
+from bayesfda.models.sample import Sample, copied_rows
 from bayesfda.posterior.base import Posterior
 from bayesfda.solving import Settings, Solution, solve
 
@@ -97,7 +97,8 @@ class Fit:
         else:
             features, (identity, units, group) = design.features(values), _identify(layout, values)
             values = values.take(subset)
-        sample = Sample(features, settings.family.transform(outcome), weights, offset, identity, units)
+        copies = copied_rows(identity, outcome)
+        sample = Sample(features, settings.family.transform(outcome), weights, offset, identity, copies, units)
         solution = solve(design, sample, settings)
         _refuse_idle_smoothing(design, solution, settings)
 
@@ -124,6 +125,14 @@ class Fit:
     def noise_sd(self) -> float:
         """Of a row of weight 1."""
         return self.posterior.noise_sd * float(np.sqrt(self.solution.unit_noise))
+
+    @property
+    def level_noise(self) -> dict[str, float]:
+        """The variance of each group's effects, in units of σ²."""
+        if not self.design.groups:
+            return {}
+        variances = np.exp(-self.posterior.log_lambda_quantiles(np.array([0.5]))[0, -len(self.design.groups) :])
+        return {group.name: variance for group, variance in zip(self.design.groups, variances, strict=True)}
 
     def curve(self, term: str | None) -> CurveTerm:
         return self.design.curves[self.layout.curve_index(term)]
@@ -175,13 +184,12 @@ def _identify(layout: Layout, values: TermValues) -> tuple[Array, Array, str | N
 
 
 def _refuse_outcome_as_predictor(name: Hashable, outcome: Array, table: Table, layout: Layout) -> None:
-    if name is None or table.labels is None or name not in table.labels:
-        return
-    column = np.flatnonzero(table.labels == name)[:1]
-    used = any(column[0] in reader.columns.indices for reader in layout.curves)
-    used |= any(reader.name == name and reader.levels is None for reader in layout.covariates)
-    if used and np.array_equal(table.numbers(column)[:, 0], outcome):
-        raise ValueError(f"The outcome {name!r} is among the predictors. Drop it from X, or choose them with terms=.")
+    suspects = [reader.name for reader in layout.covariates if reader.levels is None]
+    if name is not None and any(name in table.names(reader.columns.indices) for reader in layout.curves):
+        suspects.append(name)  # type: ignore[arg-type]
+    for suspect in suspects if isinstance(table.data, pd.DataFrame) else ():
+        if np.array_equal(table.column(suspect), outcome):
+            raise ValueError(f"The outcome {suspect!r} is among the predictors. Drop it, or choose them with terms=.")
 
 
 def _refuse_idle_smoothing(design: Design, solution: Solution, settings: Settings) -> None:

@@ -54,6 +54,18 @@ class Splitter:
         return rotated[:rank], rotated[rank:]
 
 
+def independent_columns(columns: Array) -> Array:
+    """Which columns are not combinations of earlier ones."""
+    kept, norms = np.ones(columns.shape[1], dtype=bool), np.linalg.norm(columns, axis=0)
+    while kept.sum() > 1:
+        pivots = np.abs(Splitter(columns[:, kept]).triangle.diagonal())
+        sound = np.pad(pivots, (0, kept.sum() - len(pivots))) > 1e-12 * norms[kept]
+        if sound.all():
+            break
+        kept[np.flatnonzero(kept)[sound.argmin()]] = False
+    return kept
+
+
 def diagonal(values: Array) -> sparse.csc_array:
     """`sparse.diags_array`, without its detour through two other formats."""
     places = np.arange(len(values) + 1, dtype=np.int32)

@@ -125,3 +125,11 @@ def test_a_fit_does_not_share_memory_with_its_input():
     expected, fitted = fit(None, X.copy(), y.copy()).validate().rmse, fit(None, X, y)
     X[:], y[:] = 0, 0
     assert fitted.validate().rmse == expected
+
+
+def test_ties_in_a_rounded_outcome_are_not_taken_for_copies():
+    rng = np.random.default_rng(0)
+    X = simulate(8, 20)[0].repeat(25, axis=0)
+    y = np.round(X[:, 10] + rng.normal(size=200))
+    tied, jittered = fit(None, X, y), fit(None, X, y + 1e-9 * rng.normal(size=200))
+    assert tied.predict_interval(X).to_numpy() == pytest.approx(jittered.predict_interval(X).to_numpy(), abs=1e-6)

@@ -110,7 +110,8 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
         factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
     for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
         scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
-    scores = on_outcome_scale(fit, scores, fit.observed.outcome, solution.rows(sample).noise)
+    noise = solution.rows(sample).noise + fit.level_noise.get(units.noun, 0)
+    scores = on_outcome_scale(fit, scores, fit.observed.outcome, noise)
     return HeldOut(scores, units, len(members), overall)
 
 
@@ -150,9 +151,18 @@ def _calibration(
 
 
 def widening(fit: Fit) -> float:
-    """A posterior that treats components chosen with y as known is too narrow by this factor."""
-    chose_components = any(prior.used_outcome for prior in fit.solution.priors)
-    return held_out(fit, units_of(fit)).widening if chose_components and not fit.family.discrete else 1.0
+    """A posterior that treats components chosen with y as known is too narrow by this factor.
+
+    It is measured on distinct rows. Holding out whole groups would add the doubt about new groups to every row.
+    """
+    if fit.family.discrete or not any(prior.used_outcome for prior in fit.solution.priors):
+        return 1.0
+
+    def measure() -> float:
+        rows = Units(fit.data("Scaling the intervals").sample.identity, "distinct row")
+        return held_out(fit, rows if fit.observed.group else units_of(fit)).widening
+
+    return fit.remembered("widening", measure)
 
 
 def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0) -> Scores:
@@ -168,7 +178,10 @@ def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0) -> Sco
 
     bare = replace(rows, features=np.empty((len(rows), 0)))
     scores = map_chunks(score, rows.features, lambda block: (bare.take(block), modelled[block]), np.hstack)
-    return on_outcome_scale(fit, Scores(*scores), outcome, rows.noise)
+    new_levels = sum(
+        rows.features[:, group.columns.stop - 1] * fit.level_noise[group.name] for group in fit.design.groups
+    )
+    return on_outcome_scale(fit, Scores(*scores), outcome, rows.noise + new_levels)
 
 
 def on_outcome_scale(fit: Fit, scores: Scores, outcome: Array, noise: Array) -> Scores:

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from bayesfda.arrays import Array, Matrix, squared_norms
 from bayesfda.engines.spectrum import Block
-from bayesfda.linalg import Splitter, upper_inverse
+from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
 from bayesfda.models.base import Prior
-from bayesfda.models.design import CurveTerm, Design
+from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
@@ -150,28 +150,26 @@ class Projection:
 
 def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:
     """The flat directions of θ and the QR of F, unless the posterior would be improper."""
-    parts = [(design.fixed, np.eye(design.fixed.stop))]
+    rows = sample.compressed[:, :-1]
+    # Covariates are independent in a fit, but a fold may lack a rare category, whose effect is then zero.
+    fixed = np.flatnonzero(independent_columns(rows[:, design.fixed]))
+    parts = [(design.fixed, np.eye(design.fixed.stop)[:, fixed])]
     parts += [(term.columns, prior.flat) for term, prior in zip(design.terms, priors, strict=True)]
-    owners: list[str | CurveTerm] = [*design.effects]
-    owners += [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
-    if len(sample) < len(owners) + LEAST_DOF:
+    owners = [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
+    count = len(fixed) + len(owners)
+    if len(sample) < count + LEAST_DOF:
         raise ValueError(
-            f"Too few rows: with {counted(len(owners), 'unpenalized coefficient')}, the posterior is improper or has "
-            f"no variance below {len(owners) + LEAST_DOF} distinct rows, and there are {len(sample)}. "
+            f"Too few rows: with {counted(count, 'unpenalized coefficient')}, the posterior is improper or has "
+            f"no variance below {count + LEAST_DOF} distinct rows, and there are {len(sample)}. "
             "Ridge() needs the fewest."
         )
-    flat, start = np.zeros((design.size, len(owners))), 0
+    flat, start = np.zeros((design.size, count)), 0
     for columns, directions in parts:
         flat[columns, start : (start := start + directions.shape[1])] = directions
-    rows = sample.compressed[:, :-1]
     split = Splitter(rows @ flat)
     dependent = np.abs(np.diag(split.triangle)) <= 1e-12 * np.sqrt(squared_norms(rows.T) @ flat**2)
     if dependent.any():
-        owner = owners[int(dependent.argmax())]
-        if isinstance(owner, str):
-            raise ValueError(
-                f"The covariate {owner!r} is constant or collinear with others: the posterior is improper."
-            )
+        owner = owners[int(dependent.argmax()) - len(fixed)]
         raise ValueError(
             f"The posterior of {owner.model!r} is improper: {owner.name!r} has lower rank than its number of "
             "unpenalized coefficients (constant, collinear or row-centred columns). "

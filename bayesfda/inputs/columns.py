@@ -11,7 +11,7 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import label_families, parse_label
 from bayesfda.inputs.table import Table
-from bayesfda.messages import listing
+from bayesfda.messages import listing, warn
 
 type Selector = str | Sequence[Hashable] | None
 
@@ -51,6 +51,11 @@ class Columns:
             family = found[0] if found and len(found[0].columns) == len(indices) else None
         elif family := _main_family(table, taken):
             indices = family.columns
+            if table.width - len(taken) - len(indices) >= max(10, 0.9 * len(indices)):
+                warn(
+                    f"Only {len(indices)} of X's {table.width} columns form the curve: "
+                    f"{listing(table.names(indices))}. Confirm or change that with terms=[Curve(columns)]."
+                )
         else:
             indices = np.arange(table.width) if table.labels is None else np.flatnonzero(~table.labels.isin(taken))
         if len(indices) == 0:
@@ -99,9 +104,6 @@ def match_positions(wanted: Array, found: Array) -> Array:
 def _families(labels: pd.Index | None) -> list[Family]:
     if labels is None:
         return []
-    if isinstance(labels, pd.DatetimeIndex):
-        days = (labels.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)
-        return [Family(np.arange(len(labels)), days.to_numpy(), "")]
     if labels.dtype.kind in "iuf" and not labels.hasnans:
         return [Family(np.arange(len(labels)), labels.to_numpy(float), "")]
     return _parsed_families(tuple(labels.tolist()))

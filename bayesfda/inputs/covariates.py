@@ -89,15 +89,21 @@ def _levels(column: pd.Series) -> tuple[Any, ...]:
     levels = pd.Categorical(column).remove_unused_categories().categories.tolist()
     if len(levels) > MOST_LEVELS:
         raise ValueError(f"Column {column.name!r} has {len(levels):,} levels; the limit is {MOST_LEVELS:,}.")
-    return tuple(level if isinstance(level, str | int | float) else str(level) for level in levels)
+    spelt = {_spelling(level): level for level in levels}
+    return tuple(level if isinstance(level, str | int | float) else spelling for spelling, level in spelt.items())
 
 
 def _codes(column: pd.Series, levels: tuple[Any, ...]) -> Array:
-    """Each value's place among the levels, or −1. Subject 7 is the same whether a file gives 7, 7.0 or "7"."""
+    """Each value's place among the levels, or −1."""
     codes, values = pd.factorize(column)
     places = {_spelling(level): place for place, level in enumerate(levels)}
     return np.array([places.get(_spelling(value), -1) for value in values.tolist()])[codes]
 
 
 def _spelling(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    """Subject 7 is the same whether a file gives 7, 7.0 or "007", and a day whether it gives a date or text."""
+    if isinstance(value, str):
+        return value.lstrip("0") or "0" if value.isdecimal() else value
+    if isinstance(value, int | float) and float(value).is_integer():
+        return str(int(value))
+    return str(value).removesuffix(" 00:00:00")

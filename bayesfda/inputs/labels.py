@@ -1,15 +1,20 @@
-"""Read grid positions from column labels such as 900, "900", "wl900" or "900 nm"."""
+"""Read grid positions from column labels such as 900, "900", "wl900", "900 nm", "2020-01-31" or "06:30"."""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from math import isfinite
+from contextlib import suppress
+from datetime import datetime, timedelta
+from math import copysign, isfinite
 from numbers import Real
 from typing import NamedTuple
 
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _UNIT = r"\W*(?:cm\W*1|1/cm)\W*|\D*"
 _LABEL = re.compile(rf"(?P<prefix>.*?)(?P<minus>-?)(?P<number>{_NUMBER})(?P<unit>{_UNIT})", re.DOTALL)
+_DATE = re.compile(r"(?P<prefix>\D*)(?P<date>\d{4}-\d\d-\d\d(?:[ t][\d:]+)?)")
+_CLOCK = re.compile(r"(?P<prefix>\D*)(?P<hours>\d\d?):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?")
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d?,\d{3}(?!\d)")
 
 
 class GridLabel(NamedTuple):
@@ -21,24 +26,46 @@ class GridLabel(NamedTuple):
 
 
 def parse_label(label: Hashable) -> GridLabel | None:
-    """The parts of a label, or None if it holds no position."""
-    if not isinstance(label, str):
-        is_position = isinstance(label, Real) and not isinstance(label, bool) and isfinite(label)
-        return GridLabel(float(label), "", "") if is_position else None  # type: ignore[arg-type]
-    match = _LABEL.fullmatch(label.strip().lower())
-    if match is None:
-        return None
-    position = float(match["number"].replace(",", "."))
-    return GridLabel(-position if match["minus"] else position, match["prefix"].strip(), match["unit"].strip())
+    """The parts of a label, or None if it holds no position. Dates are days since 1970, and times are hours."""
+    match label:
+        case str():
+            return _parse_text(label.strip().lower())
+        case float() | Real() if not isinstance(label, bool) and isfinite(label):
+            return GridLabel(float(label), "", "")
+        case datetime():
+            return GridLabel((label.replace(tzinfo=None) - datetime(1970, 1, 1)) / timedelta(days=1), "", "date")
+        case timedelta():
+            return GridLabel(label / timedelta(hours=1), "", "time")
+        case (*levels, last) if parsed := parse_label(last):
+            return parsed._replace(prefix=" ".join([*map(str, levels), parsed.prefix]).strip().lower())
+    return None
+
+
+def _parse_text(text: str) -> GridLabel | None:
+    if match := _DATE.fullmatch(text):
+        with suppress(ValueError):
+            parsed = parse_label(datetime.fromisoformat(match["date"]))
+            return parsed and parsed._replace(prefix=match["prefix"].strip())
+    if match := _CLOCK.fullmatch(text):
+        hours = int(match["hours"]) + int(match["minutes"]) / 60 + int(match["seconds"] or 0) / 3600
+        return GridLabel(hours, match["prefix"].strip(), "time")
+    if match := _LABEL.fullmatch(text):
+        position = float(match["number"].replace(",", "."))
+        return GridLabel(-position if match["minus"] else position, match["prefix"].strip(), match["unit"].strip())
+    return None
 
 
 def label_families(labels: Iterable[Hashable]) -> list[dict[int, float]]:
     """Group labels that differ only in their number. Each family maps column index to position; largest first."""
+    labels = list(labels)
     families: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for index, label in enumerate(labels):
         if parsed := parse_label(label):
             families[parsed.prefix, parsed.unit][index] = parsed.position
     for (prefix, _), family in families.items():
-        if prefix and max(family.values()) <= 0:  # "wl-900": the hyphen is a separator, not a sign
-            family.update({index: abs(position) for index, position in family.items()})
+        if prefix and all(copysign(1, position) < 0 for position in family.values()):  # "wl-900" has no sign
+            family.update({index: -position for index, position in family.items()})
+        grouped = {index for index in family if isinstance(text := labels[index], str) and _THOUSANDS.search(text)}
+        if grouped and min((family[index] for index in family.keys() - grouped), default=0) >= 100:  # "998", "1,000"
+            family.update({index: round(1000 * family[index]) for index in grouped})
     return sorted(families.values(), key=len, reverse=True)

@@ -13,6 +13,7 @@ from bayesfda.inputs.curves import CurveReader, Curves
 from bayesfda.inputs.grid import QUADRATURES
 from bayesfda.inputs.table import Table
 from bayesfda.inputs.terms import Curve, Group, term_name
+from bayesfda.linalg import independent_columns
 from bayesfda.messages import listing
 
 
@@ -62,7 +63,15 @@ class Layout:
             spare[reader.columns.indices] = False
         unused = tuple(str(name) for name in table.names(np.flatnonzero(spare)) if name not in taken)
         layout = cls(covariates, readers, groups, quadrature, unused)
-        return layout, layout._values(table, tuple(curves for _, curves in learned))
+        values = layout._values(table, tuple(curves for _, curves in learned))
+        if covariates:
+            independent = independent_columns(np.column_stack([np.ones(len(table)), values.covariates]))[1:]
+            if not independent.all():
+                effect = [effect for reader in covariates for effect in reader.effects][int(independent.argmin())]
+                raise ValueError(
+                    f"The covariate {effect!r} is constant or collinear with others, so it has no effect of its own."
+                )
+        return layout, values
 
     def read(self, table: Table) -> TermValues:
         return self._values(table, tuple(self.read_curves(table, index) for index in range(len(self.curves))))
@@ -85,7 +94,7 @@ class Layout:
         for name in () if term is None else (term, term_name(Curve(term))):
             if name in names:
                 return names.index(name)
-        raise ValueError(f"term must name a curve of this fit ({listing(names) or 'it has none'}), not {term!r}.")
+        raise ValueError(f"term must be one of {listing(names)}, not {term!r}." if names else "This fit has no curve.")
 
     def _values(self, table: Table, curves: tuple[Curves, ...]) -> TermValues:
         covariates = np.hstack([np.empty((len(table), 0)), *(reader.read(table) for reader in self.covariates)])

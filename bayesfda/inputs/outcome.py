@@ -27,13 +27,24 @@ def per_row(values: Any, table: Table, name: str) -> Array:
     if len(array) != len(table):
         advice = " X looks transposed: it needs one row a curve." if len(array) == table.width else ""
         raise ValueError(f"The lengths differ: X has {len(table)} rows, but {name} has {len(array)}.{advice}")
-    labelled = isinstance(values, pd.Series | pd.DataFrame) and isinstance(table.data, pd.DataFrame)
-    if labelled and not values.index.equals(table.index) and set(values.index) == set(table.index):
+    if _misaligned(values, table):
         raise ValueError(
-            f"X and {name} have the same index in a different order. Pair them by label with {name}.loc[X.index], "
+            f"X and {name} share row labels, but in a different order. Pair them by label with {name}.loc[X.index], "
             f"or by position with {name}.to_numpy()."
         )
     return array
+
+
+def _misaligned(values: Any, table: Table) -> bool:
+    """An index that only counts rows says nothing, unless the other is a shuffle of it."""
+    index = values.get_index(values.dims[0]) if hasattr(values, "get_index") else getattr(values, "index", None)
+    if not isinstance(index, pd.Index) or table.labels is None or index.equals(table.index):
+        return False
+    ours, theirs = table.index.tolist(), index.tolist()
+    if list(range(len(index))) in (ours, theirs):
+        return set(ours) == set(theirs)
+    shared = set(ours) & set(theirs)
+    return any(one != other and one in shared for one, other in zip(ours, theirs, strict=True))
 
 
 def numbers_per_row(values: Any, table: Table, name: str) -> Array:

@@ -117,5 +117,6 @@ def _remember_what_needs_training(fit: Fit) -> None:
             smoothing.criteria(fit, penalty.name)
     units = held_out.units_of(fit)
     with suppress(ValueError):  # a model too small to cross-validate still predicts
+        held_out.widening(fit)
         held_out.held_out(fit, units)
         held_out.held_out(fit, units.in_folds(fit.observed.outcome))  # to compare with a model that needs folds

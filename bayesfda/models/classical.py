@@ -33,6 +33,8 @@ class Ridge(Model):
         self.standardize = standardize
 
     def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+        if self.standardize not in (True, False):
+            raise ValueError(f"standardize must be True or False, not {self.standardize!r}.")
         if smoothing == 0:
             _check_room(self, basis, data)
         spread = data.spread() if self.standardize else np.ones(basis.size)

@@ -25,6 +25,7 @@ class Sample:
     weights: Array
     offset: Array  # added to the linear predictor: the log of a count's exposure
     identity: Array  # shared by rows with the same features
+    copies: Array  # shared by rows that are copies of one record
     units: Array  # shared by rows that are held out together: a group, or else a distinct curve
 
     def __len__(self) -> int:
@@ -42,9 +43,9 @@ class Sample:
 
         A copy would otherwise count as a second, perfect fit and drive σ to zero.
         """
-        places = distinct_rows(self.identity[:, None], self.outcome[:, None])
-        if places.max() == len(self) - 1:
-            return self, places
+        if (np.diff(self.copies) > 0).all():
+            return self, np.arange(len(self))
+        places = pd.factorize(self.copies)[0]
         first = np.unique(places, return_index=True)[1]
         return replace(self.take(first), weights=np.bincount(places, self.weights)), places
 
@@ -52,6 +53,20 @@ class Sample:
     def compressed(self) -> Array:
         """Few rows with the same weighted cross-products as [features, outcome]."""
         return compress(self.features, self.outcome, self.weights)
+
+
+def copied_rows(identity: Array, outcome: Array) -> Array:
+    """A code shared by rows with the same features and outcome, unless such ties are to be expected.
+
+    They are expected of a rounded outcome that also varies among replicates: those rows are separate measurements.
+    """
+    if identity.max() == len(identity) - 1:
+        return identity
+    codes = distinct_rows(identity[:, None], outcome[:, None])
+    first = np.unique(codes, return_index=True)[1]
+    varying, replicated = (np.sum(np.bincount(each) > 1) for each in (identity[first], identity))
+    rounded = len(np.unique(outcome)) < len(first)
+    return np.arange(len(codes)) if rounded and 4 * varying > replicated else codes
 
 
 def assign_folds(units: Array, count: int, *keys: Array) -> Array:

@@ -32,6 +32,8 @@ class NewData:
             raise ValueError("The model was fitted with an exposure, so give exposure= here too; 1 gives a rate.")
         noise = np.full(len(table), fit.solution.typical_noise)
         if sample_weight is not None:
+            if fit.family.discrete:
+                raise ValueError("sample_weight does not apply to predicting counts or classes, which have no σ.")
             noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
         return cls(fit, table.index, fit.layout.read(table), log_exposure(exposure, table, fit.family), noise)
 
@@ -57,6 +59,13 @@ class NewData:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def variance(self) -> Array:
+        """Of each outcome about its predictor: the noise, and the effects of any new levels."""
+        groups = zip(self.fit.design.groups, self.values.groups, self.fit.level_noise.values(), strict=True)
+        noise = self.noise + sum((levels >= group.n_levels) * variance for group, levels, variance in groups)
+        return self.fit.posterior.noise_sd**2 * noise
 
     def rows(self, block: slice = slice(None)) -> Rows:
         values = self.values.take(block)

@@ -55,15 +55,18 @@ def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -
 
 
 def _shares(curve: CurveTerm, start: float, stop: float, quadrature: str) -> Array:
-    """How much of each point's cell lies in the region, so that neighbouring regions add up."""
+    """Each point's weight, times the share of its cell that lies in the region, so that neighbouring regions add up."""
     grid = curve.basis.grid
+    shares = ((start <= grid.points) & (grid.points <= stop)).astype(float)
     if quadrature == "sum":
-        return ((start <= grid.points) & (grid.points <= stop)).astype(float)
+        return shares
     order = np.argsort(grid.points)
     points = grid.points[order]
     halves = np.diff(points) / 2 * (np.diff(grid.segments[order]) == 0)
     left, right = points - np.r_[0, halves], points + np.r_[halves, 0]
-    return np.maximum(np.minimum(right, stop) - np.maximum(left, start), 0)[np.argsort(order)]
+    inside, has_cell = np.maximum(np.minimum(right, stop) - np.maximum(left, start), 0), right > left
+    shares[order[has_cell]] = inside[has_cell] / (right - left)[has_cell]
+    return shares * curve.basis.widths
 
 
 def regions(fit: Fit, term: str | None, prob: float) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def means(new: NewData) -> Array:
         blocks = blocks_for(fit.posterior, len(new))
         return np.concatenate([fit.posterior.predictive(new.rows(block)).mean for block in blocks])
     predictor = fit.design.predictor(new.values, fit.posterior.mean) + new.offset
-    return fit.family.expected(predictor, fit.posterior.noise_sd**2 * new.noise)
+    return fit.family.expected(predictor, new.variance)
 
 
 def intervals(fit: Fit, table: Table, prob: float, kind: str, exposure: Any, sample_weight: Any) -> pd.DataFrame:

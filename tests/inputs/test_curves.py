@@ -117,3 +117,37 @@ def test_preprocessing_travels_with_the_fit(gasoline):
     assert fitted.predict(3 * curves[45:] + 1) == pytest.approx(
         fit(MODEL, by_hand[:45], octane[:45]).predict(by_hand[45:])
     )
+
+
+DAYS = pd.date_range("2020-01-20", periods=20)
+
+
+@pytest.mark.parametrize(
+    ("labels", "grid"),
+    [
+        ([f"{t:,.0f}" for t in T + 80], T + 80),
+        ([f"day{t}" for t in range(-19, 1)], np.arange(-19, 1)),
+        ([f"f-{t}" for t in range(20)], np.arange(20)),
+        (DAYS, 18281 + np.arange(20)),
+        (DAYS.strftime("%Y-%m-%d"), 18281 + np.arange(20)),
+        ([f"{t // 2:02}:{30 * (t % 2):02}" for t in range(20)], np.arange(20) / 2),
+        (pd.to_timedelta(np.arange(20) ** 1.2, "h"), np.arange(20) ** 1.2),
+        (pd.MultiIndex.from_product([["nir"], T]), T),
+    ],
+)
+def test_other_styles_of_label(labels, grid):
+    assert fit(MODEL, pd.DataFrame(X, columns=labels), y).coefficient()["t"].to_numpy() == pytest.approx(grid)
+
+
+def test_a_curve_of_few_columns_among_many_is_questioned():
+    with pytest.warns(UserWarning, match="Only 2 of X's 20 columns"):
+        fit(None, pd.DataFrame(X, columns=["x1", "x2", *"abcdefghijklmnopqr"]), y)
+
+
+def test_rows_with_misplaced_labels_are_refused_and_a_counting_index_is_not():
+    ids = [f"s{i}" for i in range(41)]
+    labelled = xr.DataArray(X, dims=("id", "t"), coords={"id": ids[:40], "t": T})
+    for index in (ids[1:], ids[39::-1]):
+        with pytest.raises(ValueError, match="different order"):
+            fit(MODEL, labelled, pd.Series(y, index))
+    assert fit(MODEL, FRAME, pd.Series(y, np.arange(5, 45))).coef_ == pytest.approx(EXPECTED.coef_)

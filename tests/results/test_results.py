@@ -130,3 +130,40 @@ def test_subjects_may_have_grids_of_their_own():
     result = fit(None, train, train["y"], terms=[bf.Curve(missing="impute")]).validate(test, test["y"])
     assert result.r2 > 0.95
     assert result.coverage > 0.85
+
+
+@pytest.mark.parametrize("model", [None, bf.Ridge(), bf.Flat(), bf.PLS(3), bf.PSpline(8, periodic=True)], ids=str)
+@pytest.mark.parametrize("ranges", [None, [(0, 20), (30, 30), (40, 58)]])
+def test_the_effect_of_the_whole_grid_is_that_of_raising_the_curve(model, ranges):
+    fitted = fit(model, X, y, terms=[bf.Curve(grid=T, ranges=ranges)])
+    assert fitted.effect(0, 58)["mean"] == pytest.approx((fitted.predict(X[:1] + 1) - fitted.predict(X[:1]))[0])
+
+
+def test_a_lognormal_mean_includes_the_spread_of_new_subjects():
+    terms = [bf.Curve("a_"), bf.Curve("b_"), "age", "sex", bf.Group("subject")]
+    fitted = fit(bf.Ridge(), TABLE, np.exp(0.6 * TABLE["y"]), terms=terms, family="lognormal", smoothing="reml")
+    new = TABLE[:20].assign(subject=np.arange(20))
+    assert np.mean(fitted.predict(new) / fitted.predict_draws(new).mean(["chain", "draw"])) == pytest.approx(
+        1, abs=0.06
+    )
+
+
+def test_levels_match_however_a_file_spells_them():
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE["subject"], "D")
+    for first, second in [
+        (days, days.dt.strftime("%Y-%m-%d")),
+        (TABLE["subject"], TABLE["subject"].map("{:05}".format)),
+    ]:
+        fitted = fit(None, TABLE.assign(subject=first), TABLE["y"], terms=[bf.Group("subject")])
+        assert fitted.predict(TABLE.assign(subject=second)) == pytest.approx(
+            fitted.predict(TABLE.assign(subject=first))
+        )
+
+
+@pytest.mark.parametrize("lone", ["a", "z"])
+@pytest.mark.parametrize("model", [bf.Ridge(), bf.PLS(2)], ids=str)
+def test_a_category_with_one_row_can_be_held_out(model, lone):
+    table = TABLE.assign(sex=TABLE["sex"].mask(TABLE.index == 4, lone))
+    predicted = fit(model, table, table["y"], terms=[bf.Curve("a_"), "sex"]).validate().predictions["predicted"]
+    rest = fit(model, table.drop(4), table["y"].drop(4), terms=[bf.Curve("a_"), "sex"])
+    assert np.abs(rest.predict(table.loc[[4, 4]].assign(sex=["f", "m"])) - predicted[4]).min() < 0.3
