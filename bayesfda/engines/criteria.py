@@ -11,7 +11,8 @@ from scipy import sparse
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.chunks import in_memory
 from bayesfda.engines.conditional import Conditional, Parts
-from bayesfda.engines.mixed_form import MixedForm, Projection
+from bayesfda.engines.mixed_form import MixedForm
+from bayesfda.engines.projection import Projection
 from bayesfda.models.design import CurveTerm, Design
 from bayesfda.models.sample import Sample
 
@@ -45,7 +46,9 @@ class Question:
         root_weights = np.sqrt(np.bincount(places, sample.weights))
         features = in_memory(sample.features, "The LOO criterion")[np.unique(places, return_index=True)[1]]
         features *= root_weights[:, None]
-        return Projection(self.form, features), np.bincount(places, sample.weights * sample.outcome) / root_weights
+        return Projection(self.form, features, training=True), np.bincount(
+            places, sample.weights * sample.outcome
+        ) / root_weights
 
 
 def reml(at: Conditional, question: Question) -> Array:

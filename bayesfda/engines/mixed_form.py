@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.engines.spectrum import Block
 from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
@@ -73,14 +72,24 @@ class MixedForm:
     def cross_product(self, rungs: Sequence[int], first: int, second: int) -> Array:
         """SᵀS between two penalties, for S = UD. Many parts share each pair of rungs."""
         key = first, rungs[first], second, rungs[second]
-        if key not in self._cross_products:
+        if key not in self._products:
             one, other = (self.penalties[index].blocks[rungs[index]] for index in (first, second))
             cosines = np.eye(one.left.shape[1]) if first == second else one.left.T @ other.left
-            self._cross_products[key] = one.spectrum.singular[:, None] * cosines * other.spectrum.singular
-        return self._cross_products[key]
+            self._products[key] = one.spectrum.singular[:, None] * cosines * other.spectrum.singular
+        return self._products[key]
+
+    def loadings(self, index: int, rung_index: int) -> tuple[Array, Array]:
+        """A rung's directions V, as coefficients of its term and as their overlap with F."""
+        if (index, rung_index) not in self._products:
+            penalty = self.penalties[index]
+            rung = penalty.prior.rungs[rung_index]
+            scaled = rung.scales[:, None] * penalty.blocks[rung_index].right
+            matrices = penalty.prior.dictionary, penalty.overlap
+            self._products[index, rung_index] = tuple(matrix[:, rung.atoms] @ scaled for matrix in matrices)
+        return self._products[index, rung_index]
 
     @cached_property
-    def _cross_products(self) -> dict[tuple[int, ...], Array]:
+    def _products(self) -> dict[tuple[int, ...], Any]:
         return {}
 
     def theta(self, rungs: Sequence[int], effects: Sequence[Array], flat_noise: Array | float = 0.0) -> Array:
@@ -104,48 +113,6 @@ class MixedForm:
         for penalty, beta in zip(self.penalties, penalized, strict=True):
             theta[:, penalty.columns] += beta
         return theta
-
-
-class Projection:
-    """Linear functions rows · θ, rewritten as flat · (Qᵀy + noise) + Σ z̃ · u, whose two parts are independent."""
-
-    def __init__(self, form: MixedForm, rows: Matrix) -> None:
-        self.form, self.rows = form, rows
-        self.flat = rows @ form.flat
-        self._rungs: dict[tuple[int, int], tuple[Array, Array]] = {}
-
-    @cached_property
-    def _atoms(self) -> list[Matrix]:
-        """z̃ for every atom. It stays sparse for rows that pick out single points."""
-        atoms = []
-        for penalty in self.form.penalties:
-            product = self.rows[:, penalty.columns] @ penalty.prior.dictionary
-            product = product - self.flat @ penalty.overlap if self.flat.any() else product
-            atoms.append(product.tocsc() if sparse.issparse(product) else np.asfortranarray(product))
-        return atoms
-
-    def along(self, rungs: Sequence[int]) -> tuple[Array, Array]:
-        """z̃V side by side, and for each penalty the ‖z̃‖² left outside V, where u keeps its prior."""
-        parts = [self._along(index, rung) for index, rung in enumerate(rungs)]
-        if len(parts) == 1:
-            return parts[0]
-        empty = np.empty((len(self.flat), 0))
-        return np.hstack([empty, *(scores for scores, _ in parts)]), np.hstack([empty, *(rest for _, rest in parts)])
-
-    def _along(self, index: int, rung_index: int) -> tuple[Array, Array]:
-        if (index, rung_index) in self._rungs:
-            return self._rungs[index, rung_index]
-        penalty = self.form.penalties[index]
-        rung, right = penalty.prior.rungs[rung_index], penalty.blocks[rung_index].right
-        atoms = self._atoms[index][:, rung.atoms]
-        scores, outside = atoms @ (rung.scales[:, None] * right), np.zeros(len(self.flat))
-        if right.shape[1] < len(right):
-            total = (atoms * atoms) @ rung.scales**2
-            outside = total - squared_norms(scores)
-            outside[np.abs(outside) < 1e-14 * total] = 0  # rounding, which a tiny λ would blow up
-        if len(self.form.penalties) > 1 or len(penalty.blocks) == 1:  # otherwise each rung is asked for once
-            self._rungs[index, rung_index] = scores, outside[:, None]
-        return scores, outside[:, None]
 
 
 def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:

@@ -12,7 +12,8 @@ import pandas as pd
 from bayesfda.arrays import Array, normalized, row_blocks
 from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
 from bayesfda.engines.conditional import Parts
-from bayesfda.engines.mixed_form import LEAST_DOF, MixedForm, Projection
+from bayesfda.engines.mixed_form import LEAST_DOF, MixedForm
+from bayesfda.engines.projection import Projection
 from bayesfda.models.sample import Sample
 from bayesfda.posterior.base import Scores
 from bayesfda.posterior.student import StudentMixture
@@ -93,9 +94,9 @@ def _without_units(
 
 
 def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[Array, Array, Array]:
-    """e of shape (units, parts, s), M of shape (units, parts, s, s), and R. Training rows have nothing outside V."""
+    """e of shape (units, parts, s), M of shape (units, parts, s, s), and R."""
     root_weights, n_units = np.sqrt(held.weights), len(held) // size
-    projection = Projection(form, held.features * root_weights[:, None])
+    projection = Projection(form, held.features * root_weights[:, None], training=True)
     outcome = held.outcome * root_weights - projection.flat @ form.flat_outcome
 
     def covariances(rows: Array, variances: Array) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from bayesfda.arrays import Array, Matrix, squared_norms
 from bayesfda.engines import one_penalty
 from bayesfda.engines.conditional import Parts
-from bayesfda.engines.mixed_form import MixedForm, Projection
+from bayesfda.engines.mixed_form import MixedForm
+from bayesfda.engines.projection import Projection
 from bayesfda.models.sample import Sample
 from bayesfda.posterior.base import Draws, Rows, Scores
 from bayesfda.posterior.leave_out import leave_out

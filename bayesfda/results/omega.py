@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfda.arrays import Array, Matrix, row_blocks, squared_norms
-from bayesfda.engines.mixed_form import Projection
+from bayesfda.engines.projection import Projection
 from bayesfda.fitted import Fit
 from bayesfda.models.design import CurveTerm
 from bayesfda.results.intervals import describe, summarize

@@ -8,7 +8,7 @@ from bayesfda.arrays import Array, normalized
 from bayesfda.engines import exact
 from bayesfda.engines.conditional import Parts
 from bayesfda.engines.criteria import CRITERIA, Question
-from bayesfda.engines.mixed_form import Projection
+from bayesfda.engines.projection import Projection
 from bayesfda.fitted import Fit
 
 REML_DROP = 1.920729  # half the 95% point of χ²₁
