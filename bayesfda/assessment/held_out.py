@@ -18,7 +18,8 @@ from bayesfda.results.intervals import blocks_for
 from bayesfda.solving import solve
 
 FOLDS = 10
-MOST_REFITS = 250  # beyond this, units are dealt into folds; a sampled fit is refitted at most FOLDS times
+MOST_REFITS = 250  # beyond this, units are dealt into folds
+QUICK_CELLS = 500_000  # a fit with more features × rows than this, or a sampled one, is refitted at most FOLDS times
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     if not (chose_components or chose_lambda):
         scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
     pending = np.unique(units.codes[np.isnan(scores.log_density)])
-    if len(pending) > (MOST_REFITS if solution.posterior is solution.gaussian else FOLDS):
+    quick = solution.posterior is solution.gaussian and sample.features.size <= QUICK_CELLS
+    if len(pending) > (MOST_REFITS if quick else FOLDS):
         return held_out(fit, units.in_folds(fit.observed.outcome))
 
     members = [np.flatnonzero(units.codes == unit) for unit in pending]

@@ -1,6 +1,6 @@
 """Means, SDs and equal-tailed intervals of many rows, a block at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from numbers import Real
 
 import numpy as np
@@ -9,6 +9,7 @@ from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.posterior.base import Distribution, Posterior
 
 MOST_CELLS = 1 << 21
+SPARSE_WIDTH = 200  # about what a sparse row grows to along one rung
 
 
 def tails(prob: float) -> tuple[float, float]:
@@ -22,16 +23,13 @@ def describe(distribution: Distribution, prob: float) -> dict[str, Array]:
     return {"mean": distribution.mean, "sd": distribution.sd, "lower": lower, "upper": upper}
 
 
-def blocks_for(posterior: Posterior, n_rows: int) -> Iterator[slice]:
-    width = posterior.block_width + len(posterior.mean)
+def blocks_for(posterior: Posterior, n_rows: int, dense: bool = True) -> Iterator[slice]:
+    width = posterior.block_width + (len(posterior.mean) if dense else SPARSE_WIDTH)
     return row_blocks(n_rows, width, at_least=min(1024, 1 + MOST_CELLS // width))
-
-
-def in_blocks(posterior: Posterior, n_rows: int, make: Callable[[slice], dict[str, Array]]) -> dict[str, Array]:
-    blocks = [make(block) for block in blocks_for(posterior, n_rows)]
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
 def summarize(posterior: Posterior, rows: Matrix, prob: float) -> dict[str, Array]:
     """Of rows · θ."""
-    return in_blocks(posterior, rows.shape[0], lambda block: describe(posterior.linear(rows[block]), prob))
+    blocks = blocks_for(posterior, rows.shape[0], dense=isinstance(rows, np.ndarray))
+    described = [describe(posterior.linear(rows[block]), prob) for block in blocks]
+    return {name: np.concatenate([each[name] for each in described]) for name in described[0]}
