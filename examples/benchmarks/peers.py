@@ -1,5 +1,6 @@
 """Time the Python peers on one data set, in their own environment: python peers.py FOLDER ROWS POINTS."""
 
+import multiprocessing
 import sys
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from skfda.ml.regression import FPCARegression, FPLSRegression, LinearRegression
 from skfda.representation.basis import BSplineBasis
 from sklearn.linear_model import BayesianRidge, RidgeCV
 from timing import best_time
+
+PATIENCE = 40  # seconds
 
 folder, n, p = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 X, y, t = np.fromfile(folder / "X").reshape(n, p), np.fromfile(folder / "y"), np.linspace(0, 1, p)
@@ -45,9 +48,17 @@ JOBS = {
     "BayesianRidge": lambda: BayesianRidge().fit(X, y),
     "ikpls": cross_validated_pls,
 }
-for name, job in JOBS.items():
-    try:
-        print(f"{name}\t{best_time(job, budget=1)}", flush=True)
-    except (MemoryError, ValueError) as error:
-        print(f"{name} failed: {error}", file=sys.stderr)
+
+
+def report(name: str) -> None:
+    print(f"{name}\t{best_time(JOBS[name], budget=1)}", flush=True)
+
+
+# Each in a process of its own, since some fail or do not finish at some sizes.
+for name in JOBS:
+    process = multiprocessing.get_context("fork").Process(target=report, args=[name])
+    process.start()
+    process.join(PATIENCE)
+    if process.exitcode != 0:
+        process.kill()
         print(f"{name}\tnan", flush=True)
