@@ -1,4 +1,4 @@
-"""Orthogonal reductions. Spectra are too ill-conditioned for XᵀX, so rows are rotated, never squared."""
+"""Matrix reductions. Spectra are often too ill-conditioned for XᵀX, so it is used only once that is ruled out."""
 
 import numpy as np
 from scipy import sparse
@@ -8,13 +8,19 @@ from bayesfda.arrays import BLOCK_CELLS, Array, row_blocks
 from bayesfda.chunks import is_lazy, map_chunks
 
 BAND = 8
+LEAST_RECIPROCAL_CONDITION = 1e-5  # in the 1-norm, which overstates the condition of these factors about tenfold
 
 
 def compress(features: Array, outcome: Array, weights: Array) -> Array:
-    """Few rows with the cross-products of √weights · [features, outcome]: its triangular factor, if that is smaller."""
+    """Few rows with the cross-products of √weights · [features, outcome]: its triangular factor, if that is smaller.
+
+    The first feature must be a column of ones.
+    """
     if is_lazy(features):
         return map_chunks(compress, features, lambda rows: (outcome[rows], weights[rows]), stacked_factor)
     width = features.shape[1] + 1
+    if len(outcome) >= 8 * width and (factor := _by_cholesky(features, outcome, weights)) is not None:
+        return factor
     factor = np.empty((0, width))
     for block in row_blocks(len(outcome), 4 * width, at_least=8 * width):
         stacked = np.empty((len(factor) + block.stop - block.start, width), order="F")
@@ -23,6 +29,30 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
         if (weights[block] != 1).any():
             new *= np.sqrt(weights[block, None])
         factor = triangular_factor(stacked)
+    return factor
+
+
+def _by_cholesky(features: Array, outcome: Array, weights: Array) -> Array | None:
+    """The same factor in a third of the time, or None if squaring would lose over half the digits.
+
+    The first feature is the intercept. Subtracting a multiple of it from the others keeps their levels from counting.
+    """
+    width = features.shape[1] + 1
+    head = slice(0, 8 * width)
+    levels = np.r_[0, features[head, 1:].mean(axis=0), outcome[head].mean()]
+    products = np.zeros((width, width))
+    for block in row_blocks(len(outcome), 4 * width, at_least=head.stop):
+        rows = np.empty((block.stop - block.start, width))
+        np.subtract(features[block], levels[:-1], out=rows[:, :-1])
+        rows[:, -1] = outcome[block] - levels[-1]
+        if (weights[block] != 1).any():
+            rows *= np.sqrt(weights[block, None])
+        products += rows.T @ rows
+        if block.start == 0 or block.stop == len(outcome):  # the first block foretells a failure cheaply
+            factor, failed = lapack.dpotrf(products)
+            if failed or lapack.dtrcon(factor / np.sqrt(products.diagonal()))[0] < LEAST_RECIPROCAL_CONDITION:
+                return None
+    factor[0] += factor[0, 0] * levels
     return factor
 
 

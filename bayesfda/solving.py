@@ -48,7 +48,7 @@ class Settings:
             raise ValueError(f"draws is the total of {CHAINS} chains, so it must be a multiple of {CHAINS}.")
 
     def rng(self, stream: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self.seed, stream])
+        return np.random.Generator(np.random.SFC64([self.seed, stream]))  # the fastest of NumPy's generators
 
 
 @dataclass(frozen=True)

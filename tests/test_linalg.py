@@ -9,9 +9,20 @@ RNG = np.random.default_rng(0)
 @pytest.mark.parametrize("n", [3, 50, 30_000])
 def test_compression_keeps_the_weighted_cross_products(n):
     rows, weights = RNG.normal(size=(n, 9)), RNG.uniform(0.5, 2, n)
+    rows[:, 0] = 1
     factor = compress(rows[:, :-1], rows[:, -1], weights)
     assert len(factor) == min(n, 9)
     assert factor.T @ factor == pytest.approx(rows.T @ (weights[:, None] * rows))
+
+
+@pytest.mark.parametrize("noise", [1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-8])
+def test_compression_keeps_least_squares_accurate_at_any_conditioning(noise):
+    curves = 50 + RNG.normal(size=(4000, 3)) @ RNG.normal(size=(3, 40)) + noise * RNG.normal(size=(4000, 40))
+    features, outcome = np.c_[np.ones(4000), curves], RNG.normal(size=4000)
+    factor = compress(features, outcome, np.ones(4000))
+    expected = np.linalg.lstsq(curves - curves.mean(axis=0), outcome)[0]
+    found = np.linalg.solve(factor[:-1, :-1], factor[:-1, -1])[1:]
+    assert np.abs(found - expected).max() < max(1e-7, 1e-12 / noise) * np.abs(expected).max()
 
 
 def test_a_splitter_gives_the_least_squares_residual():

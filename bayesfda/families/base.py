@@ -48,13 +48,16 @@ class Family:
         return predictor
 
     def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        return -(((y - predictor) / sd) ** 2 + np.log(2 * np.pi)) / 2 - np.log(sd)
+        return (y - predictor) ** 2 * (-0.5 / sd**2) - np.log(sd * np.sqrt(2 * np.pi))
 
     def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
         return special.ndtr((y - predictor) / sd)
 
     def draw(self, predictor: Array, sd: Any, shape: Any, rng: np.random.Generator) -> Array:
-        return predictor + sd * rng.standard_normal(predictor.shape)
+        outcomes = rng.standard_normal(predictor.shape)
+        outcomes *= sd
+        outcomes += predictor
+        return outcomes
 
     def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
         """The PyMC distribution of the outcome, and its arguments."""

@@ -89,7 +89,16 @@ class Sampled:
                 log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
             log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
             new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)))
+            # A row's leverage is about its true k, which the draws understate when it is near 1.
+            np.maximum.at(pareto_k, member, self._leverage(held.outcome, predictor, weights[rows]))
             trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
             predicted = self.predictive(new.take(trusted), log_weights[member[trusted]].T)
             scores.fill(rows[trusted], predicted, held.outcome[trusted])
         return scores
+
+    def _leverage(self, outcome: Array, predictor: Array, weights: Array) -> Array:
+        """The posterior variance of each row's η, times the precision that the row itself gives it."""
+        family = self.hierarchy.family
+        sigma, shape = map(np.mean, family.arguments(np.ones(1), self.chains.parameters))
+        _, factors = family.working(outcome, predictor.mean(axis=0), sigma / np.sqrt(weights), shape)
+        return predictor.var(axis=0) * factors * weights / sigma**2

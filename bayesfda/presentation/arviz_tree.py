@@ -11,7 +11,7 @@ from bayesfda.fitted import Fit
 from bayesfda.messages import warn
 from bayesfda.posterior.base import CHAINS, Draws
 from bayesfda.posterior.sampled import Sampled
-from bayesfda.results.prediction import by_chain, observation_coords, posterior_draws, simulate
+from bayesfda.results.prediction import by_chain, observation_coords, posterior_draws, predictors, simulate
 
 MOST_CELLS = 500_000_000  # of draws × rows: 4 GB for each of two arrays
 
@@ -83,13 +83,13 @@ def _pointwise(fit: Fit, draws: Draws) -> dict[str, Array]:
     jacobian = family.log_jacobian(fit.observed.outcome)
     for block in row_blocks(len(rows), len(draws.theta)):
         part = rows.take(block)
-        groups["posterior_predictive"][:, block] = simulate(fit, draws, part, rng, factor)
+        predictor = predictors(draws, part)
+        groups["posterior_predictive"][:, block] = simulate(fit, predictor, draws, part, rng, factor)
         if "log_likelihood" in groups:
-            predictor = draws.theta @ part.features.T + part.offset
             density = family.log_likelihood(sample.outcome[block], predictor, part.noise, draws.parameters)
-            groups["log_likelihood"][:, block] = (
-                density * (sample.weights[block] if family.discrete else 1) + jacobian[block]
-            )
+            if family.discrete:
+                density *= sample.weights[block]
+            np.add(density, jacobian[block], out=groups["log_likelihood"][:, block])
     return groups
 
 

@@ -66,21 +66,26 @@ def _outcomes(new: NewData, draws: Draws, factor: float = 1.0) -> xr.DataArray:
     fit, rng = new.fit, new.fit.settings.rng(stream=1)
     outcomes = np.empty((len(draws.theta), len(new)))
     for block in row_blocks(len(new), len(outcomes)):
-        outcomes[:, block] = simulate(fit, draws, new.rows(block), rng, factor, _new_level_effects(new, block, draws))
+        rows = new.rows(block)
+        predictor = predictors(draws, rows) + _new_level_effects(new, block, draws)
+        outcomes[:, block] = simulate(fit, predictor, draws, rows, rng, factor)
     return xr.DataArray(
         by_chain(outcomes), dims=("chain", "draw", "obs"), coords=observation_coords(new.index), name="y"
     )
 
 
-def simulate(
-    fit: Fit, draws: Draws, rows: Rows, rng: np.random.Generator, factor: float = 1.0, shift: Array | float = 0.0
-) -> Array:
+def predictors(draws: Draws, rows: Rows) -> Array:
+    """η for each draw and row."""
+    predictor = draws.theta @ rows.features.T
+    return predictor + rows.offset if rows.offset.any() else predictor
+
+
+def simulate(fit: Fit, predictor: Array, draws: Draws, rows: Rows, rng: np.random.Generator, factor: float) -> Array:
     """An outcome for each draw and row. `factor` widens them about their mean."""
-    predictor = draws.theta @ rows.features.T + rows.offset + shift
     if rows.doubt.any():
-        predictor += np.sqrt(rows.doubt) * rng.standard_normal(predictor.shape)
+        predictor = predictor + np.sqrt(rows.doubt) * rng.standard_normal(predictor.shape)
     if factor != 1:
-        predictor += (factor - 1) * (predictor - predictor.mean(axis=0))
+        predictor = predictor + (factor - 1) * (predictor - predictor.mean(axis=0))
     return fit.family.restore(fit.family.simulate(predictor, rows.noise * factor**2, draws.parameters, rng))
 
 

@@ -17,7 +17,7 @@ from scipy import stats
 import bayesfda as bf
 from bayesfda.engines.sampling import engine
 from bayesfda.results import prior
-from bayesfda.results.prediction import simulate
+from bayesfda.results.prediction import predictors, simulate
 
 FAMILIES = ("gaussian", "student_t", "bernoulli", "poisson", "negative_binomial")
 
@@ -43,7 +43,8 @@ def ranks(family: str, model: object, runs: int, seed: int = 0) -> pd.DataFrame:
     priors |= {"sigma": pm.LogNormal.dist(0, 0.5)} if family in ("gaussian", "student_t") else {}
     pilot = estimator(family, model, priors=priors, random_state=seed).fit(X, np.arange(40) % 2)._fit
     truths = prior.draws(pilot, None, None)[0]
-    outcomes = simulate(pilot, truths, pilot.solution.rows(pilot.training.sample), rng)
+    rows = pilot.solution.rows(pilot.training.sample)
+    outcomes = simulate(pilot, predictors(truths, rows), truths, rows, rng, factor=1)
     # Choosing data sets by their outcomes alone leaves each posterior, and so the ranks' distribution, as it was.
     usable = np.flatnonzero((np.ptp(outcomes, axis=1) > 0) & (np.abs(outcomes).max(axis=1) < 1e4))
 
