@@ -71,7 +71,8 @@ def test_a_row_with_a_high_pareto_k_is_refitted(curves):
     X[0] = 30 * np.cos(np.arange(12))  # this row alone decides one direction
     sampled, exact = (fit.loo() for fit in on_both_engines(X, y, model=bf.PSpline(8)))
     assert "refits" in sampled.held_out
-    assert float(sampled.elpd_i[0]) == pytest.approx(float(exact.elpd_i[0]), abs=0.15)
+    # Without the row, its η is some 50 σ wide. About 80 draws land near y, for a Monte Carlo error of about 0.15.
+    assert float(sampled.elpd_i[0]) == pytest.approx(float(exact.elpd_i[0]), abs=3 * 0.15)
 
 
 def test_logistic_regression_matches_quadrature():
