@@ -13,9 +13,9 @@ from sklearn.base import RegressorMixin
 
 from bayesfda.arrays import Array
 from bayesfda.families import FAMILIES, Family
-from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
 from bayesfda.inputs.terms import Curve, Group, term_name
+from bayesfda.learning import learn
 from bayesfda.messages import listing
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Model
@@ -73,7 +73,7 @@ class FunctionalEstimator(Queries):
             raise ValueError(f"terms must be a list such as [Curve(), 'age', Group('subject')], not {terms!r}.")
         settings = Settings(family, self.smoothing, self.priors, self.engine, self.draws, _seed(self.random_state))
         options = {"terms": terms, "models": self._models(terms), "grid": self.grid, "quadrature": self.quadrature}
-        self._fit = Fit.learn(table, y, sample_weight, exposure, settings=settings, **options)
+        self._fit = learn(table, y, sample_weight, exposure, settings=settings, **options)
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)
         if table.labels is not None and table.labels.inferred_type == "string":
