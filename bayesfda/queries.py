@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from bayesfda.arrays import Array
 from bayesfda.assessment import calibration, held_out, validation
+from bayesfda.assessment.units import units_of
 from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
 from bayesfda.presentation import arviz_tree, summary
@@ -122,9 +123,7 @@ class Queries(BaseEstimator):
         """
         from bayesfda.assessment import elpd  # ArviZ is slow to import
 
-        return elpd.from_held_out(
-            self._fitted, held_out.held_out(self._fitted, held_out.units_of(self._fitted, groups))
-        )
+        return elpd.from_held_out(self._fitted, held_out.held_out(self._fitted, units_of(self._fitted, groups)))
 
     def validate(
         self, X: Any = None, y: Any = None, groups: Any = None, *, exposure: Any = None

@@ -65,6 +65,11 @@ class Solution:
     def form(self) -> MixedForm:
         return self.gaussian.form
 
+    @property
+    def used_outcome(self) -> bool:
+        """Whether any term's components were chosen with y."""
+        return any(prior.used_outcome for prior in self.priors)
+
     def working(self, sample: Sample) -> Sample:
         """The Gaussian sample that `form` was built from."""
         return self.reweighting.applied(sample) if self.reweighting else sample.merged()[0]

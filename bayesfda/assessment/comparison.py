@@ -11,7 +11,8 @@ from arviz_stats import compare
 from scipy import sparse
 
 from bayesfda.assessment import elpd
-from bayesfda.assessment.held_out import HeldOut, Units, held_out, units_of
+from bayesfda.assessment.held_out import HeldOut, held_out
+from bayesfda.assessment.units import Units, units_of
 from bayesfda.assessment.validation import score_test_set
 from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
 from bayesfda.fitted import Fit

@@ -2,41 +2,22 @@
 
 import hashlib
 from dataclasses import astuple, dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.assessment.units import FOLDS, Units, units_of
 from bayesfda.chunks import map_chunks
 from bayesfda.fitted import Fit
-from bayesfda.messages import counted, listing
-from bayesfda.models.sample import Sample, assign_folds
+from bayesfda.messages import listing
+from bayesfda.models.sample import Sample
 from bayesfda.posterior.base import Distribution, Rows, Scores
 from bayesfda.progress import tracked
 from bayesfda.results.intervals import blocks_for
 from bayesfda.solving import solve
 
-FOLDS = 10
 MOST_REFITS = 250  # beyond this, units are dealt into folds
 QUICK_CELLS = 500_000  # a fit with more features × rows than this, or a sampled one, is refitted at most FOLDS times
-
-
-@dataclass(frozen=True)
-class Units:
-    """Which rows are held out together."""
-
-    codes: Array
-    noun: str
-    folded: bool = False
-
-    def in_folds(self, outcome: Array) -> "Units":
-        return self if self.folded else Units(assign_folds(self.codes, FOLDS, outcome), self.noun, True)
-
-    def __str__(self) -> str:
-        if self.folded:
-            return f"{self.codes.max() + 1} folds, each {self.noun} kept whole"
-        return f"one {self.noun} at a time ({self.codes.max() + 1:,} in all)"
 
 
 @dataclass(frozen=True)
@@ -49,43 +30,6 @@ class HeldOut:
     widening: float
 
 
-def units_of(fit: Fit, groups: Any = None) -> Units:
-    """`groups` is a column's name or labels. By default: the `Group` term, or else each distinct curve."""
-    observed = fit.observed
-    if groups is None:
-        return Units(observed.units, observed.group or "distinct curve")
-    noun = groups if isinstance(groups, str) else str(getattr(groups, "name", None) or "group")
-    if isinstance(groups, str) and groups == observed.group:
-        return Units(observed.units, noun)
-    codes = pd.factorize(_labels(fit, groups))[0]
-    if (codes < 0).any():
-        raise ValueError(f"groups is missing in rows {listing(observed.index[codes < 0])}.")
-    if codes.max() == 0:
-        raise ValueError("groups has one level, so nothing is left to fit when it is held out.")
-    return Units(codes, noun)
-
-
-def _labels(fit: Fit, groups: Any) -> Any:
-    observed = fit.observed
-    if isinstance(groups, str):
-        columns = fit.data("Holding out by a column").other_columns
-        if columns is None or groups not in columns:
-            raise ValueError(f"X had no column {groups!r} outside its curves. Pass the labels themselves as groups.")
-        return columns[groups]
-    unlabelled = observed.given_index.equals(pd.RangeIndex(len(observed.given_index)))
-    if isinstance(groups, pd.Series) and not groups.index.equals(observed.given_index):
-        absent = observed.index.difference(groups.index)
-        if groups.index.is_unique and not len(absent):
-            return groups.loc[observed.index]
-        if not unlabelled:
-            fault = f"lacks rows {listing(absent)}" if len(absent) else "has repeated labels"
-            raise ValueError(f"groups is aligned by index, and its index {fault}. For positions, pass an array.")
-    labels = np.asarray(groups)
-    if labels.shape not in ((len(observed.given_index),), (len(observed.index),)):
-        raise ValueError(f"groups has shape {labels.shape}, but X had {counted(len(observed.given_index), 'row')}.")
-    return labels if len(labels) == len(observed.index) else labels[observed.kept]
-
-
 def held_out(fit: Fit, units: Units) -> HeldOut:
     key = hashlib.sha256(units.codes.astype("<i8").tobytes() + units.noun.encode()).hexdigest()[:16]
     return fit.remembered(f"held out {key}", lambda: _held_out(fit, units))
@@ -93,12 +37,11 @@ def held_out(fit: Fit, units: Units) -> HeldOut:
 
 def _held_out(fit: Fit, units: Units) -> HeldOut:
     sample, solution = fit.data(f"Holding out {units}").sample, fit.solution
-    chose_components = any(prior.used_outcome for prior in solution.priors)
     chose_lambda = (
         isinstance(fit.settings.smoothing, str) and fit.settings.smoothing != "bayes" and solution.form.penalties
     )
     scores = Scores.blank(len(sample))
-    if not (chose_components or chose_lambda):
+    if not (solution.used_outcome or chose_lambda):
         scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
     pending = np.unique(units.codes[np.isnan(scores.log_density)])
     quick = solution.posterior is solution.gaussian and sample.features.size <= QUICK_CELLS
@@ -108,7 +51,7 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     members = [np.flatnonzero(units.codes == unit) for unit in pending]
     refits = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
     factors, overall = [1.0] * len(members), 1.0
-    if chose_components and not fit.family.discrete:
+    if solution.used_outcome and not fit.family.discrete:
         factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
     for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
         scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
@@ -157,7 +100,7 @@ def widening(fit: Fit) -> float:
 
     It is measured on distinct rows. Holding out whole groups would add the doubt about new groups to every row.
     """
-    if fit.family.discrete or not any(prior.used_outcome for prior in fit.solution.priors):
+    if fit.family.discrete or not fit.solution.used_outcome:
         return 1.0
 
     def measure() -> float:

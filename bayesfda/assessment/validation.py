@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.assessment.held_out import held_out, score_rows, units_of, widening
+from bayesfda.assessment.held_out import held_out, score_rows, widening
+from bayesfda.assessment.units import units_of
 from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
 from bayesfda.messages import counted, listing

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
-from bayesfda.chunks import in_memory
 from bayesfda.engines.conditional import Conditional, Parts
 from bayesfda.engines.mixed_form import MixedForm
 from bayesfda.engines.projection import Projection
@@ -44,7 +43,7 @@ class Question:
         sample = self.sample
         places = pd.factorize(sample.identity)[0]
         root_weights = np.sqrt(np.bincount(places, sample.weights))
-        features = in_memory(sample.features, "The LOO criterion")[np.unique(places, return_index=True)[1]]
+        features = sample.loaded("The LOO criterion").features[np.unique(places, return_index=True)[1]]
         features *= root_weights[:, None]
         return Projection(self.form, features, training=True), np.bincount(
             places, sample.weights * sample.outcome

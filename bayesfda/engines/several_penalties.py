@@ -97,7 +97,7 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
     sequence = qmc.Sobol(len(proposals), rng=0)
     states, log_weights = np.empty((0, len(proposals)), dtype=int), np.empty(0)
     for _ in range(MOST_ROUNDS):
-        uniform = sequence.random(per_round) if not len(states) else sequence.random(len(states))
+        uniform = sequence.random(len(states) or per_round)  # doubling keeps a Sobol sequence balanced
         drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
         distinct, places = np.unique(drawn, axis=0, return_inverse=True)
         log_weight = np.concatenate(

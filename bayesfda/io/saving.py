@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from bayesfda.assessment import calibration, held_out
+from bayesfda.assessment.units import units_of
 from bayesfda.estimators import FunctionalEstimator
 from bayesfda.fitted import Fit
 from bayesfda.io.atomic import replacing
@@ -115,7 +116,7 @@ def _remember_what_needs_training(fit: Fit) -> None:
     for penalty in fit.solution.form.penalties:
         with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
             smoothing.criteria(fit, penalty.name)
-    units = held_out.units_of(fit)
+    units = units_of(fit)
     with suppress(ValueError):  # a model too small to cross-validate still predicts
         held_out.widening(fit)
         held_out.held_out(fit, units)

@@ -76,7 +76,7 @@ def _pointwise(fit: Fit, draws: Draws) -> dict[str, Array]:
     sample, family = fit.data("to_arviz()").sample.loaded("to_arviz()"), fit.family
     rows, rng, factor = fit.solution.rows(sample), fit.settings.rng(stream=1), widening(fit)
     groups = {"posterior_predictive": np.empty((len(draws.theta), len(rows)))}
-    if any(prior.used_outcome for prior in fit.solution.priors):
+    if fit.solution.used_outcome:
         warn("log_likelihood is left out: the components were chosen with y, so PSIS would be wrong. Use fit.loo().")
     else:
         groups["log_likelihood"] = np.empty_like(groups["posterior_predictive"])

@@ -81,7 +81,7 @@ def notes(fit: Fit) -> list[str]:
         for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True)
         for note in prior.notes
     ]
-    if any(prior.used_outcome for prior in fit.solution.priors) and not fit.family.discrete:
+    if fit.solution.used_outcome and not fit.family.discrete:
         found.append(
             "The components were chosen with y, so prediction intervals are scaled to refitted held-out errors."
         )

@@ -6,6 +6,7 @@ from scipy import stats
 
 import bayesfda as bf
 from bayesfda.assessment import held_out
+from bayesfda.assessment.units import units_of
 from tests.support import fit, simulate, study
 
 X, y = simulate(30, 20)
@@ -44,7 +45,7 @@ def test_every_model_gets_the_same_folds_once_one_needs_them(monkeypatch):
     monkeypatch.setattr(held_out, "MOST_REFITS", 20)
     exact, refitted = fit(bf.PSpline(10), X, y), fit(bf.PLS(2), X, y)
     table = bf.compare({"exact": exact, "refitted": refitted})
-    folds = held_out.units_of(exact._fit).in_folds(y).codes
+    folds = units_of(exact._fit).in_folds(y).codes
     assert table["held_out"].str.startswith("10 folds").all()
     assert table.loc["exact", "elpd"] == pytest.approx(exact.loo(folds).elpd)
     assert table.loc["exact", "elpd"] != pytest.approx(exact.loo().elpd)

@@ -1,0 +1,68 @@
+"""Which rows are held out together: a group, a distinct curve, or a fold of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.fitted import Fit
+from bayesfda.messages import counted, listing
+from bayesfda.models.sample import assign_folds
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Units:
+    """Which rows are held out together."""
+
+    codes: Array
+    noun: str
+    folded: bool = False
+
+    def in_folds(self, outcome: Array) -> "Units":
+        return self if self.folded else Units(assign_folds(self.codes, FOLDS, outcome), self.noun, True)
+
+    def __str__(self) -> str:
+        if self.folded:
+            return f"{self.codes.max() + 1} folds, each {self.noun} kept whole"
+        return f"one {self.noun} at a time ({self.codes.max() + 1:,} in all)"
+
+
+def units_of(fit: Fit, groups: Any = None) -> Units:
+    """`groups` is a column's name or labels. By default: the `Group` term, or else each distinct curve."""
+    observed = fit.observed
+    if groups is None:
+        return Units(observed.units, observed.group or "distinct curve")
+    noun = groups if isinstance(groups, str) else str(getattr(groups, "name", None) or "group")
+    if isinstance(groups, str) and groups == observed.group:
+        return Units(observed.units, noun)
+    codes = pd.factorize(_labels(fit, groups))[0]
+    if (codes < 0).any():
+        raise ValueError(f"groups is missing in rows {listing(observed.index[codes < 0])}.")
+    if codes.max() == 0:
+        raise ValueError("groups has one level, so nothing is left to fit when it is held out.")
+    return Units(codes, noun)
+
+
+def _labels(fit: Fit, groups: Any) -> Any:
+    observed = fit.observed
+    if isinstance(groups, str):
+        columns = fit.data("Holding out by a column").other_columns
+        if columns is None or groups not in columns:
+            raise ValueError(f"X had no column {groups!r} outside its curves. Pass the labels themselves as groups.")
+        return columns[groups]
+    unlabelled = observed.given_index.equals(pd.RangeIndex(len(observed.given_index)))
+    if isinstance(groups, pd.Series) and not groups.index.equals(observed.given_index):
+        absent = observed.index.difference(groups.index)
+        if groups.index.is_unique and not len(absent):
+            return groups.loc[observed.index]
+        if not unlabelled:
+            fault = f"lacks rows {listing(absent)}" if len(absent) else "has repeated labels"
+            raise ValueError(f"groups is aligned by index, and its index {fault}. For positions, pass an array.")
+    labels = np.asarray(groups)
+    if labels.shape not in ((len(observed.given_index),), (len(observed.index),)):
+        raise ValueError(f"groups has shape {labels.shape}, but X had {counted(len(observed.given_index), 'row')}.")
+    return labels if len(labels) == len(observed.index) else labels[observed.kept]
