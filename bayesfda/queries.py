@@ -15,7 +15,7 @@ from bayesfda.assessment.units import units_of
 from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
 from bayesfda.presentation import arviz_tree, summary
-from bayesfda.results import effects, omega, smoothing
+from bayesfda.results import effects, frequentist, omega, smoothing
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
@@ -106,7 +106,7 @@ class Queries(BaseEstimator):
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:
         """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out."""
-        return omega.frequentist(self._fitted, term)
+        return frequentist.frequentist(self._fitted, term)
 
     def criteria(self, term: str | None = None) -> pd.DataFrame:
         """Over λ: `edf`, the criteria `REML`, `GCV`, `MISE` and `LOO`, and the `posterior` density of log λ."""
@@ -196,7 +196,7 @@ def compare(fits: Mapping[str, Queries], groups: Any = None, test: Sequence[Any]
 
 def compare_coefficients(fits: Mapping[str, Queries], term: str | None = None, prob: float = 0.95) -> xr.Dataset:
     """Each fit's `coefficient()` and `frequentist()`, over (model, t)."""
-    return omega.side_by_side(_records(fits), term, prob)
+    return frequentist.side_by_side(_records(fits), term, prob)
 
 
 def _records(fits: Mapping[str, Queries]) -> dict[str, Fit]:

@@ -9,6 +9,10 @@ from math import copysign, isfinite
 from numbers import Real
 from typing import NamedTuple
 
+# What a column of sample ids is called, for `fullmatch`.
+ID_NAME = re.compile(
+    r"#? ?((sample|spectrum|specimen|file)[ _.-]?(id|name|no\.?|nr\.?|number|code|#)?|samples|id|name)", re.IGNORECASE
+)
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _UNIT = r"\W*(?:cm\W*1|1/cm)\W*|\D*"
 _LABEL = re.compile(rf"(?P<prefix>.*?)(?P<minus>-?)(?P<number>{_NUMBER})(?P<unit>{_UNIT})", re.DOTALL)

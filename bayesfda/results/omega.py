@@ -1,4 +1,4 @@
-"""ω(t): its bands, its integral over a region, and the frequentist estimate beside it."""
+"""ω(t): its bands, and its integral over a region."""
 
 from collections.abc import Mapping
 
@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfda.arrays import Array, Matrix, row_blocks, squared_norms
-from bayesfda.engines.projection import Projection
+from bayesfda.arrays import Array, row_blocks
 from bayesfda.fitted import Fit
 from bayesfda.models.design import CurveTerm
 from bayesfda.results.intervals import describe, summarize
-from bayesfda.results.smoothing import plug_in
 
 BAND_DRAWS = 2000
 
@@ -19,7 +17,7 @@ BAND_DRAWS = 2000
 def coefficient(fit: Fit, term: str | None, prob: float) -> xr.Dataset:
     curve = fit.curve(term)
     bands = fit.remembered(f"bands {curve.name} {prob}", lambda: _bands(fit, curve, prob))
-    dataset = _over_t(curve, {name: values.copy() for name, values in bands.items()})
+    dataset = over_t(curve, {name: values.copy() for name, values in bands.items()})
     return dataset.assign_attrs(term=curve.name, prob=prob)
 
 
@@ -78,32 +76,7 @@ def regions(fit: Fit, term: str | None, prob: float) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["start", "stop", "sign"]).astype({"start": float, "stop": float, "sign": int})
 
 
-def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
-    curve = fit.curve(term)
-    return _over_t(curve, _estimate(fit, fit.design.omega_rows(curve))).assign_attrs(term=curve.name)
-
-
-def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
-    """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf)."""
-    form = fit.solution.form
-    at, projection = plug_in(fit).solve(form), Projection(form, rows)
-    scores, _ = projection.along(at.rungs)
-    variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
-    return {
-        "estimate": projection.flat @ form.flat_outcome + scores @ at.means[0],
-        "se": np.sqrt(np.maximum(variance, 0) * at.squared_error[0] / at.residual_dof[0]),
-    }
-
-
-def side_by_side(fits: Mapping[str, Fit], term: str | None, prob: float) -> xr.Dataset:
-    if len({fit.layout.quadrature for fit in fits.values()}) > 1:
-        raise ValueError("The fits use different quadratures, so their ω are in different units.")
-    datasets = [coefficient(fit, term, prob).merge(frequentist(fit, term), compat="override") for fit in fits.values()]
-    joined = xr.concat([each.reset_coords("segment") for each in datasets], pd.Index(fits, name="model"), join="outer")
-    return joined.set_coords("segment")
-
-
-def _over_t(curve: CurveTerm, variables: Mapping[str, Array]) -> xr.Dataset:
+def over_t(curve: CurveTerm, variables: Mapping[str, Array]) -> xr.Dataset:
     grid = curve.basis.grid
     coords = {"t": grid.points, "segment": ("t", grid.segments.copy())}
     return xr.Dataset({name: ("t", values) for name, values in variables.items()}, coords)

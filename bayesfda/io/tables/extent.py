@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind
 from bayesfda.io.tables.vocabulary import (
     AXIS_NAME,
-    ID_NAME,
 )
 from bayesfda.messages import warn
 

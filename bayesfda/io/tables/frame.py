@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.vocabulary import ID_NAME, UNNAMED, curve_families, is_counter
+from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter
 from bayesfda.messages import warn
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.vocabulary import (
     AXIS_NAME,
-    ID_NAME,
     MIN_CURVE_POINTS,
     SUMMARY,
     UNIT,

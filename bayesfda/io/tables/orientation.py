@@ -3,12 +3,11 @@
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import parse_label
+from bayesfda.inputs.labels import ID_NAME, parse_label
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.header import labels_of
 from bayesfda.io.tables.vocabulary import (
     AXIS_NAME,
-    ID_NAME,
     MIN_CURVE_POINTS,
     SAMPLE_PREFIX,
     UNIT,

@@ -17,7 +17,6 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 # Each is used with `fullmatch`.
 UNNAMED = _words(r"(unnamed: ?0)?")
-ID_NAME = _words(r"#? ?((sample|spectrum|specimen|file)[ _.-]?(id|name|no\.?|nr\.?|number|code|#)?|samples|id|name)")
 AXIS_NAME = _words(
     r"\W*((wave[ _-]?(length|number)|wellen|longueur d.onde|raman.?shift)\D*(cm\W*1\W*|1/cm\W*)?|"
     r"(wave|wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*"

@@ -1,0 +1,38 @@
+"""The classical estimate of ω, and several fits side by side."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.engines.projection import Projection
+from bayesfda.fitted import Fit
+from bayesfda.results.omega import coefficient, over_t
+from bayesfda.results.smoothing import plug_in
+
+
+def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
+    curve = fit.curve(term)
+    return over_t(curve, _estimate(fit, fit.design.omega_rows(curve))).assign_attrs(term=curve.name)
+
+
+def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
+    """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf)."""
+    form = fit.solution.form
+    at, projection = plug_in(fit).solve(form), Projection(form, rows)
+    scores, _ = projection.along(at.rungs)
+    variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
+    return {
+        "estimate": projection.flat @ form.flat_outcome + scores @ at.means[0],
+        "se": np.sqrt(np.maximum(variance, 0) * at.squared_error[0] / at.residual_dof[0]),
+    }
+
+
+def side_by_side(fits: Mapping[str, Fit], term: str | None, prob: float) -> xr.Dataset:
+    if len({fit.layout.quadrature for fit in fits.values()}) > 1:
+        raise ValueError("The fits use different quadratures, so their ω are in different units.")
+    datasets = [coefficient(fit, term, prob).merge(frequentist(fit, term), compat="override") for fit in fits.values()]
+    joined = xr.concat([each.reset_coords("segment") for each in datasets], pd.Index(fits, name="model"), join="outer")
+    return joined.set_coords("segment")
