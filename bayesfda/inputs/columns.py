@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import label_families, parse_label
+from bayesfda.inputs.labels import label_families, parse_label, written_unit
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing, warn
 
@@ -37,6 +37,8 @@ class Columns:
     prefix: str
     names: tuple[Hashable, ...] | None  # set where columns are known by name alone
     by_prefix: bool
+    unit: str = ""  # of the labels, as the user wrote it
+    axis: str = ""  # a DataArray's name for t
 
     @classmethod
     def select(cls, table: Table, selector: Selector, taken: Collection[Hashable] = ()) -> Self:
@@ -68,6 +70,8 @@ class Columns:
             family.prefix if family else "",
             tuple(table.names(indices)) if by_name else None,
             isinstance(selector, str),
+            _unit(table, indices) if family else "",
+            table.axis,
         )
 
     def find(self, table: Table, taken: Collection[Hashable] = ()) -> tuple[Array, Array | None]:
@@ -99,6 +103,10 @@ def match_positions(wanted: Array, found: Array) -> Array:
     nearest = order[np.searchsorted((found[order][1:] + found[order][:-1]) / 2, wanted)]
     tolerance = SAME_POINT * np.diff(np.sort(wanted)).min() if len(wanted) > 1 else 0
     return np.where(np.abs(found[nearest] - wanted) <= tolerance, nearest, -1)
+
+
+def _unit(table: Table, columns: Array) -> str:
+    return table.unit or written_unit(table.names(columns[:1])[0])
 
 
 def _families(labels: pd.Index | None) -> list[Family]:

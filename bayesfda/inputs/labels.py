@@ -45,6 +45,19 @@ def parse_label(label: Hashable) -> GridLabel | None:
     return None
 
 
+def written_unit(label: Hashable) -> str:
+    """The unit after a label's number, in the user's own letters: "MHz" of "60 (MHz)". Dates and times have none."""
+    if isinstance(label, tuple):
+        return written_unit(label[-1])
+    if not isinstance(label, str) or not (parsed := parse_label(label)) or not parsed.unit:
+        return ""
+    ending = label.strip()[-len(parsed.unit) :]
+    if ending.lower() != parsed.unit:
+        return ""
+    unit = ending.lstrip("_ ")
+    return unit[1:-1].strip() if unit[:1] + unit[-1:] in ("()", "[]") else unit
+
+
 def _parse_text(text: str) -> GridLabel | None:
     if match := _DATE.fullmatch(text):
         with suppress(ValueError):

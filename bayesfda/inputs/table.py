@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,8 @@ class Table:
     data: Any
     labels: pd.Index | None
     index: pd.Index
+    axis: str = ""  # a DataArray's name for t
+    unit: str = ""  # the `units` attribute of that coordinate
 
     @classmethod
     def of(cls, X: Any) -> Self:
@@ -29,7 +31,10 @@ class Table:
                 raise ValueError(f"X is empty: it has {len(X)} rows and {X.shape[1]} columns.")
             return cls(X, X.columns, X.index)
         if "xarray" in sys.modules and isinstance(X, sys.modules["xarray"].DataArray) and X.ndim == 2:
-            return cls(_floats(X.data), X.indexes.get(X.dims[1]), X.get_index(X.dims[0]))
+            samples, axis = X.dims
+            name = "" if axis == "dim_1" else str(axis)  # xarray's stand-in for no name
+            unit = str(X[axis].attrs.get("units", ""))
+            return cls(_floats(X.data), X.indexes.get(axis), X.get_index(samples), name, unit)
         values = _floats(X)
         return cls(values, None, pd.RangeIndex(len(values)))
 
@@ -42,7 +47,7 @@ class Table:
 
     def take(self, rows: Array) -> Self:
         data = self.data.iloc[rows] if isinstance(self.data, pd.DataFrame) else self.data[rows]
-        return type(self)(data, self.labels, self.index[rows])
+        return replace(self, data=data, index=self.index[rows])
 
     @property
     def is_lazy(self) -> bool:
@@ -50,14 +55,15 @@ class Table:
 
     def loaded(self, rows: slice = slice(None)) -> Self:
         """Some rows of a Dask array, in memory."""
-        return type(self)(in_memory(self.data[rows], "This call"), self.labels, self.index[rows])
+        return replace(self, data=in_memory(self.data[rows], "This call"), index=self.index[rows])
 
     def mapped(self, function: Callable[[Self], Array], width: int) -> Any:
         """A Dask array of `function` applied to each chunk of rows, evaluated when it is needed."""
-        cls, labels, index = type(self), self.labels, self.index
+        frame = replace(self, data=None)  # the workers get the labels, and not the whole array
 
         def apply(chunk: Array, block_info: Any) -> Array:
-            return function(cls(chunk, labels, index[slice(*block_info[0]["array-location"][0])]))
+            rows = slice(*block_info[0]["array-location"][0])
+            return function(replace(frame, data=chunk, index=frame.index[rows]))
 
         return self.data.map_blocks(apply, chunks=(self.data.chunks[0], (width,)), meta=np.empty((0, 0)))
 
