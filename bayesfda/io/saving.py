@@ -17,7 +17,7 @@ from bayesfda.assessment import calibration, held_out
 from bayesfda.assessment.units import units_of
 from bayesfda.estimators import FunctionalEstimator
 from bayesfda.fitted import Fit
-from bayesfda.io.atomic import replacing
+from bayesfda.io.atomic import write_files
 from bayesfda.io.records import VECTORS, Encoded, decode, encode
 from bayesfda.results import new_data, smoothing
 
@@ -27,8 +27,8 @@ FORMAT_VERSION = 1
 
 def save(estimator: Any, path: str | PathLike[str]) -> None:
     """Write a fitted estimator to `path`. An existing file is replaced only once the new one is complete."""
-    with replacing(path) as unfinished:
-        _as_dataset(estimator).to_netcdf(unfinished, engine="h5netcdf")
+    # HDF5 writes to memory, because it takes the whole process down when a write to disk fails.
+    write_files({Path(path): _as_dataset(estimator).to_netcdf(engine="h5netcdf")})
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -212,13 +212,9 @@ def test_bad_files_are_refused_by_name(tmp_path):
         bf.load(tmp_path / "absent.nc")
 
 
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+def test_a_failed_save_leaves_the_old_file(tmp_path):
     class Mine(bf.Ridge):
         pass
-
-    def fill_the_disk(self, path, **options):
-        path.write_text("half")
-        raise OSError("No space left on device")
 
     path = tmp_path / "model.nc"
     path.write_text("old")
@@ -226,7 +222,22 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         bf.FunctionalRegressor().save(path)
     with pytest.raises(TypeError, match="Cannot save 'Mine'"):
         bf.FunctionalRegressor(Mine()).fit(X, y).save(path)
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        bf.FunctionalRegressor(bf.Ridge()).fit(X, y).save(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.nc", "old")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs a limit on the size of files.")
+def test_a_write_that_the_system_refuses_is_an_ordinary_error(tmp_path):
+    script = """
+import resource, bayesfda as bf
+fit = bf.FunctionalRegressor(bf.Ridge()).fit(*bf.load_gasoline())
+for size in (0, 1000, 50_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+    try:
+        fit.save("model.nc")
+    except OSError as error:
+        print(error.strerror, error.filename)
+"""
+    (tmp_path / "model.nc").write_text("old")
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert run.stdout.splitlines() == ["File too large model.nc"] * 3
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.nc", "old")]
