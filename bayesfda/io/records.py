@@ -22,6 +22,7 @@ from sklearn.base import BaseEstimator
 
 import bayesfda
 from bayesfda.arrays import Array
+from bayesfda.io.row_labels import LABEL_BUILDERS, arrow_dtype_parts, index_parts, label_parts
 
 VECTORS = {"floats": np.float64, "integers": np.int64}
 VECTOR_OF_KIND = {"f": "floats"} | dict.fromkeys("biumM", "integers")
@@ -66,7 +67,7 @@ def decode(encoded: Encoded) -> Any:
         vector = encoded.vectors[VECTOR_OF_KIND[np.dtype(dtype).kind]]
         return vector[start : start + prod(shape)].astype(dtype).reshape(shape, order=order)
 
-    builders = _BUILDERS | {"numbers": numbers}
+    builders = _BUILDERS | LABEL_BUILDERS | {"numbers": numbers}
     built: list[Any] = []
     for kind, *parts in encoded.nodes:
         built.append(builders[kind](*(built[part[0]] if isinstance(part, list) else part for part in parts)))
@@ -87,19 +88,18 @@ def _take_apart(value: Any) -> tuple[Any, ...]:
         case sparse.sparray():
             by_row = value.tocsr()
             return "sparse", value.format, value.shape, by_row.data, by_row.indices, by_row.indptr
-        case pd.RangeIndex():
-            return "index", range(value.start, value.stop, value.step), "int64", value.name
-        case pd.MultiIndex():
-            return "multi-index", *map(value.get_level_values, range(value.nlevels))
         case pd.Index():
-            dtype = "object" if isinstance(value, pd.IntervalIndex) else str(value.dtype)
-            return "index", _plain_labels(value), dtype, value.name
+            return index_parts(value)
+        case pd.ArrowDtype():
+            return arrow_dtype_parts(value)
         case pd.Series():
             return "series", value.to_numpy(), value.index, value.name
         case pd.DataFrame():
             return "frame", value.to_numpy(), value.index, value.columns
         case xr.DataArray():
             return _take_apart(value.to_series())
+    if parts := label_parts(value):
+        return parts
     name, arguments = type(value).__name__, _arguments(value)
     if record_class(name, frozenset(arguments)) is not type(value):
         raise TypeError(f"Cannot save {name!r}: a file holds only data and bayesfda's own classes.")
@@ -110,17 +110,6 @@ def _arguments(record: Any) -> dict[str, Any]:
     if is_dataclass(record):
         return {field.name: getattr(record, field.name) for field in fields(record)}
     return record.get_params(deep=False) if isinstance(record, BaseEstimator) else {}
-
-
-def _plain_labels(index: pd.Index) -> Array | list[Any]:
-    """Labels such as periods and zoned times go as text, which their index's dtype reads back."""
-    labels = index.to_numpy()
-    if labels.dtype.kind != "O":
-        return labels
-    return [
-        label if isinstance(label, str | int | float | tuple) else None if pd.isna(label) else str(label)
-        for label in index.tolist()
-    ]
 
 
 def _record(name: str, arguments: dict[str, Any]) -> Any:
@@ -143,8 +132,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "range": range,
     "labels": lambda dtype, shape, *items: np.fromiter(items, dtype).reshape(shape),
     "sparse": _sparse,
-    "index": lambda labels, dtype, name: pd.Index(labels, dtype=dtype, name=name, tupleize_cols=False),
-    "multi-index": lambda *levels: pd.MultiIndex.from_arrays(levels),
     "series": lambda values, index, name: pd.Series(values, index, name=name),
     "frame": pd.DataFrame,
     "record": _record,

@@ -13,8 +13,6 @@ RECORDED = json.loads((HERE / "answers.json").read_text())
 
 @pytest.mark.parametrize("name", RECORDED)
 def test_a_released_file_gives_its_recorded_answers(name):
-    if name == "labels_zoned":
-        pytest.xfail("A dateutil time zone does not load yet.")
     fit = bf.load(MODELS / f"{name}.nc")
     found = answers(name, fit)
     assert repr(fit.model) == RECORDED[name]["repr"]
