@@ -14,6 +14,14 @@ def is_lazy(array: Any) -> bool:
     return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)
 
 
+def whole_rows(array: Any) -> Any:
+    """Floats in chunks of whole rows, with NaN for what was masked."""
+    from dask.array import ma
+
+    sized = array.compute_chunk_sizes() if np.isnan(array.size) else array
+    return ma.filled(sized.astype(float), np.nan).rechunk({1: -1})
+
+
 def chunk_rows(array: Any) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *array.chunks[0]]).tolist())]
 

@@ -15,8 +15,10 @@ from bayesfda.messages import counted, listing, warn
 def predict(options: PredictCommand) -> None:
     estimator = load(options.model)
     layout, target = estimator._fitted.layout, estimator._fitted.observed.name
-    terms = [reader.name for reader in (*layout.covariates, *layout.groups)]
-    table = tables.read(options.file, options.references, options.id, terms)
+    readers = (*layout.covariates, *layout.groups)
+    terms = [reader.name for reader in readers]
+    with_levels = [reader.name for reader in readers if reader.levels is not None]
+    table = tables.read(options.file, options.references, options.id, terms, with_levels)
     exposure = tables.amounts(table, options.exposure)
     X = table.drop(columns=[name for name in (target, specs.value(target)) if name in table and name not in terms])
 

@@ -8,15 +8,20 @@ import pandas as pd
 from bayesfda.cli import specs
 from bayesfda.inputs.labels import label_families
 from bayesfda.io.tables.dropouts import detector_dropouts
-from bayesfda.io.tables.reading import read_table
+from bayesfda.io.tables.reading import read_with_roles
 from bayesfda.messages import listing, warn
 
 LEAST_POINTS = 5  # fewer labels than this, such as C16 and C18, are lab values rather than a grid
 
 
-def read(file: Path, references: Path | None, id: str | None, wanted: Collection[str | None]) -> pd.DataFrame:
-    """Rows without ids are numbered from 1. The ids are also a column if that is `wanted`, as for a group."""
-    table = read_table(file, references, id)
+def read(
+    file: Path, references: Path | None, id: str | None, wanted: Collection[str | None], as_text: Collection[str] = ()
+) -> pd.DataFrame:
+    """Rows without ids are numbered from 1. The ids are also a column if that is `wanted`, as for a group.
+
+    The columns `as_text` hold levels, which are kept as they were written.
+    """
+    table = read_with_roles(file, references, id, as_text)
     if dropouts := detector_dropouts(table):
         warn(dropouts)
     if isinstance(table.index, pd.RangeIndex):
@@ -24,7 +29,8 @@ def read(file: Path, references: Path | None, id: str | None, wanted: Collection
     name = table.index.name
     if name is None or name not in wanted:
         return table
-    return pd.concat([table.index.to_frame(), table], axis=1)
+    ids = table.index.to_frame()
+    return pd.concat([ids.mask(ids == ""), table], axis=1)  # rows without an id are not one group
 
 
 def label(table: pd.DataFrame, name: str) -> Hashable:
@@ -47,13 +53,16 @@ def outcome(table: pd.DataFrame, name: str, is_class: bool) -> pd.Series:
         return column.convert_dtypes().astype(object)  # so that the classes are 0 and 1, not 0.0 and 1.0
     if column.dtype.kind == "f":
         return column
-    words = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
+    numbers = pd.to_numeric(column, errors="coerce")
+    words = column[numbers.isna() & column.notna()]
+    if words.empty:
+        return numbers.astype(float)
     advice = "For two classes, add --family binary."
     if column.nunique() != 2:
         numeric = [other for other in off_grid(table) if table[other].dtype.kind == "f"]
         advice = f"The numeric columns are {listing(numeric, 12)}." if numeric else "No other lab column is numeric."
-    where = f": it holds {listing(words.unique(), 3)} in rows {listing(words.index, 3)}" if len(words) else ""
-    raise ValueError(f"The target {name!r} is not numeric{where}. {advice}")
+    where = f"it holds {listing(words.unique(), 3)} in rows {listing(words.index, 3)}"
+    raise ValueError(f"The target {name!r} is not numeric: {where}. {advice}")
 
 
 def amounts(table: pd.DataFrame, name: str | None) -> pd.Series | float | None:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import label_families, parse_label, written_unit
+from bayesfda.inputs.labels import label_families, parse_label, same_unit, written_unit
+from bayesfda.inputs.misfits import refuse_damaged_labels, strays
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing, warn
 
@@ -25,6 +26,9 @@ class Family(NamedTuple):
     columns: Array
     positions: Array
     prefix: str
+
+    def only(self, kept: Array) -> "Family":
+        return Family(self.columns[kept], self.positions[kept], self.prefix)
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,15 @@ class Columns:
         family = None
         if isinstance(selector, str):
             family = _prefixed(table, selector, taken)
+            refuse_damaged_labels(table, family.columns, family.positions, taken)
             indices = family.columns
         elif selector is not None:
             indices = _listed(table, selector)
             found = _families(None if table.labels is None else table.labels[indices])
             family = found[0] if found and len(found[0].columns) == len(indices) else None
         elif family := _main_family(table, taken):
+            family = _without_strays(table, family)
+            refuse_damaged_labels(table, family.columns, family.positions, taken)
             indices = family.columns
             if table.width - len(taken) - len(indices) >= max(10, 0.9 * len(indices)):
                 warn(
@@ -76,6 +83,12 @@ class Columns:
 
     def find(self, table: Table, taken: Collection[Hashable] = ()) -> tuple[Array, Array | None]:
         """The curve's columns in new data, with their positions unless they already stand in the training order."""
+        if self.axis and table.axis and table.index.name == self.axis:
+            raise ValueError(
+                f"The model was fitted on curves along {self.axis!r}, which is X's first dimension. "
+                f"Put it last with X.transpose(..., {self.axis!r})."
+            )
+        self._refuse_other_unit(table.unit)
         labels = table.labels
         if labels is not None and not (isinstance(labels, pd.RangeIndex) and labels.start == 0 and labels.step == 1):
             if self.names is not None:
@@ -84,6 +97,7 @@ class Columns:
             if family and self.prefix and family.prefix not in ("", self.prefix):
                 raise ValueError(f"The model was fitted on columns {self.prefix!r}…, but X has {family.prefix!r}….")
             if family:
+                family = self._as_in_training(table, family, taken)
                 return family.columns, family.positions
             if self.positions is not None:
                 raise ValueError(f"X has no grid-labelled columns; the model's grid is {listing(self.positions)}.")
@@ -96,6 +110,22 @@ class Columns:
             "one row a curve, on the grid of the fit."
         )
 
+    def _as_in_training(self, table: Table, family: Family, taken: Collection[Hashable]) -> Family:
+        """Check the labels of new data, and pass over strays if the rest is the grid of the fit."""
+        self._refuse_other_unit(_unit(table, family.columns))
+        if self.positions is None or np.array_equal(family.positions, self.positions):
+            return family
+        found = match_positions(self.positions, family.positions)
+        if (found < 0).any():
+            refuse_damaged_labels(table, family.columns, family.positions, taken)
+            return family
+        is_known = np.isin(np.arange(len(family.columns)), found)
+        return family.only(is_known | ~strays(family.positions))
+
+    def _refuse_other_unit(self, unit: str) -> None:
+        if self.unit and unit and not same_unit(self.unit, unit):
+            raise ValueError(f"The model was fitted on a grid in {self.unit!r}, but X's is in {unit!r}.")
+
 
 def match_positions(wanted: Array, found: Array) -> Array:
     """For each wanted position, its index in `found`, or −1."""
@@ -103,6 +133,18 @@ def match_positions(wanted: Array, found: Array) -> Array:
     nearest = order[np.searchsorted((found[order][1:] + found[order][:-1]) / 2, wanted)]
     tolerance = SAME_POINT * np.diff(np.sort(wanted)).min() if len(wanted) > 1 else 0
     return np.where(np.abs(found[nearest] - wanted) <= tolerance, nearest, -1)
+
+
+def _without_strays(table: Table, family: Family) -> Family:
+    """A data frame may hold lab values under a label such as 2024. Every column of a DataArray is a point."""
+    if not isinstance(table.data, pd.DataFrame) or not (stray := strays(family.positions)).any():
+        return family
+    rest = family.only(~stray)
+    warn(
+        f"Left {listing(table.names(family.columns[stray]))} out of the curve, as no part of the grid from "
+        f"{rest.positions.min():g} to {rest.positions.max():g}. To choose the columns, use terms=[Curve(columns)]."
+    )
+    return rest
 
 
 def _unit(table: Table, columns: Array) -> str:
@@ -131,7 +173,7 @@ def _free_families(table: Table, taken: Collection[Hashable]) -> list[Family]:
     if not taken or table.labels is None:
         return families
     free = ~table.labels.isin(taken)
-    return [Family(c[free[c]], positions[free[c]], prefix) for c, positions, prefix in families if free[c].any()]
+    return [family.only(free[family.columns]) for family in families if free[family.columns].any()]
 
 
 def _main_family(table: Table, taken: Collection[Hashable], prefer: str = "") -> Family | None:

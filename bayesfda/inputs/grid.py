@@ -12,6 +12,7 @@ from bayesfda.messages import listing
 
 QUADRATURES = ("trapezoid", "sum")
 GAP_FACTOR = 3.5  # a step this many times its larger neighbours is a cut-out region
+GROWTH = 1.05  # steps that each exceed the last by this factor are a widening grid, such as a logarithmic one
 NEIGHBOURS = 8  # steps looked at on each side
 
 
@@ -89,6 +90,9 @@ def _cut_outs(steps: Array) -> Array:
     """Which steps are far longer than those around them. Two other long steps nearby do not hide one."""
     broken = steps > GAP_FACTOR * steps.min(initial=np.inf)
     if broken.any():
+        growth = steps[1:] / steps[:-1]
+        if (growth > GROWTH).all() or (growth < 1 / GROWTH).all():
+            return np.zeros_like(broken)
         around = sliding_window_view(np.pad(steps, NEIGHBOURS, constant_values=np.nan), 2 * NEIGHBOURS + 1)[broken]
         around = np.sort(np.delete(around, NEIGHBOURS, axis=1), axis=1)
         large = (0.87 * (np.isfinite(around).sum(axis=1) - 1)).astype(int)

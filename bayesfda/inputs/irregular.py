@@ -2,30 +2,33 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.frames import as_pandas
 
 FEWEST_POINTS, MOST_POINTS = 50, 1000  # bounds on the size of a working grid
 MARGIN = 0.05  # the share of its span by which an observation may lie past the working grid
 
 
-def pivot_curves(table: pd.DataFrame, id: Hashable, t: Hashable, value: Hashable, prefix: str = "") -> pd.DataFrame:
+def pivot_curves(table: Any, id: Hashable, t: Hashable, value: Hashable, prefix: str = "") -> pd.DataFrame:
     """Turn one row an observation into one row a curve, with NaN where a curve was not observed.
 
     Other columns that are constant within each id, such as the outcome and covariates, are carried along; they may be
     blank on some of an id's rows. Those that vary within an id are left out, with a warning.
 
     Args:
-        table: The observations, in long format.
+        table: The observations, as a data frame in long format.
         id: The column that says which curve a row belongs to. It becomes the index, in order of first appearance.
         t: The column of numeric positions.
         value: The column of measurements.
         prefix: If given, the curve's columns are labelled f"{prefix}{t}" rather than by the number t.
     """
+    table = as_pandas(table)
     _check_columns(table, [id, t, value])
     positions, measurements = _numbers(table[t]), _numbers(table[value])
     for name, bad in ((id, table[id].isna().to_numpy()), (t, ~np.isfinite(positions))):

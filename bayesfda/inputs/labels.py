@@ -1,10 +1,11 @@
 """Read grid positions from column labels such as 900, "900", "wl900", "900 nm", "2020-01-31" or "06:30"."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from math import copysign, isfinite
 from numbers import Real
 from typing import NamedTuple
@@ -13,12 +14,29 @@ from typing import NamedTuple
 ID_NAME = re.compile(
     r"#? ?((sample|spectrum|specimen|file)[ _.-]?(id|name|no\.?|nr\.?|number|code|#)?|samples|id|name)", re.IGNORECASE
 )
+# What the grid of a spectrum is called, likewise.
+AXIS_NAME = re.compile(
+    r"\W*((wave[ _-]?(length|number)|wellen|longueur d.onde|raman.?shift|x[ _-]?axis)\D*(cm\W*1\W*|1/cm\W*)?|"
+    r"(rel\W*)?(wave|wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*(nm|cm\W*1)?\W*|cm⁻¹\W*)",
+    re.IGNORECASE | re.DOTALL,
+)
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _UNIT = r"\W*(?:cm\W*1|1/cm)\W*|\D*"
 _LABEL = re.compile(rf"(?P<prefix>.*?)(?P<minus>-?)(?P<number>{_NUMBER})(?P<unit>{_UNIT})", re.DOTALL)
 _DATE = re.compile(r"(?P<prefix>\D*)(?P<date>\d{4}-\d\d-\d\d(?:[ t][\d:]+)?)")
-_CLOCK = re.compile(r"(?P<prefix>\D*)(?P<hours>\d\d?):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?")
+_CLOCK = re.compile(
+    r"(?P<prefix>\D*)(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?"
+)
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d?,\d{3}(?!\d)")
+_SPELLINGS = {
+    "cm-1": r"cm1|1cm|percm|(inverse|reciprocal)(cm|centimet(er|re)s?)|wavenumbers?",
+    "nm": r"nanomet(er|re)s?",
+    "um": r"μm|microns?|micromet(er|re)s?",
+    "s": r"secs?|seconds?",
+    "min": r"mins|minutes?",
+    "h": r"hrs?|hours?",
+    "d": r"days?",
+}
 
 
 class GridLabel(NamedTuple):
@@ -38,6 +56,10 @@ def parse_label(label: Hashable) -> GridLabel | None:
             return GridLabel(float(label), "", "")
         case datetime():
             return GridLabel((label.replace(tzinfo=None) - datetime(1970, 1, 1)) / timedelta(days=1), "", "date")
+        case date():
+            return parse_label(datetime.combine(label, time()))
+        case time():
+            return parse_label(label.replace(tzinfo=None).isoformat())
         case timedelta():
             return GridLabel(label / timedelta(hours=1), "", "time")
         case (*levels, last) if parsed := parse_label(last):
@@ -58,13 +80,24 @@ def written_unit(label: Hashable) -> str:
     return unit[1:-1].strip() if unit[:1] + unit[-1:] in ("()", "[]") else unit
 
 
+def same_unit(one: str, other: str) -> bool:
+    """Whether two spellings, such as "cm-1" and "1/cm", name one unit."""
+    return _usual_spelling(one) == _usual_spelling(other)
+
+
+def _usual_spelling(unit: str) -> str:
+    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", unit).lower())
+    return next((usual for usual, others in _SPELLINGS.items() if re.fullmatch(others, letters)), letters)
+
+
 def _parse_text(text: str) -> GridLabel | None:
     if match := _DATE.fullmatch(text):
         with suppress(ValueError):
             parsed = parse_label(datetime.fromisoformat(match["date"]))
             return parsed and parsed._replace(prefix=match["prefix"].strip())
     if match := _CLOCK.fullmatch(text):
-        hours = int(match["hours"]) + int(match["minutes"]) / 60 + int(match["seconds"] or 0) / 3600
+        whole_hours = 24 * int(match["days"] or 0) + int(match["hours"])
+        hours = whole_hours + int(match["minutes"]) / 60 + float(match["seconds"] or 0) / 3600
         return GridLabel(hours, match["prefix"].strip(), "time")
     if match := _LABEL.fullmatch(text):
         position = float(match["number"].replace(",", "."))

@@ -8,12 +8,14 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.frames import evaluated
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
 
 def per_row(values: Any, table: Table, name: str) -> Array:
     """One value for each row of X, in X's order."""
+    values = evaluated(values)
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     array = np.asarray(values)
@@ -24,10 +26,16 @@ def per_row(values: Any, table: Table, name: str) -> Array:
     if array.ndim != 1:
         advice = " Fit several outcomes one at a time." if name == "y" and array.ndim == 2 else ""
         raise ValueError(f"{name} must be a 1d array with one value a row, but has shape {array.shape}.{advice}")
+    index = _row_labels(values)
+    if table.axis and index is not None and index.name == table.axis:
+        raise ValueError(
+            f"{name} runs along {table.axis!r}, which is X's second dimension. "
+            f"Put the samples first with X.transpose({table.axis!r}, ...)."
+        )
     if len(array) != len(table):
         advice = " X looks transposed: it needs one row a curve." if len(array) == table.width else ""
         raise ValueError(f"The lengths differ: X has {len(table)} rows, but {name} has {len(array)}.{advice}")
-    if _misaligned(values, table):
+    if index is not None and _misaligned(index, table):
         raise ValueError(
             f"X and {name} share row labels, but in a different order. Pair them by label with {name}.loc[X.index], "
             f"or by position with {name}.to_numpy()."
@@ -35,10 +43,14 @@ def per_row(values: Any, table: Table, name: str) -> Array:
     return array
 
 
-def _misaligned(values: Any, table: Table) -> bool:
-    """An index that only counts rows says nothing, unless the other is a shuffle of it."""
+def _row_labels(values: Any) -> pd.Index | None:
     index = values.get_index(values.dims[0]) if hasattr(values, "get_index") else getattr(values, "index", None)
-    if not isinstance(index, pd.Index) or table.labels is None or index.equals(table.index):
+    return index if isinstance(index, pd.Index) else None
+
+
+def _misaligned(index: pd.Index, table: Table) -> bool:
+    """An index that only counts rows says nothing, unless the other is a shuffle of it."""
+    if table.labels is None or index.equals(table.index):
         return False
     ours, theirs = table.index.tolist(), index.tolist()
     if list(range(len(index))) in (ours, theirs):

@@ -1,5 +1,6 @@
-"""One view of an array, a DataFrame or a DataArray, in memory or backed by Dask."""
+"""One view of an array, any data frame or a DataArray, in memory or backed by Dask."""
 
+import re
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -10,7 +11,8 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from bayesfda.arrays import Array
-from bayesfda.chunks import in_memory, is_lazy
+from bayesfda.chunks import in_memory, is_lazy, whole_rows
+from bayesfda.inputs.frames import as_pandas, samples_first
 from bayesfda.messages import listing
 
 
@@ -26,17 +28,22 @@ class Table:
 
     @classmethod
     def of(cls, X: Any) -> Self:
+        if "xarray" in sys.modules and isinstance(X, sys.modules["xarray"].DataArray) and X.ndim == 2:
+            return cls._of_data_array(samples_first(X))
+        X = as_pandas(X)
         if isinstance(X, pd.DataFrame):
             if X.empty:
                 raise ValueError(f"X is empty: it has {len(X)} rows and {X.shape[1]} columns.")
             return cls(X, X.columns, X.index)
-        if "xarray" in sys.modules and isinstance(X, sys.modules["xarray"].DataArray) and X.ndim == 2:
-            samples, axis = X.dims
-            name = "" if axis == "dim_1" else str(axis)  # xarray's stand-in for no name
-            unit = str(X[axis].attrs.get("units", ""))
-            return cls(_floats(X.data), X.indexes.get(axis), X.get_index(samples), name, unit)
         values = _floats(X)
         return cls(values, None, pd.RangeIndex(len(values)))
+
+    @classmethod
+    def _of_data_array(cls, X: Any) -> Self:
+        samples, axis = X.dims
+        name = "" if re.fullmatch(r"dim_\d", str(axis)) else str(axis)  # xarray's stand-in for no name
+        unit = str(X[axis].attrs.get("units", ""))
+        return cls(_floats(X.data), X.indexes.get(axis), X.get_index(samples), name, unit)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -105,7 +112,7 @@ class Table:
 
 def _floats(X: Any) -> Array:
     if is_lazy(X) and X.ndim == 2 and X.dtype.kind in "fiu":
-        return (X.compute_chunk_sizes() if np.isnan(X.size) else X).astype(float).rechunk({1: -1})
+        return whole_rows(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:

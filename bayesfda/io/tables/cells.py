@@ -40,10 +40,14 @@ class Cells:
     at: Array  # (rows, columns) of indices into the three above
     lines: Array  # the line of the file that each stored row came from
     lengths: Array  # the number of cells each stored row had before padding
+    anchors: Array | None = None  # in a workbook, for each stored cell, the first of the cells merged with it
 
     @classmethod
-    def from_rows(cls, rows: Iterable[tuple[int, list[str]]], likely_mark: str) -> Self:
-        """Store numbered rows. `likely_mark` is the decimal mark to assume if no number shows it."""
+    def from_rows(cls, rows: Iterable[tuple[int, list[str]]], likely_mark: str, typed: Array | None = None) -> Self:
+        """Store numbered rows. `likely_mark` is the decimal mark to assume if no number shows it.
+
+        `typed` marks the cells that a workbook holds as numbers, to which no doubt about marks applies.
+        """
         lines, lengths, batches, width = [], [], [], 0
         batch: list[str] = [""]  # cell 0 pads short rows
         for line, row in rows:
@@ -62,7 +66,11 @@ class Cells:
         at[present] = np.arange(1, sum(lengths) + 1, dtype=np.int32)
         text = pa.concat_arrays(strings)
         all_numbers, all_kinds = np.concatenate(numbers), np.concatenate(kinds)
-        _settle_decimal_mark(text, all_numbers, all_kinds, likely_mark)
+        is_written = np.ones(len(text), bool)
+        if typed is not None:
+            is_written[at[typed]] = False
+            all_kinds[~is_written & (all_kinds == Kind.GROUPED)] = Kind.NUMBER
+        _settle_decimal_mark(text, all_numbers, all_kinds, is_written, likely_mark)
         return cls(text, all_numbers, all_kinds, at, np.array(lines), np.array(lengths))
 
     def __len__(self) -> int:
@@ -73,6 +81,22 @@ class Cells:
 
     def transposed(self) -> Self:
         return replace(self, at=self.at.T)
+
+    @property
+    def continued(self) -> Array:
+        """Which cells are merged with the one above."""
+        continued = np.zeros(self.at.shape, bool)
+        if self.anchors is not None:
+            anchors = self.anchors[self.at]
+            continued[1:] = anchors[1:] == anchors[:-1]
+        return continued
+
+    def filled_down(self) -> Self:
+        """A cell that is merged over several rows holds for each of them."""
+        if self.anchors is None:
+            return self
+        rows = np.where(self.continued, 0, np.arange(len(self))[:, None])
+        return replace(self, at=np.take_along_axis(self.at, np.maximum.accumulate(rows), axis=0))
 
     @property
     def kinds(self) -> Array:
@@ -126,12 +150,12 @@ def _parse(batch: list[str]) -> tuple[pa.Array, Array, Array]:
     return strings, numbers, kinds
 
 
-def _settle_decimal_mark(strings: pa.Array, numbers: Array, kinds: Array, likely_mark: str) -> None:
+def _settle_decimal_mark(strings: pa.Array, numbers: Array, kinds: Array, is_written: Array, likely_mark: str) -> None:
     """Accept "1,234" as a decimal if another cell, such as "0,5", shows the comma to be a decimal mark."""
     doubtful = (kinds == Kind.GROUPED) & ~np.isnan(numbers)
     if not doubtful.any():
         return
-    certain = kinds == Kind.NUMBER
+    certain = is_written & (kinds == Kind.NUMBER)
     holds = {mark: pc.match_substring(strings, mark).to_numpy(zero_copy_only=False) for mark in ".,"}
     shown = "".join(mark for mark in holds if (holds[mark] & certain).any())
     for mark in shown or likely_mark:

@@ -3,11 +3,8 @@
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import ID_NAME
+from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind
-from bayesfda.io.tables.vocabulary import (
-    AXIS_NAME,
-)
 from bayesfda.messages import warn
 
 _MOST_DETAIL_LINES = 200
@@ -36,6 +33,10 @@ def trim(cells: Cells) -> tuple[Cells, list[str]]:
 def _first_table_row(cells: Cells, filled: Array) -> int:
     """Titles and "key, value" lines fill less of the width than the header does."""
     counts = filled.sum(axis=1)
+    # Ids that are each merged over a sample's columns fill their row. One merged title does not.
+    continued = cells.transposed().continued.T
+    n_merged = (filled[:, :-1] & continued[:, 1:]).sum(axis=1)
+    counts += np.where(n_merged > 1, continued.sum(axis=1), 0)
     if counts.max() > 2:
         third_column = np.flatnonzero(filled[counts.argmax()])[2]
         return int(np.argmax((2 * counts > counts.max()) & filled[:, third_column:].any(axis=1)))

@@ -1,17 +1,22 @@
 """Turn labels and cells into a DataFrame of numeric columns, text columns and an index of sample ids."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
+from bayesfda.io.tables.ids import holds_ids, refuse_shortened, written_ids
 from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter
 from bayesfda.messages import warn
 
 
-def build_frame(labels: list[Label], body: Cells, id_column: int | None, *, as_index: bool = True) -> pd.DataFrame:
+def build_frame(
+    labels: list[Label], body: Cells, id_column: int | None, as_text: Collection[str], *, as_index: bool = True
+) -> pd.DataFrame:
+    """The columns named in `as_text` hold ids or categories, whatever they look like."""
     kinds = body.kinds
     if id_column != 0 and UNNAMED.fullmatch(str(labels[0])):  # row names beside the ids
         labels = ["row", *labels[1:]]
@@ -24,17 +29,22 @@ def build_frame(labels: list[Label], body: Cells, id_column: int | None, *, as_i
 
     is_text = ((kinds == Kind.TEXT) | (kinds == Kind.GROUPED)).any(axis=0)
     if id_column is not None:
-        is_text[id_column] = True
+        refuse_shortened(labels[id_column], body[:, id_column])
     on_grid = {column for family in curve_families(labels) for column in family}
     texts = {}
-    for column in filter(is_text.__getitem__, columns):
+    for column in columns:
+        label = labels[column]
+        may_hold_ids = isinstance(label, str) and column not in on_grid
         if column == id_column:
             texts[column] = pd.Series(body[:, column].texts)
-        else:
-            _report_stray_text(labels[column], body[:, column], on_grid=column in on_grid)
+        elif label in as_text or (may_hold_ids and holds_ids(str(label), body[:, column])):
+            refuse_shortened(label, body[:, column])
+            texts[column] = written_ids(_text_column(body[:, column]))
+        elif is_text[column]:
+            _report_stray_text(label, body[:, column], on_grid=column in on_grid)
             texts[column] = _text_column(body[:, column])
 
-    numeric = [column for column in columns if not is_text[column]]
+    numeric = [column for column in columns if column not in texts]
     frame = pd.DataFrame(body[:, numeric].numbers, columns=numeric, copy=False)
     if texts:
         frame = pd.concat([frame, pd.DataFrame(texts)], axis=1)[columns]

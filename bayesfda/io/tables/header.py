@@ -1,12 +1,12 @@
-"""Take labels from one header row or two, and refuse rows that are not samples."""
+"""Take labels from the rows of the header, and refuse rows that are not samples."""
 
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import ID_NAME
+from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.vocabulary import (
-    AXIS_NAME,
+    DECLARATION,
     MIN_CURVE_POINTS,
     SUMMARY,
     UNIT,
@@ -14,12 +14,14 @@ from bayesfda.io.tables.vocabulary import (
     is_evenly_spaced,
     is_monotone,
 )
-from bayesfda.messages import warn
+from bayesfda.messages import listing, warn
 
 
 def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
     """One label a column, from one header row or two, and the rows of data."""
     labels, body = labels_of(table[0]), table[1:]
+    while len(body) > 1 and _declares_columns(body[0]):
+        body = body[1:]
     if len(body) > 1 and (_holds_grid(labels, body) or _holds_words(body)):
         labels, body = _merge(labels, body), body[1:]
     if above:
@@ -46,6 +48,12 @@ def labels_of(row: Cells) -> list[Label]:
 
 def _is_unit(label: Label) -> bool:
     return isinstance(label, str) and bool(UNIT.fullmatch(label))
+
+
+def _declares_columns(row: Cells) -> bool:
+    """Whether a row gives the columns' types or roles, such as "continuous" and "class"."""
+    words = row[row.kinds != Kind.BLANK].texts
+    return row.kinds.max() < Kind.NUMBER and 2 * sum(bool(DECLARATION.fullmatch(word)) for word in words) > len(words)
 
 
 def _holds_grid(labels: list[Label], body: Cells) -> bool:
@@ -100,14 +108,18 @@ def _within_data(values: Array, data: Cells) -> bool:
 def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
     columns = [column for column, label in enumerate(labels) if isinstance(label, float)]
     grid = np.array([labels[column] for column in columns])
-    if len(grid) < 2 or is_evenly_spaced(np.sort(grid)) or not _within_data(grid, body[:, columns]):
+    if len(grid) == 0 or is_evenly_spaced(np.sort(grid)):
+        return
+    if len(labels) == 1:
+        raise ValueError(f"Its one column starts with the number {grid[0]:g}. Add a header that names the column.")
+    if not _within_data(grid, body[:, columns]):
         return
     numeric = (body.kinds >= Kind.NUMBER).any(axis=0)
     names = [
         label for label, has_numbers in zip(labels, numeric, strict=True) if has_numbers and isinstance(label, str)
     ]
     if not any(not UNNAMED.fullmatch(name) for name in names) and not ID_NAME.fullmatch(str(labels[0])):
-        raise ValueError(f"Its first row looks like data ({grid[0]:g}, {grid[1]:g}, …). Add a header with the grid.")
+        raise ValueError(f"Its first row looks like data ({listing(grid[:2])}, …). Add a header with the grid.")
 
 
 def _refuse_repeated_header(header: Cells, body: Cells) -> None:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import ID_NAME, parse_label
+from bayesfda.inputs.labels import AXIS_NAME, ID_NAME, parse_label
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.header import labels_of
 from bayesfda.io.tables.vocabulary import (
-    AXIS_NAME,
     MIN_CURVE_POINTS,
     SAMPLE_PREFIX,
     UNIT,
@@ -16,6 +15,7 @@ from bayesfda.io.tables.vocabulary import (
     is_counter,
     is_evenly_spaced,
     is_monotone,
+    is_steady,
     prefix_of,
 )
 from bayesfda.messages import listing, warn
@@ -25,12 +25,15 @@ def with_grid_first(table: Cells) -> Cells:
     """If the only grid runs down a column that says so, put it first and set aside columns that are not samples."""
     labels = table[0].labels
     axes = [column for column, label in enumerate(labels) if AXIS_NAME.fullmatch(str(label))]
-    has_curves = any(not SAMPLE_PREFIX.fullmatch(prefix_of(labels[min(family)])) for family in curve_families(labels))
-    if len(axes) != 1 or has_curves or any(ID_NAME.fullmatch(str(label)) for label in labels):
+    if len(axes) != 1 or any(ID_NAME.fullmatch(str(label)) for label in labels):
         return table
     body = table[1:][table[1:, axes[0]].kinds >= Kind.NUMBER]
     if len(body) < MIN_CURVE_POINTS or 2 * len(np.unique(body[:, axes[0]].numbers)) <= len(body):
         return table
+    for family in curve_families(labels):  # numbers along the top are a grid, unless they only number the samples
+        names_samples = SAMPLE_PREFIX.fullmatch(prefix_of(labels[min(family)]))
+        if not names_samples and not (is_monotone(body[:, axes[0]].numbers) and _runs_down(body[:, list(family)])):
+            return table
     is_note = (body.kinds == Kind.TEXT).any(axis=0) & (body.kinds < Kind.NUMBER).all(axis=0)
     if is_note.any():
         warn(f"Skipped the text in {listing(table[0][is_note].labels)}, as samples are in columns.")
@@ -38,6 +41,18 @@ def with_grid_first(table: Cells) -> Cells:
     if is_counter(body[:, 0].numbers):  # row or pixel numbers
         skipped.add(0)
     return table[:, axes + [column for column in range(len(labels)) if column not in skipped]]
+
+
+def _runs_down(block: Cells) -> bool:
+    """Whether the values are far smoother down the columns than along the rows, the means of both aside."""
+    values = block.numbers
+    values = values[np.isfinite(values).all(axis=1)]
+    if len(values) < MIN_CURVE_POINTS:
+        return False
+    values = values - values.mean(axis=0)
+    values = values - values.mean(axis=1, keepdims=True)
+    down, across = (np.abs(np.diff(values, axis=axis)).mean() for axis in (0, 1))
+    return bool(2 * down < across)
 
 
 def has_samples_in_columns(table: Cells) -> bool:
@@ -52,13 +67,13 @@ def has_samples_in_columns(table: Cells) -> bool:
     has_grid_across = bool(family) and not names_samples and is_monotone(across)
 
     if isinstance(corner, float):  # no header at all, or a header of numbers alone
-        return is_evenly_spaced(np.append(corner, down), tolerance=0.2) and not is_evenly_spaced(table[0].numbers)
+        return is_steady(np.append(corner, down)) and not is_evenly_spaced(table[0].numbers)
     if AXIS_NAME.fullmatch(corner) or _has_named_axis(table):  # but the corner can also name a grid along the top
         is_grid_on_top = has_grid_across and not prefix and not is_counter(across)
         return not (is_grid_on_top and (is_counter(down) or not is_monotone(down)))
     if names_samples:
         return is_evenly_spaced(down) or (is_monotone(down) and bool(UNNAMED.fullmatch(corner)))
-    if not is_evenly_spaced(down, tolerance=0.2) or is_counter(down):
+    if not is_steady(down) or is_counter(down):
         return False
     if ID_NAME.fullmatch(corner):
         return not has_grid_across and bool((down % 1).any() or _has_lab_rows(table))

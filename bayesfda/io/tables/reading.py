@@ -1,6 +1,6 @@
 """Read a table of spectra as an instrument or a spreadsheet saved it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -33,14 +33,22 @@ def read_table(
 
     Returns:
         A DataFrame indexed by the ids, as text, if there are any. Labels that are plain numbers are floats.
-        Columns are float64, with NaN for missing cells, or text.
+        Columns are float64, with NaN for missing cells, or text. Ids that a number would alter are text.
 
     Raises:
         ValueError: The file is ambiguous, malformed or too large. The message names the cause.
         OSError: The file cannot be opened.
     """
+    return read_with_roles(path, references, id, as_text=())
+
+
+def read_with_roles(
+    path: str | PathLike[str], references: str | PathLike[str] | None, id: str | None, as_text: Collection[str]
+) -> pd.DataFrame:
+    """As `read_table`, for a caller who knows that the columns `as_text` hold ids or categories."""
     with _naming(Path(path)):
         labels, body = _read_samples(Path(path), id)
+        body = body.filled_down()
         if not (body.kinds >= Kind.NUMBER).any():
             raise ValueError("It has no column of numbers. Separate columns with commas, semicolons or tabs.")
         id_column = evident_id_column(labels, body) if id is None else find_column(labels, id)
@@ -48,11 +56,11 @@ def read_table(
             raise _no_ids(labels, id)
         ids = pd.Index([] if id_column is None else body[:, id_column].texts)
         is_long = ids.has_duplicates and not curve_families(labels)
-        table = build_frame(labels, body, id_column, as_index=not is_long)
+        table = build_frame(labels, body, id_column, as_text, as_index=not is_long)
     if references is None or id_column is None:
         return table
     with _naming(Path(references)):
-        return join_references(table, ids, _read_references(Path(references), str(labels[id_column])))
+        return join_references(table, ids, _read_references(Path(references), str(labels[id_column]), as_text))
 
 
 def _read_samples(path: Path, id: str | None) -> tuple[list[Label], Cells]:
@@ -63,12 +71,12 @@ def _read_samples(path: Path, id: str | None) -> tuple[list[Label], Cells]:
     return split_header(table, above)
 
 
-def _read_references(path: Path, id: str) -> pd.DataFrame:
+def _read_references(path: Path, id: str, as_text: Collection[str]) -> pd.DataFrame:
     labels, body = split_header(*trim(_read_cells(path)))
     id_column = find_column(labels, id) if id else None
     if id_column is None and (id_column := evident_id_column(labels, body)) is None:
         raise _no_ids(labels, id or "id")
-    return build_frame(labels, body, id_column)
+    return build_frame(labels, body.filled_down(), id_column, as_text)
 
 
 def _read_cells(path: Path) -> Cells:

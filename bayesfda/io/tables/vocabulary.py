@@ -9,6 +9,8 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.labels import label_families, parse_label
 
 MIN_CURVE_POINTS = 3
+_STEADY = 0.2  # the share by which steps may differ
+_LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -17,13 +19,9 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 # Each is used with `fullmatch`.
 UNNAMED = _words(r"(unnamed: ?0)?")
-AXIS_NAME = _words(
-    r"\W*((wave[ _-]?(length|number)|wellen|longueur d.onde|raman.?shift)\D*(cm\W*1\W*|1/cm\W*)?|"
-    r"(wave|wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*"
-    r"(nm|cm\W*1)?\W*|cm⁻¹\W*)"
-)
 SAMPLE_PREFIX = _words(r"(s|sample|spectrum|specimen|scan|probe|id)[\W_]*")
 UNIT = _words(r"[(\[].*[)\]]|.*[%°].*|\w{1,3}/\w{1,5}|-|[nµμmc]m|[mk]?g|ppm|a\.?u\.?|cm\W*1")
+DECLARATION = _words(r"continuous|discrete|string|time|class|meta|weight|ignore")  # Orange's types and roles
 SUMMARY = _words(r"(grand )?totals?:?|(sum|summe|mean|average|avg|median|std|stdev|sd):?")
 
 
@@ -52,6 +50,16 @@ def is_evenly_spaced(values: Array, tolerance: float = 0.5) -> bool:
     usual = np.sort(steps)[len(steps) // 2]
     alike = np.abs(steps - usual) < tolerance * abs(usual)
     return bool(alike[0] and alike.mean() >= 0.8)
+
+
+def is_steady(values: Array) -> bool:
+    """Whether the steps are even, or drift as a spectrometer's do: each nearly as long as the last."""
+    if is_evenly_spaced(values, _STEADY):
+        return True
+    if len(values) < _LEAST_DRIFTING or not is_monotone(values):
+        return False
+    steps = np.diff(values)
+    return bool(np.mean(np.abs(np.diff(steps)) < _STEADY * np.abs(steps[1:])) >= 0.8)
 
 
 def is_counter(values: Array) -> bool:

@@ -4,11 +4,14 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from datetime import datetime, time
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from io import BytesIO
+from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+import pandas as pd
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bayesfda.io.tables.cells import Cells, Kind
 from bayesfda.io.tables.limits import MAX_CELLS, MAX_UNPACKED_BYTES, refuse_above
@@ -17,20 +20,25 @@ from bayesfda.messages import listing, warn
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _CHUNK_BYTES = 1 << 22
 _NUMBERS_IN_A_TABLE = 10  # a sheet with fewer holds notes
+_DAY_ZERO = pd.Timestamp(1899, 12, 31)  # of a spreadsheet's calendar
 
 
 def read_workbook(content: bytes) -> Cells:
-    """The sheet with the most numbers."""
+    """The visible sheet with the most numbers."""
     try:
         _refuse_huge(content)
         book = CalamineWorkbook.from_filelike(BytesIO(content))
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
+        worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        names = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True)) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise ValueError("It is not an xlsx workbook, or it is damaged.") from None
+    numbers = {name: np.count_nonzero(cells.kinds == Kind.NUMBER) for name, cells in sheets.items()}
+    hidden = [sheet.name for sheet in worksheets if sheet.name not in names]
+    if hidden and not any(numbers.values()):
+        raise ValueError(f"No visible sheet has numbers. Unhide the one to read, from {listing(hidden)}.")
     if not sheets:
         raise ValueError("It has no worksheet.")
-    numbers = {name: np.count_nonzero(cells.kinds == Kind.NUMBER) for name, cells in sheets.items()}
     chosen = max(numbers, key=numbers.__getitem__)
     if unread := [name for name in names if name != chosen and numbers[name] >= _NUMBERS_IN_A_TABLE]:
         warn(f"Read sheet {chosen!r}, which has the most numbers, and not {listing(unread)}.")
@@ -62,8 +70,26 @@ def _column_number(letters: bytes) -> int:
 
 
 def _cells(sheet: CalamineSheet) -> Cells:
-    rows = enumerate(sheet.to_python(skip_empty_area=False), start=1)
-    return Cells.from_rows(((line, list(map(_text, row))) for line, row in rows), likely_mark=".")
+    rows = sheet.to_python(skip_empty_area=False)
+    if any(time in map(type, row) for row in rows):
+        rows = [list(map(_past_midnight, row)) for row in rows]
+    typed = np.array([[type(value) in (int, float) for value in row] for row in rows]) if rows else None
+    texts = ((line, list(map(_text, row))) for line, row in enumerate(rows, start=1))
+    cells = Cells.from_rows(texts, likely_mark=".", typed=typed)
+    if not rows or not sheet.merged_cell_ranges:
+        return cells
+    anchors = np.arange(len(cells.strings), dtype=np.int32)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        merged = cells.at[top : bottom + 1, left : right + 1]
+        anchors[merged] = merged[:1, :1]
+    return replace(cells, anchors=anchors)
+
+
+def _past_midnight(value: Any) -> Any:
+    """Among times of day, 24:00 and later come as dates in January 1900."""
+    if isinstance(value, date) and (value.year, value.month) == (1900, 1):
+        return (pd.Timestamp(value) - _DAY_ZERO).to_pytimedelta()
+    return value
 
 
 def _text(value: object) -> str:
@@ -72,6 +98,14 @@ def _text(value: object) -> str:
         return repr(value).removesuffix(".0")
     if isinstance(value, bool):
         return str(value).upper()
+    if isinstance(value, timedelta):
+        return _duration(value)
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return unicodedata.normalize("NFC", str(value))
+
+
+def _duration(length: timedelta) -> str:
+    """As a spreadsheet shows it: "36:00:00"."""
+    hours, rest = divmod(abs(length), timedelta(hours=1))
+    return f"{'-' if length < timedelta() else ''}{hours:02}{str(rest).removeprefix('0')}"
