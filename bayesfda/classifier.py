@@ -61,11 +61,14 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         assert isinstance(family, Bernoulli)
         return family.classes
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to any two labels. A row of weight 2 counts twice. Rows with no label are left out, with a warning."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, replicates: Any = None) -> Self:
+        """Fit to any two labels. A row of weight 2 counts twice. Rows with no label are left out, with a warning.
+
+        `replicates` is as for `FunctionalRegressor`.
+        """
         table = Table.of(X)
         if y is None:
-            return self._learn(table, y, sample_weight, None, Bernoulli())
+            return self._learn(table, y, sample_weight, None, replicates, Bernoulli())
         labels = per_row(y, table, "y")
         family = Bernoulli(_classes(labels))
         outcome = pd.Series(family.encode(labels, table), table.index, name=getattr(y, "name", None))
@@ -73,7 +76,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
             weighed = amounts_per_row(sample_weight, table, "sample_weight", zero_allowed=True) > 0
             if outcome[weighed].nunique() == 1:
                 raise ValueError("A classifier needs two classes, but sample_weight is zero for all of one class.")
-        return self._learn(table, outcome, sample_weight, None, family)
+        return self._learn(table, outcome, sample_weight, None, replicates, family)
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior mean probability of each of `classes_`, of shape (rows, 2)."""
@@ -84,6 +87,11 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         """The more probable class."""
         chances = self.predict_proba(X)
         return self.classes_[chances.argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows given their own class. Rows with no label are left out, with a warning."""
+        rows = self._scorable(X, y, sample_weight)
+        return float(np.average((rows.expected > 0.5) == rows.outcome, weights=rows.weights))
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "mean") -> pd.DataFrame:  # type: ignore[override]
         """An interval on the probability of `classes_[1]`. `kind="outcome"` bounds the 0 or 1 itself."""

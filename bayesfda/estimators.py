@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from copy import copy
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import xarray as xr
 from sklearn.base import RegressorMixin
 
 from bayesfda.arrays import Array
+from bayesfda.assessment.scored import amounts_of, rows_with_outcomes
 from bayesfda.families import FAMILIES, Family
 from bayesfda.inputs.table import Table
 from bayesfda.inputs.terms import Curve, Group, term_name
@@ -23,6 +24,12 @@ from bayesfda.queries import Queries
 from bayesfda.results import prediction
 from bayesfda.results.new_data import NewData
 from bayesfda.solving import Settings
+
+
+class _Scorable(NamedTuple):
+    outcome: Array
+    expected: Array
+    weights: Array | None
 
 
 class FunctionalEstimator(Queries):
@@ -37,6 +44,12 @@ class FunctionalEstimator(Queries):
     engine: str
     draws: int
     random_state: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        terms = self.terms if isinstance(self.terms, list | tuple) else ()
+        tags.input_tags.allow_nan = any(isinstance(term, Curve) and term.missing == "impute" for term in terms)
+        return tags
 
     def predict_interval(
         self, X: Any, prob: float = 0.95, kind: str = "outcome", *, exposure: Any = None, sample_weight: Any = None
@@ -63,9 +76,21 @@ class FunctionalEstimator(Queries):
         return prediction.prior_draws(self._new(X, exposure), intercept, noise_sd)
 
     def _new(self, X: Any, exposure: Any = None, sample_weight: Any = None) -> NewData:
-        return NewData.read(self._fitted, Table.of(X), exposure, sample_weight)
+        table = Table.of(X)
+        prediction.check_size(self._fitted, len(table))
+        return NewData.read(self._fitted, table, exposure, sample_weight)
 
-    def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, family: Family) -> Self:
+    def _scorable(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> "_Scorable":
+        """The rows that have an outcome, as in `fit`."""
+        table = Table.of(X)
+        outcome = self._fitted.family.encode(y, table)
+        known = rows_with_outcomes(np.isnan(outcome), table)
+        weights = None if sample_weight is None else amounts_of(sample_weight, known, table, "sample_weight", True)
+        exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
+        table = table if len(known) == len(table) else table.take(known)
+        return _Scorable(outcome[known], NewData.answer(prediction.means, self._fitted, table, exposure), weights)
+
+    def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, replicates: Any, family: Family) -> Self:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         terms = [Curve()] if self.terms is None else self.terms
@@ -73,7 +98,7 @@ class FunctionalEstimator(Queries):
             raise ValueError(f"terms must be a list such as [Curve(), 'age', Group('subject')], not {terms!r}.")
         settings = Settings(family, self.smoothing, self.priors, self.engine, self.draws, _seed(self.random_state))
         options = {"terms": terms, "models": self._models(terms), "grid": self.grid, "quadrature": self.quadrature}
-        self._fit = learn(table, y, sample_weight, exposure, settings=settings, **options)
+        self._fit = learn(table, y, sample_weight, exposure, replicates, settings=settings, **options)
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)
         if table.labels is not None and table.labels.inferred_type == "string":
@@ -136,15 +161,26 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         self.draws = draws
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
-        """Fit to one outcome. Weights are precisions. Rows with no outcome are left out, with a warning."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, replicates: Any = None) -> Self:
+        """Fit to one outcome. Weights are precisions. Rows with no outcome are left out, with a warning.
+
+        `replicates` says which rows are scans of one sample: labels, a column's name, or `False` for none. By default
+        they are found from ids, `Group`s and the curves.
+        """
         if not isinstance(self.family, str) or self.family not in FAMILIES:
             raise ValueError(f"family must be one of {listing(FAMILIES)}, not {self.family!r}.")
-        return self._learn(Table.of(X), y, sample_weight, exposure, FAMILIES[self.family])
+        return self._learn(Table.of(X), y, sample_weight, exposure, replicates, FAMILIES[self.family])
 
     def predict(self, X: Any, *, exposure: Any = None) -> Array:
         """The expected outcome of each row. For counts it is the posterior mean."""
         return NewData.answer(prediction.means, self._fitted, Table.of(X), exposure)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """R². Rows with no outcome are left out, with a warning."""
+        from sklearn.metrics import r2_score
+
+        rows = self._scorable(X, y, sample_weight, exposure)
+        return float(r2_score(rows.outcome, rows.expected, sample_weight=rows.weights))
 
 
 def _seed(random_state: Any) -> int:

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.assessment.dispersion import Dispersion
 from bayesfda.families import Family
 from bayesfda.inputs.layout import Layout
 from bayesfda.inputs.outcome import amounts_per_row
+from bayesfda.inputs.replicates import Replicates
 from bayesfda.inputs.table import Table
 from bayesfda.models.design import CurveTerm, Design
 from bayesfda.models.sample import Sample
@@ -29,9 +31,12 @@ class Observed:
     kept: Array
     n_missing: int
     units: Array  # rows that are held out together by default
-    group: str | None  # the term that defines them; without one they are distinct curves
+    group: str | None  # the term that defines them
     weighted: bool
     exposed: bool
+    noun: str = "distinct curve"  # what they are called where no term defines them
+    replicates: Replicates | None = None
+    frequencies: Array | None = None  # how many times each row counts, for weighted counts and classes
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Fit:
     observed: Observed
     training: Training | None
     memory: dict[str, Any] = field(default_factory=dict)  # results made on demand
+    dispersion: Dispersion | None = None  # of Poisson counts
 
     @property
     def posterior(self) -> Posterior:

@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.assessment import dispersion
+from bayesfda.assessment.scored import amounts_of, rows_with_outcomes
 from bayesfda.fitted import Fit, Observed, Training, log_exposure
-from bayesfda.inputs.layout import Layout, TermValues
-from bayesfda.inputs.outcome import amounts_per_row, distinct_rows, numbers_per_row
+from bayesfda.identities import identify
+from bayesfda.inputs.layout import Layout
+from bayesfda.inputs.outcome import numbers_per_row
+from bayesfda.inputs.replicates import Replicates, from_groups, given_labels
 from bayesfda.inputs.table import Table
-from bayesfda.inputs.terms import Curve, Group
-from bayesfda.messages import counted, listing, warn
+from bayesfda.inputs.terms import Curve, Group, term_name
+from bayesfda.messages import warn
 from bayesfda.models.base import Model
 from bayesfda.models.design import Design
-from bayesfda.models.sample import Sample, copied_rows
+from bayesfda.models.sample import Sample
 from bayesfda.solving import Settings, Solution, solve
 
 LEAST_ROWS = 4
@@ -27,6 +31,7 @@ def learn(
     y: Any,
     sample_weight: Any,
     exposure: Any,
+    replicates: Any,
     *,
     terms: Sequence[Curve | Group | str],
     models: dict[str, Model],
@@ -35,68 +40,100 @@ def learn(
     settings: Settings,
 ) -> Fit:
     outcome = numbers_per_row(y, table, "y")
-    weights = (
-        np.ones(len(table)) if sample_weight is None else amounts_per_row(sample_weight, table, "sample_weight", True)
-    )
-    offset = log_exposure(exposure, table, settings.family)
-    kept, given_index, n_missing = _usable_rows(outcome, weights, table), table.index, int(np.isnan(outcome).sum())
+    labels = given_labels(replicates, table)
+    given_index, known = table.index, rows_with_outcomes(np.isnan(outcome), table)
+    weights = np.ones(len(known))
+    if sample_weight is not None:
+        weights = amounts_of(sample_weight, known, table, "sample_weight", zero_allowed=True)
+    kept, weights, n_missing = known[weights > 0], weights[weights > 0], len(table) - len(known)
+    _refuse_nothing_to_fit(outcome[kept])
     if len(kept) < len(table):
-        table, outcome, weights, offset = table.take(kept), outcome[kept], weights[kept], offset[kept]
-    settings.family.check(outcome, table.index)
+        exposure = None if exposure is None else amounts_of(exposure, kept, table, "exposure")
+        labels = None if labels is None else pd.factorize(labels[kept])[0]
+        table, outcome = table.take(kept), outcome[kept]
+    offset = log_exposure(exposure, table, settings.family)
+    family = settings.family
+    family.check(outcome, table.index)
+
+    groups = [term.column for term in terms if isinstance(term, Group)]
+    found = from_groups(table, groups, outcome, labels, family.discrete)
+    terms = [term for term in terms if not (isinstance(term, Group) and term.column in found.absorbed_groups)]
+    table, sample_names = _without_sample_names(table, terms, found, replicates)
 
     subset = slice(None, None, -(-len(table) // KEPT_CURVES))
     layout, values = Layout.learn(table.loaded(subset) if table.is_lazy else table, terms, grid, quadrature)
     _refuse_outcome_as_predictor(getattr(y, "name", None), outcome, table, layout)
     design = Design.build(layout, values, [models[reader.name] for reader in layout.curves])
+    rows = identify(table, layout, values, outcome, found, search=labels is None, discrete=family.discrete)
+    _refuse_too_few_samples(rows.replicates)
     if table.is_lazy:
         features = table.mapped(lambda rows: design.features(layout.read(rows)), design.size)
-        identity = distinct_rows(*(table.numbers(reader.columns.indices) for reader in layout.curves))
-        units, group = identity, None
     else:
-        features, (identity, units, group) = design.features(values), _identify(layout, values)
-        values = values.take(subset)
-    copies = copied_rows(identity, outcome)
-    sample = Sample(features, settings.family.transform(outcome), weights, offset, identity, copies, units)
+        features, values = design.features(values), values.take(subset)
+    codes = rows.identity, rows.copies, rows.replicates.codes, rows.units
+    sample = Sample(features, family.transform(outcome), weights, offset, *codes)
     solution = solve(design, sample, settings)
     _refuse_idle_smoothing(design, solution, settings)
 
-    name = str(getattr(y, "name", None) or "y")
-    flags = bool(np.ptp(weights) > 0), exposure is not None
-    observed = Observed(outcome, name, table.index, given_index, kept, n_missing, units, group, *flags)
+    weighted = bool(np.ptp(weights) > 0)
+    observed = Observed(
+        outcome=outcome,
+        name=str(getattr(y, "name", None) or "y"),
+        index=table.index,
+        given_index=given_index,
+        kept=kept,
+        n_missing=n_missing,
+        units=rows.units,
+        group=rows.group,
+        weighted=weighted,
+        exposed=exposure is not None,
+        noun=rows.noun,
+        replicates=rows.replicates if rows.replicates.sources else None,
+        frequencies=weights if family.discrete and (weights != 1).any() else None,
+    )
     curves = tuple(np.array(each.values) for each in values.curves)
     gaps = tuple(
         np.array(each.observed) if reader.imputes else None
         for reader, each in zip(layout.curves, values.curves, strict=True)
     )
-    training = Training(sample, curves, gaps, layout.other_columns(table))
-    return Fit(layout, design, settings, solution, observed, training)
+    others = [columns for columns in (layout.other_columns(table), sample_names) if columns is not None]
+    training = Training(sample, curves, gaps, pd.concat(others, axis=1) if others else None)
+    spread = dispersion.of_counts(solution, sample) if family.has_fixed_dispersion else None
+    if spread and spread.excessive:
+        warn(spread.warning)
+    return Fit(layout, design, settings, solution, observed, training, dispersion=spread)
 
 
-def _usable_rows(outcome: Array, weights: Array, table: Table) -> Array:
-    missing = np.isnan(outcome)
-    if missing.all():
-        raise ValueError("y is missing (NaN) in every row.")
-    if not weights.any():
+def _refuse_nothing_to_fit(outcome: Array) -> None:
+    if not len(outcome):
         raise ValueError("sample_weight is zero in every row.")
-    kept = np.flatnonzero(~missing & (weights > 0))
-    if len(kept) < LEAST_ROWS:
-        raise ValueError(f"Too few rows: a fit needs at least {LEAST_ROWS}, and there is {len(kept)} sample(s) to use.")
-    if np.ptp(outcome[kept]) <= 1e-14 * np.abs(outcome[kept[0]]):
-        raise ValueError(f"y is constant ({outcome[kept[0]]:g} in every row), so there is nothing to fit.")
-    if missing.any():
-        warn(f"Left out {counted(int(missing.sum()), 'row')} with no outcome (NaN): {listing(table.index[missing])}.")
-    return kept
+    if len(outcome) < LEAST_ROWS:
+        raise ValueError(
+            f"Too few rows: a fit needs at least {LEAST_ROWS}, and there is {len(outcome)} sample(s) to use."
+        )
+    if np.ptp(outcome) <= 1e-14 * np.abs(outcome[0]):
+        raise ValueError(f"y is constant ({outcome[0]:g} in every row), so there is nothing to fit.")
 
 
-def _identify(layout: Layout, values: TermValues) -> tuple[Array, Array, str | None]:
-    """Codes for identical rows, and for the rows held out together: the coarsest group, or else equal curves."""
-    identity = curves = distinct_rows(values.covariates[:, :0], *(each.values for each in values.curves))
-    if layout.covariates or layout.groups:
-        identity = distinct_rows(*(codes[:, None] for codes in (curves, *values.groups)), values.covariates)
-    if not layout.groups:
-        return identity, curves if values.curves else np.arange(len(curves)), None
-    coarsest = int(np.argmin([len(group.levels) for group in layout.groups]))
-    return identity, pd.factorize(values.groups[coarsest])[0], layout.groups[coarsest].name
+def _without_sample_names(
+    table: Table, terms: Sequence[Curve | Group | str], found: Replicates, replicates: Any
+) -> tuple[Table, pd.DataFrame | None]:
+    """The table without the columns that only name the samples, so that no curve takes them; and those columns."""
+    names = {*found.absorbed_groups, *([replicates] if isinstance(replicates, str) else [])}
+    names -= set(map(term_name, terms))
+    if not names or not isinstance(table.data, pd.DataFrame):
+        return table, None
+    naming = table.data.columns.isin(names)
+    return Table.of(table.data.loc[:, ~naming]), table.data.loc[:, naming]
+
+
+def _refuse_too_few_samples(replicates: Replicates) -> None:
+    if replicates.n_samples < LEAST_ROWS:
+        raise ValueError(
+            f"Too few samples: a fit needs at least {LEAST_ROWS}, and by {' and '.join(replicates.sources)} the "
+            f"{len(replicates.codes):,} rows are replicates of {replicates.n_samples}. If they are independent, "
+            "give replicates=False."
+        )
 
 
 def _refuse_outcome_as_predictor(name: Hashable, outcome: Array, table: Table, layout: Layout) -> None:

@@ -133,7 +133,7 @@ class Queries(BaseEstimator):
             return validation.cross_validate(self._fitted, groups)
         if X is None or y is None or groups is not None:
             raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
-        return validation.Validation.of(*validation.score_test_set(self._fitted, X, y, exposure), "a test set")
+        return validation.Validation.of(validation.Scored.of_test_set(self._fitted, X, y, exposure))
 
     def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series:
         """Whether a curve `matters`: its held-out `elpd_gain` must exceed both 2 and twice its standard error."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.engines import exact
+from bayesfda.engines.conditional import Parts
 from bayesfda.engines.criteria import CRITERIA
 from bayesfda.engines.mixed_form import MixedForm
 from bayesfda.engines.sampling import engine
@@ -60,6 +61,7 @@ class Solution:
     unit_noise: float  # the noise variance of a row of weight 1, in units of σ²: below 1 if rows were copied
     typical_noise: float  # that of a new row whose weight is not given
     reweighting: Reweighting | None = None
+    reml: Parts | None = None  # set where `form` alone cannot give it
 
     @property
     def form(self) -> MixedForm:
@@ -81,7 +83,7 @@ class Solution:
 
 def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
     family = settings.family
-    merged, places = (sample, np.arange(len(sample))) if family.discrete else sample.merged()
+    merged, places = sample.merged()
     rough = (
         replace(merged, outcome=family.rough_predictor(merged.outcome) - merged.offset) if family.discrete else merged
     )
@@ -99,8 +101,8 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
     approximation = Approximation(design, priors, merged, places)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
     sampled = engine.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4))
-    gaussian, reweighting = chosen or approximation.around(sampled)
-    return Solution(priors, gaussian, sampled, average_row, *noise_levels, reweighting)
+    gaussian = chosen or approximation.around(sampled)
+    return Solution(priors, gaussian.mixture, sampled, average_row, *noise_levels, gaussian.reweighting, gaussian.reml)
 
 
 def _needs_sampling(settings: Settings, priors: tuple[Prior, ...]) -> bool:

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from arviz_stats import compare
-from scipy import sparse
 
+from bayesfda.arrays import Array
 from bayesfda.assessment import elpd
 from bayesfda.assessment.held_out import HeldOut, held_out
-from bayesfda.assessment.units import Units, units_of
-from bayesfda.assessment.validation import score_test_set
+from bayesfda.assessment.scored import Scored
+from bayesfda.assessment.units import Units, default_columns, units_of
 from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
 from bayesfda.fitted import Fit
+from bayesfda.inputs import partitions
 from bayesfda.solving import Settings, solve
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
@@ -27,16 +29,15 @@ def cross_validated(fits: Mapping[str, Fit], groups: Any) -> pd.DataFrame:
     _check_comparable(fits)
     results = _on_shared_units(list(fits.values()), groups)
     scored = {name: elpd.from_held_out(fit, result) for (name, fit), result in zip(fits.items(), results, strict=True)}
-    return _table(fits, scored, "loo_rmse", str(results[0].units))
+    size = len(results[0].units.codes)
+    samples = [fit.observed.replicates.codes for fit in fits.values() if fit.observed.replicates]
+    return _table(fits, scored, "loo_rmse", str(results[0].units), partitions.joined(np.arange(size), *samples))
 
 
 def on_test_set(fits: Mapping[str, Fit], X: Any, y: Any, exposure: Any = None) -> pd.DataFrame:
     _check_kinds(fits)
-    scored = {
-        name: elpd.from_scores(fit, *score_test_set(fit, X, y, exposure)[:2], "a test set")
-        for name, fit in fits.items()
-    }
-    return _table(fits, scored, "test_rmse", "a test set")
+    scored = {name: elpd.from_scored(fit, Scored.of_test_set(fit, X, y, exposure)) for name, fit in fits.items()}
+    return _table(fits, scored, "test_rmse", "a test set", np.arange(next(iter(scored.values())).n_data_points))
 
 
 def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
@@ -49,7 +50,10 @@ def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
     reduced = replace(fit, design=design, settings=settings, solution=solution, training=training, memory={})
     full, without = _on_shared_units([fit, reduced], groups)
     # Rows of one unit are not independent, so the standard error is taken over the units.
-    gains = np.bincount(units_of(fit, groups).codes, full.scores.log_density - without.scores.log_density)
+    gains = np.bincount(
+        units_of(fit, groups).codes,
+        Scored.of_training(fit, full).log_density - Scored.of_training(reduced, without).log_density,
+    )
     gain, se = float(gains.sum()), float(np.sqrt(len(gains) * gains.var(ddof=1)))
     threshold = max(STANDARD_ERRORS * se, LEAST_GAIN)
     figures = {"elpd_gain": gain, "se": se, "threshold": threshold, "matters": gain > threshold}
@@ -76,30 +80,28 @@ def _on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
 
 def _has_column(fit: Fit, name: Any) -> bool:
     columns = fit.training.other_columns if fit.training else None
-    return isinstance(name, str) and (name == fit.observed.group or (columns is not None and name in columns))
+    return isinstance(name, str) and (name in default_columns(fit) or (columns is not None and name in columns))
 
 
-def _joined(partitions: Sequence[Units]) -> Units:
-    """Rows that any of the partitions keeps together stay together."""
-    if all(np.array_equal(each.codes, partitions[0].codes) for each in partitions):
-        return partitions[0]
-    from scipy.sparse.csgraph import connected_components
-
-    size = len(partitions[0].codes)
-    leaders = np.concatenate([np.unique(each.codes, return_index=True)[1][each.codes] for each in partitions])
-    links = sparse.coo_array(
-        (np.ones(len(leaders)), (np.tile(np.arange(size), len(partitions)), leaders)), (size, size)
-    )
-    count, codes = connected_components(links, directed=False)
-    if count == 1:
+def _joined(alternatives: Sequence[Units]) -> Units:
+    """Rows that any of the alternatives keeps together stay together."""
+    codes = partitions.joined(*(each.codes for each in alternatives))
+    if partitions.count(codes) == 1:
         raise ValueError("The fits' groups cross, so no rows can be held out from all of them. Choose with groups=.")
-    return Units(pd.factorize(codes)[0], " and ".join(dict.fromkeys(each.noun for each in partitions)))
+    for each in alternatives:
+        if partitions.count(each.codes) == partitions.count(codes):
+            return each
+    return Units(codes, " and ".join(dict.fromkeys(each.noun for each in alternatives)))
 
 
-def _table(fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str) -> pd.DataFrame:
+def _table(
+    fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str, samples: Array
+) -> pd.DataFrame:
+    """The scans of one of the `samples` are not independent, so differences are judged on their sums."""
     # Only differences matter, and a row that is hopeless under every model would underflow the stacking weights.
-    best = np.max([each.elpd_i for each in scored.values()], axis=0)
-    shifted = {name: replace(each, elpd_i=each.elpd_i - best) for name, each in scored.items()}
+    sums = {name: xr.DataArray(np.bincount(samples, each.elpd_i), dims="obs") for name, each in scored.items()}
+    best = np.max(list(sums.values()), axis=0)
+    shifted = {name: replace(each, elpd_i=sums[name] - best, n_data_points=len(best)) for name, each in scored.items()}
     table = compare(shifted, method="pseudo-BMA", round_to="none")
     floored = {name: replace(each, elpd_i=each.elpd_i.clip(min=HOPELESS)) for name, each in shifted.items()}
     with warnings.catch_warnings(action="ignore"):  # the first call has given them
@@ -127,3 +129,5 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
             raise ValueError(
                 f"{first_name!r} and {name!r} were fitted to different outcomes or rows, or in another order."
             )
+        if not np.array_equal(np.asarray(other.frequencies), np.asarray(first.frequencies)):
+            raise ValueError(f"{first_name!r} and {name!r} count their rows differently: their sample_weight differs.")

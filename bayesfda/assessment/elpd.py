@@ -1,14 +1,14 @@
 """Held-out scores in the form that ArviZ compares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
 from arviz_stats import ELPDDataLOO
 
 from bayesfda.assessment.held_out import HeldOut, score_rows
+from bayesfda.assessment.scored import Scored
 from bayesfda.fitted import Fit
-from bayesfda.posterior.base import Scores
 from bayesfda.results.prediction import observation_coords
 
 
@@ -24,9 +24,9 @@ class Elpd(ELPDDataLOO):
 
 
 def from_held_out(fit: Fit, result: HeldOut) -> Elpd:
-    description = str(result.units) + (f", with {result.n_refits} refits" if result.n_refits else "")
-    coords = observation_coords(fit.observed.index)
-    return from_scores(fit, result.scores, fit.observed.outcome, description, fitted_density(fit), coords)
+    refits = f", with {result.n_refits} refits" if result.n_refits else ""
+    elpd = from_scored(fit, Scored.of_training(fit, result), fitted_density(fit))
+    return replace(elpd, held_out=elpd.held_out + refits)
 
 
 def fitted_density(fit: Fit) -> float:
@@ -34,25 +34,24 @@ def fitted_density(fit: Fit) -> float:
 
     def total() -> float:
         rows = fit.solution.rows(fit.data("The in-sample density").sample)
-        return float(score_rows(fit, rows, fit.observed.outcome).log_density.sum())
+        log_density, frequencies = score_rows(fit, rows, fit.observed.outcome).log_density, fit.observed.frequencies
+        return float(log_density.sum() if frequencies is None else frequencies @ log_density)
 
     return fit.remembered("fitted density", total)
 
 
-def from_scores(
-    fit: Fit, scores: Scores, outcome: np.ndarray, held_out: str, fitted: float = np.nan, coords: dict | None = None
-) -> Elpd:
-    pointwise = scores.log_density
+def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
+    pointwise, errors = scored.log_density, scored.outcome - scored.scores.mean
     return Elpd(
         elpd=float(pointwise.sum()),
-        se=float(np.sqrt(len(pointwise) * pointwise.var(ddof=1))) if len(pointwise) > 1 else np.nan,
+        se=scored.standard_error(scored.scores.log_density),
         p=fitted - float(pointwise.sum()),
         n_samples=fit.settings.draws,
         n_data_points=len(pointwise),
         scale="log",
         warning=False,
         good_k=None,  # type: ignore[arg-type]
-        elpd_i=xr.DataArray(pointwise.copy(), dims="obs", coords=coords),
-        held_out=held_out,
-        rmse=float(np.sqrt(np.mean((outcome - scores.mean) ** 2))),
+        elpd_i=xr.DataArray(pointwise, dims="obs", coords=observation_coords(scored.index)),
+        held_out=scored.held_out,
+        rmse=float(np.sqrt(np.average(errors**2, weights=scored.frequencies))),
     )

@@ -9,6 +9,7 @@ from bayesfda.arrays import Array
 from bayesfda.assessment.units import FOLDS, Units, units_of
 from bayesfda.chunks import map_chunks
 from bayesfda.fitted import Fit
+from bayesfda.inputs import partitions
 from bayesfda.messages import listing
 from bayesfda.models.sample import Sample
 from bayesfda.posterior.base import Distribution, Rows, Scores
@@ -43,7 +44,8 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     scores = Scores.blank(len(sample))
     if not (solution.used_outcome or chose_lambda):
         scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
-    pending = np.unique(units.codes[np.isnan(scores.log_density)])
+    split = partitions.split_by(sample.replicates, units.codes)
+    pending = np.unique(units.codes[np.isnan(scores.log_density) | split])
     quick = solution.posterior is solution.gaussian and sample.features.size <= QUICK_CELLS
     if len(pending) > (MOST_REFITS if quick else FOLDS):
         return held_out(fit, units.in_folds(fit.observed.outcome))

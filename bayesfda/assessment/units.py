@@ -8,7 +8,8 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.fitted import Fit
-from bayesfda.messages import counted, listing
+from bayesfda.inputs import partitions
+from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import assign_folds
 
 FOLDS = 10
@@ -32,19 +33,33 @@ class Units:
 
 
 def units_of(fit: Fit, groups: Any = None) -> Units:
-    """`groups` is a column's name or labels. By default: the `Group` term, or else each distinct curve."""
+    """`groups` is a column's name or labels. By default: the `Group` term, or else each sample or distinct curve."""
     observed = fit.observed
     if groups is None:
-        return Units(observed.units, observed.group or "distinct curve")
+        return Units(observed.units, observed.group or observed.noun)
     noun = groups if isinstance(groups, str) else str(getattr(groups, "name", None) or "group")
-    if isinstance(groups, str) and groups == observed.group:
+    if isinstance(groups, str) and groups in default_columns(fit):
         return Units(observed.units, noun)
     codes = pd.factorize(_labels(fit, groups))[0]
     if (codes < 0).any():
         raise ValueError(f"groups is missing in rows {listing(observed.index[codes < 0])}.")
     if codes.max() == 0:
         raise ValueError("groups has one level, so nothing is left to fit when it is held out.")
+    if observed.replicates and (split := partitions.split_by(observed.replicates.codes, codes)).any():
+        warn(
+            f"groups parts the scans of one sample, in rows {listing(observed.index[split])}. Their outcome is then "
+            "on both sides of a split, so the scores are too good."
+        )
     return Units(codes, noun)
+
+
+def default_columns(fit: Fit) -> tuple[str, ...]:
+    """The names by which `groups` can ask for the default units."""
+    observed = fit.observed
+    if observed.group:
+        return (observed.group,)
+    absorbed = observed.replicates.absorbed_groups if observed.replicates else ()
+    return absorbed if len(absorbed) == 1 else ()
 
 
 def _labels(fit: Fit, groups: Any) -> Any:

@@ -6,14 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesfda.arrays import Array
-from bayesfda.assessment.held_out import held_out, score_rows, widening
+from bayesfda.assessment.held_out import held_out
+from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
 from bayesfda.fitted import Fit
-from bayesfda.inputs.table import Table
-from bayesfda.messages import counted, listing
-from bayesfda.posterior.base import Scores
-from bayesfda.results.new_data import NewData
+from bayesfda.messages import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +26,8 @@ class Validation:
         r2: 1 − Σ error² / Σ (observed − mean)².
         coverage: The share of outcomes inside their 95% prediction interval.
         held_out: What was held out.
-        predictions: For each row: observed, predicted, residual (observed − predicted), pit and log_density.
+        predictions: For each row: observed, predicted, residual (observed − predicted), pit and log_density;
+            and its weight, where weights are frequencies.
     """
 
     rmse: float
@@ -43,22 +41,32 @@ class Validation:
     predictions: pd.DataFrame
 
     @classmethod
-    def of(cls, scores: Scores, outcome: Array, index: pd.Index, held_out: str) -> Self:
+    def of(cls, scored: Scored) -> Self:
+        scores, outcome = scored.scores, scored.outcome
         if len(outcome) < 2:
             raise ValueError("Validation needs at least two rows.")
+        weights = np.ones(len(outcome)) if scored.frequencies is None else scored.frequencies
         errors = scores.mean - outcome
-        covariance, sep = np.cov(scores.mean, outcome), errors.std(ddof=1)
+        bias, mean_square = np.average([errors, errors**2], axis=1, weights=weights)
+        covariance = np.cov([scores.mean, outcome, errors], aweights=weights, ddof=0)
+        count = max(weights.sum(), len(outcome))
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = (
-                covariance[0, 1] / covariance[0, 0],
-                outcome.std(ddof=1) / sep,
-                1 - np.mean(errors**2) / outcome.var(),
-            )
-        figures = np.sqrt(np.mean(errors**2)), errors.mean(), sep, *ratios, np.mean(np.abs(scores.pit - 0.5) <= 0.475)
-        rmse, bias, sep, slope, rpd, r2, coverage = map(float, figures)
+            figures = {
+                "rmse": np.sqrt(mean_square),
+                "bias": bias,
+                "sep": np.sqrt(covariance[2, 2] * count / (count - 1)),
+                "slope": covariance[0, 1] / covariance[0, 0],
+                "rpd": np.sqrt(covariance[1, 1] / covariance[2, 2]),
+                "r2": 1 - mean_square / covariance[1, 1],
+                "coverage": np.average(np.abs(scores.pit - 0.5) <= 0.475, weights=weights),
+            }
         columns = {"observed": outcome, "predicted": scores.mean, "residual": -errors}
-        rows = pd.DataFrame(columns | {"pit": scores.pit, "log_density": scores.log_density}, index=index)
-        return cls(rmse, bias, sep, slope, rpd, r2, coverage, held_out, rows)
+        columns |= {"pit": scores.pit, "log_density": scores.log_density}
+        columns |= {} if scored.frequencies is None else {"weight": weights}
+        predictions = pd.DataFrame(columns, index=scored.index)
+        return cls(
+            **{name: float(each) for name, each in figures.items()}, held_out=scored.held_out, predictions=predictions
+        )
 
     @property
     def figures(self) -> pd.Series:
@@ -71,14 +79,4 @@ class Validation:
 
 
 def cross_validate(fit: Fit, groups: Any) -> Validation:
-    result = held_out(fit, units_of(fit, groups))
-    return Validation.of(result.scores, fit.observed.outcome, fit.observed.index, str(result.units))
-
-
-def score_test_set(fit: Fit, X: Any, y: Any, exposure: Any = None) -> tuple[Scores, Array, pd.Index]:
-    table = Table.of(X)
-    outcome = fit.family.encode(y, table)
-    if (missing := np.isnan(outcome)).any():
-        raise ValueError(f"The test outcomes are missing (NaN) in rows {listing(table.index[missing])}.")
-    fit.family.check(outcome, table.index)
-    return score_rows(fit, NewData.read(fit, table, exposure).rows(), outcome, widening(fit)), outcome, table.index
+    return Validation.of(Scored.of_training(fit, held_out(fit, units_of(fit, groups))))

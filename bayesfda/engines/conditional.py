@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.engines.mixed_form import MixedForm
-from bayesfda.engines.spectrum import Spectrum, floored
+from bayesfda.engines.spectrum import Spectrum, floored, log_fit
 
 
 class Diagonal:
@@ -22,13 +22,13 @@ class Diagonal:
         else:
             residual = form.outcome @ form.outcome
             unexplained = floored(residual, residual + form.flat_outcome[1:] @ form.flat_outcome[1:])
-            self._spectrum = Spectrum(np.empty(0), np.empty(0), unexplained, form.dof)
+            self._spectrum = Spectrum(np.empty(0), np.empty(0), unexplained, form.dof, known_scale=form.known_scale)
         self._log_lambda = log_lambdas.sum(axis=1)
         self._shrinkage = self._spectrum.shrinkage(self._log_lambda)
 
     @property
     def log_evidence(self) -> Array:
-        return self._spectrum.log_evidence(self._shrinkage)
+        return self._spectrum.log_evidence(self._log_lambda)
 
     @cached_property
     def residual(self) -> Array:
@@ -41,8 +41,7 @@ class Diagonal:
 
     @property
     def residual_dof(self) -> Array:
-        """n − edf, summed so that it keeps its precision near saturation."""
-        return self._spectrum.dof - len(self._spectrum.singular) + self._shrinkage.sum(axis=1)
+        return self._spectrum.residual_dof(self._shrinkage)
 
     @cached_property
     def variances(self) -> Array:
@@ -78,7 +77,7 @@ class Dense:
 
     def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
         self.rungs, self.log_lambdas, self._dof = tuple(rungs), log_lambdas, form.dof
-        blocks = form.blocks(rungs)
+        self._blocks = blocks = form.blocks(rungs)
         ranks = [len(block.spectrum.singular) for block in blocks]
         self.owner = np.repeat(np.arange(len(blocks)), ranks)
         self.strengths = np.exp(log_lambdas[0])[self.owner]
@@ -102,7 +101,9 @@ class Dense:
         self.squared_error = np.array([floored(error @ error, form.outcome @ form.outcome)])
         self.residual = self.squared_error + self.means**2 @ self.strengths
         log_det = 2 * (np.log(root.diagonal()).sum() - np.log(self._large_sd).sum())
-        self.log_evidence = (np.log(self.strengths).sum() - log_det - form.dof * np.log(self.residual)) / 2
+        scatter = sum(block.spectrum.log_scatter(log_lambdas[:, j]) for j, block in enumerate(blocks))
+        fit = log_fit(self.residual, form.dof, form.known_scale)
+        self.log_evidence = (np.log(self.strengths).sum() - log_det) / 2 + fit + scatter
         self.variances = np.ones_like(self.means)
 
     @property
@@ -115,7 +116,8 @@ class Dense:
 
     @property
     def residual_dof(self) -> Array:
-        return np.array([self._dof - len(self.strengths) + self.shrinkage.sum()])
+        freedom = np.concatenate([block.spectrum.freedom for block in self._blocks])
+        return np.array([self._dof - freedom.sum() + self.shrinkage @ freedom])
 
     def rotated(self, scores: Array) -> Array:
         large = scores.compress(self._large, axis=1) * self._large_sd

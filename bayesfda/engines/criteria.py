@@ -13,7 +13,7 @@ from bayesfda.engines.conditional import Conditional, Parts
 from bayesfda.engines.mixed_form import MixedForm
 from bayesfda.engines.projection import Projection
 from bayesfda.models.design import CurveTerm, Design
-from bayesfda.models.sample import Sample
+from bayesfda.models.sample import Sample, weighted_means
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,13 @@ class Question:
 
     @cached_property
     def distinct_rows(self) -> tuple[Projection, Array]:
-        """Weighted features and outcomes, with replicates of one curve averaged so that they leave together."""
-        sample = self.sample
+        """Weighted features and outcomes, with equal curves and replicates averaged so that they leave together."""
+        sample = self.sample.loaded("The LOO criterion")
         places = pd.factorize(sample.identity)[0]
-        root_weights = np.sqrt(np.bincount(places, sample.weights))
-        features = sample.loaded("The LOO criterion").features[np.unique(places, return_index=True)[1]]
-        features *= root_weights[:, None]
-        return Projection(self.form, features, training=True), np.bincount(
-            places, sample.weights * sample.outcome
-        ) / root_weights
+        root_weights = np.sqrt(np.bincount(places, sample.shared_weights))
+        features = weighted_means(sample.features, places, sample.shared_weights) * root_weights[:, None]
+        outcome = weighted_means(sample.outcome, places, sample.shared_weights) * root_weights
+        return Projection(self.form, features, training=True), outcome
 
 
 def reml(at: Conditional, question: Question) -> Array:
@@ -63,9 +61,8 @@ def gcv(at: Conditional, question: Question) -> Array:
 def mise(at: Conditional, question: Question) -> Array:
     """‖E ω̂ − ω‖² + tr var(ω̂), with the REML pilot standing in for ω and σ²."""
     pilot = question.pilot.solve(question.form)
-    return mean_integrated_squared_error(
-        at, question.coefficients, pilot.means[0], pilot.residual[0] / question.form.dof
-    )
+    noise_variance = 1.0 if question.form.known_scale else pilot.residual[0] / question.form.dof
+    return mean_integrated_squared_error(at, question.coefficients, pilot.means[0], noise_variance)
 
 
 def mean_integrated_squared_error(at: Conditional, omega: Projection, truth: Array, noise_variance: float) -> Array:

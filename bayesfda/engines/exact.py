@@ -24,7 +24,7 @@ def solve(form: MixedForm, design: Design, sample: Sample, smoothing: Smoothing)
         return Parts.single([], [])
     if isinstance(smoothing, str) and smoothing != "bayes":
         point = reml_point(form)
-        return point if smoothing == "reml" else _minimize(CRITERIA[smoothing], form, design, sample, point)
+        return point if smoothing == "reml" else minimize(CRITERIA[smoothing], form, design, sample, point)
     curves = {term.name for term in design.curves if not isinstance(smoothing, str)}
     given = {j: float(np.log(smoothing)) for j, penalty in enumerate(form.penalties) if penalty.name in curves}
     return integrate(form, given)
@@ -64,10 +64,10 @@ def reml_point(form: MixedForm) -> Parts:
 def search_range(spectrum: Spectrum) -> Array:
     """Candidates for log λ. They stop short of saturation, where REML and GCV can run to σ = 0."""
     log_lambda = spectrum.lattice(STEP)
-    spare, wanted = spectrum.dof - len(spectrum.singular), max(1.0, SPARE_DOF * spectrum.dof)
-    if spare >= wanted:
+    wanted = max(1.0, SPARE_DOF * spectrum.dof)
+    if spectrum.dof - len(spectrum.singular) >= wanted:
         return log_lambda
-    return log_lambda[spare + spectrum.shrinkage(log_lambda).sum(axis=1) >= wanted]
+    return log_lambda[spectrum.residual_dof(spectrum.shrinkage(log_lambda)) >= wanted]
 
 
 def spectrum_at(form: MixedForm, point: Parts, index: int) -> Spectrum:
@@ -85,7 +85,7 @@ def along(point: Parts, index: int, log_lambda: Array) -> Parts:
     return Parts(np.repeat(point.rungs, len(log_lambda), axis=0), log_lambdas, np.ones(len(log_lambda)))
 
 
-def _minimize(criterion: Criterion, form: MixedForm, design: Design, sample: Sample, pilot: Parts) -> Parts:
+def minimize(criterion: Criterion, form: MixedForm, design: Design, sample: Sample, pilot: Parts) -> Parts:
     """Minimize over each penalty's λ in turn."""
     questions = [Question(form, design, sample, pilot, index) for index in range(len(form.penalties))]
     point = pilot
@@ -101,7 +101,7 @@ def _minimize(criterion: Criterion, form: MixedForm, design: Design, sample: Sam
 
 
 def _most_evident(spectrum: Spectrum, candidates: Array) -> float:
-    return _argmin(lambda log_lambda: -spectrum.log_evidence(spectrum.shrinkage(log_lambda)), candidates)
+    return _argmin(lambda log_lambda: -spectrum.log_evidence(log_lambda), candidates)
 
 
 def _argmin(score: Callable[[Array], Array], points: Array) -> float:

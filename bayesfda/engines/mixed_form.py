@@ -1,13 +1,14 @@
 """Every model as y = Fa + Zu + ε, with `a` flat and u ~ N(0, σ²/λ · I), and with F projected out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.engines.scatter import Scatter, beyond
 from bayesfda.engines.spectrum import Block
 from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
@@ -16,6 +17,7 @@ from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
+FAINTEST = 1e-12  # of a block's largest singular value: what it may have dropped must not count in W either
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,23 @@ class Penalty:
     overlap: Array  # Qᵀ · features · dictionary, for F = QR
     blocks: tuple[Block, ...]
 
+    def with_spectra(self, **by_rung: Sequence[Any]) -> Self:
+        """With these fields of each rung's spectrum replaced."""
+        blocks = []
+        for rung, block in enumerate(self.blocks):
+            changes = {name: values[rung] for name, values in by_rung.items()}
+            blocks.append(replace(block, spectrum=replace(block.spectrum, **changes)))
+        return replace(self, blocks=tuple(blocks))
+
 
 @dataclass(frozen=True)
 class MixedForm:
     flat: Array  # directions of θ with a flat prior, scaled so that features · flat = Q
     flat_outcome: Array  # Qᵀy
     outcome: Array  # ỹ, in coordinates orthogonal to F
-    n_rows: int
+    n_rows: int  # observations: copies and replicates count once
     penalties: tuple[Penalty, ...]
+    known_scale: bool = False  # σ is 1, as in the working problem of counts and classes
 
     @classmethod
     def build(cls, design: Design, priors: Sequence[Prior], sample: Sample, integrated: bool = False) -> Self:
@@ -43,9 +54,9 @@ class MixedForm:
         rows = sample.compressed
         flat, split = _flat_part(design, priors, sample)
         flat_outcome, outcome = (part[:, 0] for part in split(rows[:, -1:]))
-        dof = len(sample) - flat.shape[1]
+        dof = sample.n_observations - flat.shape[1]
         penalized = [(term, prior) for term, prior in zip(design.terms, priors, strict=True) if prior.rungs]
-        decompose = Block.quickly if integrated and len(penalized) == 1 else Block.by_svd
+        decompose = Block.quickly if integrated and len(penalized) == 1 and not sample.has_replicates else Block.by_svd
         penalties = []
         for term, prior in penalized:
             overlap, atoms = split(rows[:, term.columns] @ prior.dictionary)
@@ -60,7 +71,14 @@ class MixedForm:
                     "the covariates already account for all its variation."
                 )
             penalties.append(Penalty(term.name, term.columns, prior, overlap, blocks))
-        return cls(flat @ upper_inverse(split.triangle), flat_outcome, outcome, len(sample), tuple(penalties))
+        flat = flat @ upper_inverse(split.triangle)
+        if sample.has_replicates:
+            penalties = _with_scatter(penalties, flat, sample)
+        return cls(flat, flat_outcome, outcome, sample.n_observations, tuple(penalties))
+
+    def with_known_scale(self) -> Self:
+        penalties = tuple(each.with_spectra(known_scale=[True] * len(each.blocks)) for each in self.penalties)
+        return replace(self, penalties=penalties, known_scale=True)
 
     @property
     def dof(self) -> int:
@@ -115,6 +133,39 @@ class MixedForm:
         return theta
 
 
+def _with_scatter(penalties: list[Penalty], flat: Array, sample: Sample) -> list[Penalty]:
+    differences = sample.scan_differences()
+    measured = [_of_differences(penalty, flat, differences) for penalty in penalties]
+    n_differences = len(sample) - sample.n_observations
+    n_directions = sum(min(max(len(rung.singular) for rung in rungs), n_differences) for rungs in measured)
+    share = min(1.0, n_differences / max(n_directions, 1))
+    return [
+        penalty.with_spectra(
+            scatter=[Scatter(rung.singular, share) for rung in rungs], observed=[rung.observed for rung in rungs]
+        )
+        for penalty, rungs in zip(penalties, measured, strict=True)
+    ]
+
+
+class _Differences(NamedTuple):
+    singular: Array
+    observed: Array
+
+
+def _of_differences(penalty: Penalty, flat: Array, differences: Array) -> list[_Differences]:
+    """For each rung, W's own singular values, and what it leaves of each of the block's."""
+    atoms = differences[:, penalty.columns] @ penalty.prior.dictionary - differences @ flat @ penalty.overlap
+    free_atoms = beyond(differences @ flat, atoms)
+    measured = []
+    for rung, block in zip(penalty.prior.rungs, penalty.blocks, strict=True):
+        whole = block.spectrum.singular
+        own = np.linalg.svdvals(free_atoms[:, rung.atoms] * rung.scales)
+        images = atoms[:, rung.atoms] * rung.scales @ block.right
+        observed = np.clip(1 - squared_norms(images.T) / whole**2, 0, 1)
+        measured.append(_Differences(own[own > FAINTEST * whole[0]], observed))
+    return measured
+
+
 def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:
     """The flat directions of θ and the QR of F, unless the posterior would be improper."""
     rows = sample.compressed[:, :-1]
@@ -124,10 +175,10 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
     parts += [(term.columns, prior.flat) for term, prior in zip(design.terms, priors, strict=True)]
     owners = [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
     count = len(fixed) + len(owners)
-    if len(sample) < count + LEAST_DOF:
+    if sample.n_observations < count + LEAST_DOF:
         raise ValueError(
             f"Too few rows: with {counted(count, 'unpenalized coefficient')}, the posterior is improper or has "
-            f"no variance below {count + LEAST_DOF} distinct rows, and there are {len(sample)}. "
+            f"no variance below {count + LEAST_DOF} distinct rows or samples, and there are {sample.n_observations}. "
             "Ridge() needs the fewest."
         )
     flat, start = np.zeros((design.size, count)), 0

@@ -1,7 +1,7 @@
 """Several penalties: the joint mode by coordinate search, and the posterior by importance sampling."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -70,7 +70,7 @@ class Search:
         log_posterior = choices.log_prior.copy()
         for rung, spectrum in enumerate(conditional_spectra(self.form, parts, index)):
             chosen = choices.rungs == rung
-            log_posterior[chosen] += spectrum.log_evidence(spectrum.shrinkage(choices.log_lambda[chosen]))
+            log_posterior[chosen] += spectrum.log_evidence(choices.log_lambda[chosen])
         return log_posterior
 
     def proposals(self) -> list[Array]:
@@ -136,8 +136,11 @@ def conditional_spectra(form: MixedForm, point: Parts, index: int, rungs: slice 
             left, singular, _ = np.linalg.svd(whitened(left * singular), full_matrices=False)
         steps.append((left, 1 - (1 + singular[:, None] ** 2 * np.exp(-point.log_lambdas[0, other])) ** -0.5))
     outcome = whitened(form.outcome[:, None])[:, 0]
-    designs = (whitened(block.left * block.spectrum.singular) for block in form.penalties[index].blocks[rungs])
-    return [Block.quickly(design, outcome, form.dof).spectrum for design in designs]
+    spectra = []
+    for block in form.penalties[index].blocks[rungs]:
+        spectrum = Block.quickly(whitened(block.left * block.spectrum.singular), outcome, form.dof).spectrum
+        spectra.append(replace(spectrum, scatter=block.spectrum.scatter, known_scale=form.known_scale))
+    return spectra
 
 
 def polish_reml(form: MixedForm, point: Parts, bounds: list[tuple[float, float]]) -> Parts:
@@ -147,8 +150,10 @@ def polish_reml(form: MixedForm, point: Parts, bounds: list[tuple[float, float]]
     def loss(log_lambdas: Array) -> tuple[float, Array]:
         at = Dense(form, point.rungs[0], log_lambdas[None])
         slopes = 1 - at.shrinkage - form.dof * at.strengths * at.means[0] ** 2 / at.residual[0]
-        return start - at.log_evidence[0], -np.bincount(at.owner, slopes) / 2
+        by_scatter = [each.slope(value) if each else 0.0 for each, value in zip(scatters, log_lambdas, strict=True)]
+        return start - at.log_evidence[0], -np.bincount(at.owner, slopes) / 2 - by_scatter
 
+    scatters = [block.spectrum.scatter for block in form.blocks(point.rungs[0])]
     start = point.solve(form).log_evidence[0]
     options = {"ftol": 1e-13, "gtol": 1e-7}
     found = minimize(loss, point.log_lambdas[0], jac=True, method="L-BFGS-B", bounds=bounds, options=options)

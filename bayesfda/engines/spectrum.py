@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfda.arrays import Array, normalized
+from bayesfda.engines.scatter import Scatter
 
 MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of a degree of freedom left there
 EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
@@ -24,7 +25,19 @@ class Spectrum:
     singular: Array  # d, descending
     projected: Array  # c
     unexplained: float  # r₀
-    dof: int  # m: rows less flat coefficients
+    dof: int  # m: observations less flat coefficients
+    scatter: Scatter | None = None  # set where there are replicate scans
+    observed: Array | None = None  # with it, the share of each d² that comes from the samples' means and not from W
+    known_scale: bool = False  # σ is 1, as for counts and classes
+
+    @cached_property
+    def freedom(self) -> Array:
+        """The degrees of freedom that each direction takes from the outcomes when it is not shrunk."""
+        return np.ones(len(self.singular)) if self.observed is None else self.observed
+
+    def residual_dof(self, shrinkage: Array) -> Array:
+        """n − edf, summed so that it keeps its precision near saturation."""
+        return self.dof - self.freedom.sum() + shrinkage @ self.freedom
 
     def shrinkage(self, log_lambda: Array) -> Array:
         """s, of shape (λs, rank)."""
@@ -34,21 +47,28 @@ class Spectrum:
     def residual(self, shrinkage: Array) -> Array:
         return self.unexplained + shrinkage @ self.projected**2
 
-    def log_evidence(self, shrinkage: Array) -> Array:
-        return (np.log(shrinkage).sum(axis=1) - self.dof * np.log(self.residual(shrinkage))) / 2
+    def log_evidence(self, log_lambda: Array) -> Array:
+        return self._log_evidence(log_lambda, self.shrinkage(log_lambda))
+
+    def _log_evidence(self, log_lambda: Array, shrinkage: Array) -> Array:
+        fit = log_fit(self.residual(shrinkage), self.dof, self.known_scale)
+        return np.log(shrinkage).sum(axis=1) / 2 + fit + self.log_scatter(log_lambda)
+
+    def log_scatter(self, log_lambda: Array) -> Array | float:
+        return self.scatter.log_constant(log_lambda) if self.scatter else 0.0
 
     def log_prior(self, shrinkage: Array) -> Array:
         """The density of log λ that is uniform on the effective degrees of freedom: ∝ Σ s_j (1 − s_j)."""
-        return np.log(np.maximum(np.einsum("gj,gj->g", shrinkage, 1 - shrinkage), 1e-300) / self._capacity)
+        return np.log(np.maximum((shrinkage * (1 - shrinkage)) @ self.freedom, 1e-300) / self._capacity)
 
     def log_posterior(self, log_lambda: Array) -> Array:
         shrinkage = self.shrinkage(log_lambda)
-        return self.log_evidence(shrinkage) + self.log_prior(shrinkage)
+        return self._log_evidence(log_lambda, shrinkage) + self.log_prior(shrinkage)
 
     @cached_property
     def _capacity(self) -> float:
         power = self.singular**2
-        return float(np.sum(power / (power + RESOLVED * power[0])))
+        return float(self.freedom @ (power / (power + RESOLVED * power[0])))
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -88,7 +108,7 @@ class Block:
         rank = int(np.sum(singular > max(rounding, 1e-14 * singular[0])))
         projected = outcome @ left[:, :rank]
         unexplained = np.sum((outcome - left[:, :rank] @ projected) ** 2)
-        return cls(left[:, :rank], right[:, :rank], _spectrum(singular[:rank], projected, unexplained, dof))
+        return cls(left[:, :rank], right[:, :rank], _spectrum(singular[:rank], projected, unexplained, outcome, dof))
 
     @classmethod
     def quickly(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> Self:
@@ -103,17 +123,22 @@ class Block:
                 images = tall @ (vectors / singular)
                 left, right = (vectors, images) if wide else (images, vectors)
                 projected = outcome @ left
-                spectrum = _spectrum(singular, projected, outcome @ outcome - projected @ projected, dof)
+                spectrum = _spectrum(singular, projected, outcome @ outcome - projected @ projected, outcome, dof)
                 log_lambda, log_posterior = spectrum.scan
                 if normalized(log_posterior) @ (power[-1] / (np.exp(log_lambda) + max(power[0], 0))) < 1e9:
                     return cls(left, right, spectrum)
         return cls.by_svd(design, outcome, dof, rounding)
 
 
+def log_fit(residual: Array, dof: int, known_scale: bool) -> Array:
+    """The evidence's term in R: −R/2 where σ is 1, and −(m/2) log R where it is integrated out."""
+    return -residual / 2 if known_scale else -dof / 2 * np.log(residual)
+
+
 def floored(unexplained: Any, total: Any) -> float:
     return float(max(unexplained, EXACT_FIT * total, 1e-300))
 
 
-def _spectrum(singular: Array, projected: Array, unexplained: float, dof: int) -> Spectrum:
+def _spectrum(singular: Array, projected: Array, unexplained: float, outcome: Array, dof: int) -> Spectrum:
     total = unexplained + projected @ projected
-    return Spectrum(singular, projected, floored(unexplained * (dof > len(singular)), total), dof)
+    return Spectrum(singular, projected, floored(unexplained * (len(outcome) > len(singular)), total), dof)

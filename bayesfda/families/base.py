@@ -26,6 +26,11 @@ class Family:
     takes_exposure: ClassVar[bool] = False
     shape_name: ClassVar[str] = ""
 
+    @property
+    def has_fixed_dispersion(self) -> bool:
+        """Whether it is a family of counts whose mean sets their variance."""
+        return self.takes_exposure and not self.shape_name
+
     def encode(self, y: Any, table: Table) -> Array:
         """The outcome of each row as a number, or NaN where it is missing."""
         return numbers_per_row(y, table, "y")
@@ -76,10 +81,20 @@ class Family:
         return y, np.ones(len(y))
 
     def augment(
-        self, y: Array, predictor: Array, weights: Array, sigma: float, shape: float, rng: np.random.Generator
+        self,
+        y: Array,
+        predictor: Array,
+        weights: Array,
+        shares: Array,
+        sigma: float,
+        shape: float,
+        rng: np.random.Generator,
     ) -> tuple[Array, Array]:
-        """Draw latent outcomes and weights, given which the likelihood of η is Gaussian times e^`remainder`."""
-        return y, weights
+        """Draw latent outcomes and weights, given which the likelihood of η is Gaussian times e^`remainder`.
+
+        Each row's likelihood is raised to the power of its share.
+        """
+        return y, weights * shares
 
     def remainder(self, y: Array, predictor: Array, weights: Array, shape: float) -> float:
         return 0.0

@@ -30,11 +30,19 @@ class Discrete(Family):
         return weights * self.log_density(y, predictor, sigma, shape)
 
     def augment(
-        self, y: Array, predictor: Array, weights: Array, sigma: float, shape: float, rng: np.random.Generator
+        self,
+        y: Array,
+        predictor: Array,
+        weights: Array,
+        shares: Array,
+        sigma: float,
+        shape: float,
+        rng: np.random.Generator,
     ) -> tuple[Array, Array]:
         trials, shift = self.logistic_form(y, shape)
-        latent = polya_gamma(weights * trials, predictor - shift, rng)
-        return shift + weights * (y - trials / 2) / latent, latent
+        frequencies = weights * shares
+        latent = polya_gamma(frequencies * trials, predictor - shift, rng)
+        return shift + frequencies * (y - trials / 2) / latent, latent
 
     def remainder(self, y: Array, predictor: Array, weights: Array, shape: float) -> float:
         trials, shift = self.logistic_form(y, shape)

@@ -35,6 +35,13 @@ class StudentT(Family):
         return y, (shape + 1) / (shape + ((y - predictor) ** 2 + doubt) / sd**2)
 
     def augment(
-        self, y: Array, predictor: Array, weights: Array, sigma: float, shape: float, rng: np.random.Generator
+        self,
+        y: Array,
+        predictor: Array,
+        weights: Array,
+        shares: Array,
+        sigma: float,
+        shape: float,
+        rng: np.random.Generator,
     ) -> tuple[Array, Array]:
-        return y, weights * rng.chisquare(shape + 1, len(y)) / (shape + weights * ((y - predictor) / sigma) ** 2)
+        return y, weights * rng.chisquare((shape + 1) * shares) / (shape + weights * ((y - predictor) / sigma) ** 2)

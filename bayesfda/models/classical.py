@@ -92,6 +92,6 @@ class PSpline(Model):
 def _check_room(model: Model, basis: Basis, data: CurveData) -> None:
     if basis.size >= data.dof:
         raise ValueError(
-            f"The posterior of {model!r} is improper: {len(data.sample)} distinct rows cannot determine "
+            f"The posterior of {model!r} is improper: {data.sample.n_observations} distinct rows cannot determine "
             f"{basis.size} unpenalized coefficients (rank(X) < p). Use Ridge() with λ > 0, or the default model."
         )

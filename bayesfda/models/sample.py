@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesfda.arrays import Array, squared_norms
-from bayesfda.chunks import in_memory
+from bayesfda.chunks import in_memory, is_lazy, map_chunks
 from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.linalg import Splitter, compress, stacked_factor, triangular_factor
 
@@ -24,12 +25,39 @@ class Sample:
     outcome: Array
     weights: Array
     offset: Array  # added to the linear predictor: the log of a count's exposure
-    identity: Array  # shared by rows with the same features
+    identity: Array  # shared by rows with the same features, and by replicates
     copies: Array  # shared by rows that are copies of one record
-    units: Array  # shared by rows that are held out together: a group, or else a distinct curve
+    replicates: Array  # shared by the scans of one sample, which have one outcome between them
+    units: Array  # shared by rows that are held out together: a group, or else a sample or a distinct curve
 
     def __len__(self) -> int:
         return len(self.outcome)
+
+    @cached_property
+    def shares(self) -> Array:
+        """The power on each row's likelihood: 1/r for each of a sample's r scans."""
+        return 1 / np.bincount(self.replicates)[self.replicates]
+
+    @cached_property
+    def shared_weights(self) -> Array:
+        """The weights of the least-squares problem."""
+        return self.weights * self.shares
+
+    @cached_property
+    def n_observations(self) -> int:
+        return round(self.shares.sum())
+
+    @property
+    def has_replicates(self) -> bool:
+        return self.n_observations < len(self)
+
+    def scan_differences(self) -> Array:
+        """Few rows with the cross-products of W: each scan's weighted difference from its sample's mean."""
+        rows = np.flatnonzero(self.shares < 1)
+        scans = self.take(rows[np.argsort(self.replicates[rows], kind="stable")])
+        features = whole_runs(scans.features, scans.replicates)
+        weights = scans.shared_weights
+        return map_chunks(_differences, features, lambda rows: (scans.replicates[rows], weights[rows]), stacked_factor)
 
     def take(self, rows: Array | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -52,7 +80,29 @@ class Sample:
     @cached_property
     def compressed(self) -> Array:
         """Few rows with the same weighted cross-products as [features, outcome]."""
-        return compress(self.features, self.outcome, self.weights)
+        return compress(self.features, self.outcome, self.shared_weights)
+
+
+def weighted_means(features: Array, codes: Array, weights: Array) -> Array:
+    """The mean row of each code, for codes that count from 0."""
+    averaging = sparse.csr_array((weights / np.bincount(codes, weights)[codes], (codes, np.arange(len(codes)))))
+    return averaging @ features
+
+
+def _differences(features: Array, replicates: Array, weights: Array) -> Array:
+    codes = pd.factorize(replicates)[0]
+    differences = features - weighted_means(features, codes, weights)[codes]
+    return triangular_factor(differences * np.sqrt(weights)[:, None])
+
+
+def whole_runs(features: Array, codes: Array) -> Array:
+    """A Dask array with its chunks moved so that none splits a run of equal codes."""
+    if not is_lazy(features):
+        return features
+    starts = np.r_[np.flatnonzero(np.diff(codes, prepend=-1)), len(codes)]
+    lazy: Any = features
+    edges = np.unique(starts[np.searchsorted(starts, np.cumsum([0, *lazy.chunks[0]]))])
+    return lazy.rechunk({0: tuple(np.diff(edges).tolist())})
 
 
 def copied_rows(identity: Array, outcome: Array) -> Array:
@@ -100,14 +150,14 @@ class CurveData:
 
     @property
     def dof(self) -> int:
-        return len(self.sample) - self.fixed.stop
+        return self.sample.n_observations - self.fixed.stop
 
     def spread(self) -> Array:
         """Each column's 1/n standard deviation, or zero where it is constant up to rounding."""
         rows = self.sample.compressed
         level, rest = Splitter(rows[:, :1])(rows[:, self.columns])
         norms = np.sqrt(squared_norms(rest.T))
-        return np.where(norms > 1e-13 * np.abs(level[0]), norms, 0) / np.sqrt(self.sample.weights.sum())
+        return np.where(norms > 1e-13 * np.abs(level[0]), norms, 0) / np.sqrt(self.sample.shared_weights.sum())
 
     def folds(self, any_axes: bool = False) -> Iterator[tuple[Residuals, Residuals]]:
         """Training and test parts. The intercept and covariates are fitted on the training part alone.
@@ -124,7 +174,7 @@ class CurveData:
         if folds.max() == 0:
             raise ValueError("Too few distinct curves or groups to cross-validate.")
         members = [folds == fold for fold in range(folds.max() + 1)]
-        parts = [compress(features[rows], sample.outcome[rows], sample.weights[rows]) for rows in members]
+        parts = [compress(features[rows], sample.outcome[rows], sample.shared_weights[rows]) for rows in members]
         for fold, test in enumerate(parts):
             train = stacked_factor(parts[:fold] + parts[fold + 1 :])
             explained = np.linalg.pinv(train[:, :n_fixed]) @ train[:, n_fixed:]

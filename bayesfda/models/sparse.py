@@ -42,7 +42,7 @@ class Sparse(Model):
         keys = sorted({(min(size, most[order]), order) for size, order in LEVELS if not order or most[order] > 3})
         levels = [spline_atoms(grid, *key)[0] for key in keys]
         dictionary = (sparse.diags_array(grid.weights) @ sparse.hstack(levels)).tocsc()
-        effects = np.sqrt(squared_norms((data.residuals.curves @ dictionary).T) / data.sample.weights.sum())
+        effects = np.sqrt(squared_norms((data.residuals.curves @ dictionary).T) / data.sample.shared_weights.sum())
         seen = np.flatnonzero(effects >= 1e-9 * effects.max())
         chances = np.concatenate([np.full(level.shape[1], 1 / level.shape[1]) for level in levels])[seen]
         description = f"a sum of {slots} bumps from {len(seen):,} atoms, each with a horseshoe height of scale σ/√λ"

@@ -2,9 +2,13 @@
 
 Given a part g, with residuals e and M = I − H on the s held-out rows B, their errors M⁻¹e are Student-t with m − s
 degrees of freedom and scale matrix M⁻¹ (R − eᵀM⁻¹e)/(m − s). Without B, part g has weight ∝ w_g / p(y_B | y_−B, g).
+
+Replicate scans leave with their sample, and s then counts samples. Their differences are prior information, so
+only their mean enters p(y_B | y_−B, g).
 """
 
 from dataclasses import astuple, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +18,7 @@ from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
 from bayesfda.engines.conditional import Parts
 from bayesfda.engines.mixed_form import LEAST_DOF, MixedForm
 from bayesfda.engines.projection import Projection
+from bayesfda.inputs import partitions
 from bayesfda.models.sample import Sample
 from bayesfda.posterior.base import Scores
 from bayesfda.posterior.student import StudentMixture
@@ -29,20 +34,23 @@ def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
         return _by_chunk(form, parts, sample, units, noise)
     units = pd.factorize(units)[0]
     merged, places = sample.merged()
-    first = np.unique(places, return_index=True)[1]
+    first = partitions.first_rows(places)
     merged_units = units[first]
-    split = merged_units[places] != units
-    sizes = np.bincount(merged_units, minlength=units.max() + 1)
-    sizes[units[split]] = sizes[merged_units[places[split]]] = 0
+    sizes = np.bincount(merged_units, minlength=partitions.count(units))
+    sizes[units[partitions.split_by(places, units)]] = 0
+    counts = np.ceil(np.bincount(merged_units, merged.shares, len(sizes)) - 1e-6).astype(int)
     order = np.argsort(merged_units, kind="stable")
 
     scores = Scores.blank(len(merged))
     for size in np.unique(sizes).tolist():
-        if 0 < size <= form.dof - LEAST_DOF + 1 and len(parts) * size**3 <= MOST_WORK:
-            members = order[sizes[merged_units[order]] == size].reshape(-1, size)
+        for count in np.unique(counts[sizes == size]).tolist():
+            if size == 0 or count > form.dof - LEAST_DOF + 1 or len(parts) * size**3 > MOST_WORK:
+                continue
+            alike = (sizes == size) & (counts == count)
+            members = order[alike[merged_units[order]]].reshape(-1, size)
             for block in row_blocks(len(members), size**2 * len(parts), at_least=max(1, 512 // size**2)):
                 rows = members[block].ravel()
-                predicted, trusted = _without_units(form, parts, merged.take(rows), size, noise[first[rows]])
+                predicted, trusted = _without_units(form, parts, merged.take(rows), size, count, noise[first[rows]])
                 scores.fill(rows, predicted, merged.outcome[rows])
                 scores.log_density[members[block][~trusted]] = np.nan
     return Scores(scores.mean[places], scores.log_density[places], scores.pit[places])
@@ -67,17 +75,42 @@ def _by_chunk(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
     return Scores(*scores)
 
 
-def _without_units(
-    form: MixedForm, parts: Parts, held: Sample, size: int, noise: Array
-) -> tuple[StudentMixture, Array]:
-    """Predictions for consecutive units of `size` rows, and which units they can be trusted for."""
-    errors, left, residual = _residuals(form, parts, held, size)
+class _Deletion(NamedTuple):
+    """What removing each unit does to each part."""
+
+    inverse: Array  # M⁻¹
+    log_det: Array
+    errors: Array  # M⁻¹e
+    remaining: Array  # R − eᵀM⁻¹e
+    sound: Array
+
+
+def _deletion(errors: Array, left: Array, residual: Array) -> _Deletion:
     inverse, log_det, sound = _inverted(left)
     deleted = np.einsum("ugab,ugb->uga", inverse, errors)
     remaining = residual - np.einsum("uga,uga->ug", deleted, errors)
     sound &= remaining > 1e-12 * residual
-    remaining, dof = np.where(sound, remaining, residual), form.dof - size
-    log_density = (log_det + dof * np.log(remaining) - form.dof * np.log(residual)) / 2
+    return _Deletion(inverse, log_det, deleted, np.where(sound, remaining, residual), sound)
+
+
+def _of_sample_means(held: Sample, errors: Array, left: Array, residual: Array) -> _Deletion:
+    """The deletion of each sample's mean alone: e and M are projected onto those means."""
+    size = left.shape[-1]
+    totals = np.bincount(held.replicates, held.weights)[held.replicates]
+    roots, codes = np.sqrt(held.weights / totals).reshape(-1, size), held.replicates.reshape(-1, size)
+    onto = (roots[:, :, None] * roots[:, None] * (codes[:, :, None] == codes[:, None]))[:, None]
+    return _deletion((onto @ errors[..., None])[..., 0], onto @ left @ onto + np.eye(size) - onto, residual)
+
+
+def _without_units(
+    form: MixedForm, parts: Parts, held: Sample, size: int, count: int, noise: Array
+) -> tuple[StudentMixture, Array]:
+    """Predictions for consecutive units of `size` rows and `count` samples, and which units they can be trusted for."""
+    errors, left, residual = _residuals(form, parts, held, size)
+    whole = _deletion(errors, left, residual)
+    outcomes = whole if count == size else _of_sample_means(held, errors, left, residual)
+    sound, dof = whole.sound & outcomes.sound, form.dof - count
+    log_density = (outcomes.log_det + dof * np.log(outcomes.remaining) - form.dof * np.log(residual)) / 2
     weights = normalized(np.where(sound, np.log(parts.weights) - log_density, -1e300))
 
     trusted = (~sound @ parts.weights < 1e-4) & (weights @ (parts.weights < FRINGE) < 1e-3)
@@ -87,15 +120,16 @@ def _without_units(
     def by_row(values: Array) -> Array:
         return values.transpose(0, 2, 1).reshape(len(held), -1)
 
-    relative = np.maximum(by_row(np.einsum("ugaa->uga", inverse)) - 1, 0) / held.weights[:, None] + noise[:, None]
-    scales = np.sqrt(relative * np.repeat(remaining, size, axis=0) / dof)
-    centres = held.outcome[:, None] - by_row(deleted) / np.sqrt(held.weights[:, None])
+    row_weights = held.shared_weights[:, None]
+    relative = np.maximum(by_row(np.einsum("ugaa->uga", whole.inverse)) - 1, 0) / row_weights + noise[:, None]
+    scales = np.sqrt(relative * np.repeat(whole.remaining, size, axis=0) / dof)
+    centres = held.outcome[:, None] - by_row(whole.errors) / np.sqrt(row_weights)
     return StudentMixture(np.repeat(weights, size, axis=0), centres, scales, dof), trusted
 
 
 def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[Array, Array, Array]:
     """e of shape (units, parts, s), M of shape (units, parts, s, s), and R."""
-    root_weights, n_units = np.sqrt(held.weights), len(held) // size
+    root_weights, n_units = np.sqrt(held.shared_weights), len(held) // size
     projection = Projection(form, held.features * root_weights[:, None], training=True)
     outcome = held.outcome * root_weights - projection.flat @ form.flat_outcome
 

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.engines.sampling.convergence import Convergence
 from bayesfda.engines.sampling.hierarchy import Hierarchy
+from bayesfda.inputs import partitions
 from bayesfda.models.sample import Sample
 from bayesfda.posterior.base import Draws, Rows, Scores
 from bayesfda.posterior.empirical import Empirical, Predictive
@@ -74,17 +75,17 @@ class Sampled:
         if size < LEAST_DRAWS:
             return scores
         sample = sample.loaded("Sampling")
-        places = np.arange(len(sample)) if family.discrete else sample.merged()[1]
-        leaders = np.unique(places, return_index=True)[1][places]
-        split = np.isin(units, units[np.isin(places, places[units != units[leaders]])])
-        weights, copies = np.bincount(places, sample.weights)[places], np.bincount(places)[places]
+        places = sample.merged()[1]
+        split = np.isin(units, units[partitions.split_by(places, units)])
+        weights = np.bincount(places, sample.weights)[places]
+        shares = sample.shares / np.bincount(places)[places]
         sigma, shape = family.arguments(np.ones(1), self.chains.parameters)
         distinct = np.unique(units[~split])
         for block in row_blocks(len(distinct), size * len(sample) // max(len(distinct), 1), at_least=1):
             rows = np.flatnonzero(np.isin(units, distinct[block]))
             held, member = sample.take(rows), np.searchsorted(distinct[block], units[rows])
             predictor = self.chains.theta @ held.features.T + held.offset
-            terms = family.weighted_log_density(held.outcome, predictor, weights[rows], sigma, shape) / copies[rows]
+            terms = family.weighted_log_density(held.outcome, predictor, weights[rows], sigma, shape) * shares[rows]
             with np.errstate(all="ignore"):
                 log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
             log_weights -= logsumexp(log_weights, axis=1, keepdims=True)

@@ -11,19 +11,14 @@ from bayesfda.fitted import Fit
 from bayesfda.messages import warn
 from bayesfda.posterior.base import CHAINS, Draws
 from bayesfda.posterior.sampled import Sampled
-from bayesfda.results.prediction import by_chain, observation_coords, posterior_draws, predictors, simulate
-
-MOST_CELLS = 500_000_000  # of draws × rows: 4 GB for each of two arrays
+from bayesfda.results.prediction import by_chain, check_size, observation_coords, posterior_draws, predictors, simulate
 
 type Variables = dict[str, tuple[tuple[str, ...], Array]]
 
 
 def to_tree(fit: Fit) -> xr.DataTree:
-    size = len(fit.observed.outcome)
-    if fit.training and size * fit.settings.draws > MOST_CELLS:
-        raise ValueError(
-            f"{fit.settings.draws:,} draws × {size:,} rows is over the limit of {MOST_CELLS:,}. Use fewer draws."
-        )
+    if fit.training:
+        check_size(fit, len(fit.observed.outcome))
     draws, rows = posterior_draws(fit), observation_coords(fit.observed.index)
     groups = {
         "posterior": _dataset(*_posterior(fit, draws)),
@@ -90,6 +85,8 @@ def _pointwise(fit: Fit, draws: Draws) -> dict[str, Array]:
             if family.discrete:
                 density *= sample.weights[block]
             np.add(density, jacobian[block], out=groups["log_likelihood"][:, block])
+    if sample.has_replicates and "log_likelihood" in groups:
+        groups["log_likelihood"] *= sample.shares
     return groups
 
 

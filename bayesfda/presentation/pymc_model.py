@@ -19,10 +19,9 @@ from bayesfda.results.prior import hierarchy_of
 
 def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
     family, sample, hierarchy = fit.family, fit.data("to_pymc()").sample, hierarchy_of(fit)
-    rungs, given, first = _rungs(fit, rung), fit.settings.priors or {}, np.arange(len(sample))
-    if not family.discrete:
-        sample, places = sample.merged()
-        first = np.unique(places, return_index=True)[1]
+    rungs, given = _rungs(fit, rung), fit.settings.priors or {}
+    sample, places = sample.merged()
+    first = np.unique(places, return_index=True)[1]
     with pm.Model(coords=observation_coords(fit.observed.index[first])) as model:
         sigma = shape = 1.0
         if "sigma" in given:
@@ -45,8 +44,12 @@ def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
 
         distribution, arguments = family.in_pymc(pm, predictor, sigma / np.sqrt(sample.weights), shape)
         y = distribution("y", **arguments, observed=family.restore(sample.outcome), dims="obs")
-        if family.discrete and (sample.weights != 1).any():
-            pm.Potential("frequency_weights", (sample.weights - 1) * pm.logp(y, sample.outcome))
+        log_density = pm.logp(y, family.restore(sample.outcome))
+        frequencies = sample.weights if family.discrete else np.ones(len(sample))
+        if (frequencies != 1).any():
+            pm.Potential("frequency_weights", (frequencies - 1) * log_density)
+        if sample.has_replicates:
+            pm.Potential("replicate_shares", frequencies * (sample.shares - 1) * log_density)
     return model
 
 
@@ -67,7 +70,7 @@ def _unpenalized(fit: Fit, hierarchy: Hierarchy, given: Mapping[str, Any]) -> An
 def _penalized(hierarchy: Hierarchy, index: int, rung: int, given: Mapping[str, Any]) -> Any:
     """One term's part of θ, in units of σ."""
     penalty, table = hierarchy.form.penalties[index], hierarchy.log_lambdas[index][rung]
-    bases = ("lambda", "log_lambda", "z", "atom", "bump", "local")
+    bases = ("lambda", "log_lambda", "z", "atom", "bump", "local", "scatter")
     names = {base: named(base, penalty.name, len(hierarchy.log_lambdas) > 1) for base in bases}
     own = lambda_prior_name(given, penalty)
     if table.fixed:
@@ -79,6 +82,10 @@ def _penalized(hierarchy: Hierarchy, index: int, rung: int, given: Mapping[str, 
         strength = pt.exp(
             _registered(names["log_lambda"], given[own]) if own else _tabulated(names["log_lambda"], table)
         )
+
+    scatter = hierarchy.scatter(index, rung)
+    if scatter and not table.fixed:
+        pm.Potential(names["scatter"], scatter.log_constant(pt.log(strength)[None]))
 
     size, slots = len(penalty.prior.rungs[rung].atoms), penalty.prior.slots
     loadings, dimension = pt.constant(hierarchy.theta(index, rung, np.eye(size))), names["bump" if slots else "atom"]

@@ -22,11 +22,12 @@ def key_figures(estimator: Queries, validation: Validation) -> dict[str, str]:
         from sklearn.metrics import roc_auc_score
 
         rows = validation.predictions
+        weights = rows.get("weight")
         return {
-            "Accuracy": f"{np.mean((rows['predicted'] > 0.5) == rows['observed']):.1%}",
-            "AUC": f"{roc_auc_score(rows['observed'], rows['predicted']):.3f}",
+            "Accuracy": f"{np.average((rows['predicted'] > 0.5) == rows['observed'], weights=weights):.1%}",
+            "AUC": f"{roc_auc_score(rows['observed'], rows['predicted'], sample_weight=weights):.3f}",
             "Brier score": f"{validation.rmse**2:.3f}",
-            "Log loss": f"{-rows['log_density'].mean():.3f}",
+            "Log loss": f"{-np.average(rows['log_density'], weights=weights):.3f}",
         }
     return {
         "RMSE": f"{validation.rmse:.4g}",

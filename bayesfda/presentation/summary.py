@@ -11,6 +11,7 @@ import pandas as pd
 from bayesfda.engines.sampling.hierarchy import LARGEST_EFFECT
 from bayesfda.families import Bernoulli, StudentT
 from bayesfda.fitted import Fit
+from bayesfda.inputs.replicates import Replicates
 from bayesfda.messages import counted, listing
 from bayesfda.posterior.base import CHAINS
 from bayesfda.posterior.sampled import Sampled
@@ -101,10 +102,11 @@ def notes(fit: Fit) -> list[str]:
 def _model(fit: Fit) -> Iterator[tuple[str, str]]:
     observed, layout = fit.observed, fit.layout
     size = len(observed.outcome)
+    n_samples = observed.replicates.n_samples if observed.replicates else size
     exceptions = {
         "left out with no outcome": observed.n_missing,
         "left out with zero weight": len(observed.given_index) - size - observed.n_missing,
-        "merged as copies of other rows": size - fit.solution.form.n_rows,
+        "merged as copies of other rows": n_samples - fit.solution.form.n_rows,
     }
     remarks = [f"{count:,} {what}" for what, count in exceptions.items() if count]
     if isinstance(fit.family, Bernoulli):
@@ -112,6 +114,8 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
             0, f"the log odds of {listing(fit.family.classes[1:])} against {listing(fit.family.classes[:1])}"
         )
     yield "Outcome", "; ".join([f"{observed.name} ({fit.family.name}), {counted(size, 'row')}", *remarks])
+    if observed.replicates:
+        yield "Replicates", _replicates(observed.replicates)
     for reader, term in zip(layout.curves, fit.design.curves, strict=True):
         grid = reader.grid
         stretches = (grid.points[grid.segments == segment] for segment in range(grid.segments.max() + 1))
@@ -121,6 +125,21 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
         yield f"Curve {term.name}" if len(layout.curves) > 1 else "Curve", "; ".join([described, *steps])
     if layout.unused:
         yield "Unused columns", listing(layout.unused, 20)
+
+
+def _replicates(replicates: Replicates) -> str:
+    scans = np.bincount(replicates.codes)
+    repeated = scans[scans > 1]
+    each = f"{repeated.min()}" + (f" to {repeated.max()}" if np.ptp(repeated) else "")
+    which = "each" if len(repeated) == len(scans) else f"{len(repeated):,} of them"
+    sources = " and ".join(replicates.sources)
+    text = (
+        f"{counted(len(scans), 'sample')}, {which} scanned {each} times, as found by {sources}. "
+        "A sample counts once, and is held out whole."
+    )
+    for name in replicates.absorbed_groups:
+        text += f" Group({name!r}) has one outcome a level, so its effect is part of the noise."
+    return text
 
 
 def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
@@ -153,9 +172,12 @@ def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
 def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
     posterior, parts, shape = fit.posterior, fit.solution.gaussian.parts, {}
     if isinstance(posterior, Sampled):
-        yield "Engine", f"pymc: {counted(fit.settings.draws, 'draw')} in {CHAINS} chains, from {posterior.method}"
+        engine = "pymc" if posterior.statistics else "gibbs"  # only NUTS has statistics of its own
+        yield "Engine", f"{engine}: {counted(fit.settings.draws, 'draw')} in {CHAINS} chains, from {posterior.method}"
         verdict = "passed" if posterior.convergence.passed else "FAILED"
-        yield "Convergence", f"{verdict} on ω and the linear predictor: {posterior.convergence}"
+        yield "Convergence", f"{verdict} on {posterior.convergence.watched}: {posterior.convergence}"
+        if fit.dispersion:
+            yield "Dispersion", fit.dispersion.warning if fit.dispersion.excessive else f"passed: {fit.dispersion}"
         if name := fit.family.shape_name:
             shape[SYMBOLS.get(name, name)] = float(np.median(posterior.chains.parameters[name]))
     else:

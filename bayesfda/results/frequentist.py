@@ -19,14 +19,15 @@ def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
 
 
 def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
-    """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf)."""
+    """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf) unless σ is 1."""
     form = fit.solution.form
     at, projection = plug_in(fit).solve(form), Projection(form, rows)
     scores, _ = projection.along(at.rungs)
     variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
+    noise_variance = 1.0 if form.known_scale else at.squared_error[0] / at.residual_dof[0]
     return {
         "estimate": projection.flat @ form.flat_outcome + scores @ at.means[0],
-        "se": np.sqrt(np.maximum(variance, 0) * at.squared_error[0] / at.residual_dof[0]),
+        "se": np.sqrt(np.maximum(variance, 0) * noise_variance),
     }
 
 

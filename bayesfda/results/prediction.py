@@ -16,6 +16,8 @@ from bayesfda.results import prior
 from bayesfda.results.intervals import blocks_for, tails
 from bayesfda.results.new_data import NewData
 
+MOST_DRAWN = 500_000_000  # draws × rows: 4 GB
+
 
 def means(new: NewData) -> Array:
     """For counts and classes the mean is taken over the draws, since their link is not linear."""
@@ -51,6 +53,14 @@ def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: 
 def posterior_draws(fit: Fit) -> Draws:
     """The same draws each time, so that predictions pair with those of `to_arviz`."""
     return fit.posterior.draws(fit.settings.draws, fit.settings.rng())
+
+
+def check_size(fit: Fit, n_rows: int) -> None:
+    if n_rows * fit.settings.draws > MOST_DRAWN:
+        raise ValueError(
+            f"{fit.settings.draws:,} draws × {n_rows:,} rows is over the limit of {MOST_DRAWN:,}. "
+            "Use fewer draws or fewer rows; predict_interval has no such limit."
+        )
 
 
 def predictive_draws(new: NewData) -> xr.DataArray:

@@ -16,10 +16,14 @@ REML_DROP = 1.920729  # half the 95% point of χ²₁
 
 def plug_in(fit: Fit) -> Parts:
     """The fit's own λ; or, where it was integrated out, the REML λ of the most probable rung."""
-    parts, form = fit.solution.gaussian.parts, fit.solution.form
     if fit.settings.smoothing == "bayes":
-        return fit.remembered("reml", lambda: exact.reml_point(form))
+        return _reml_point(fit)
+    parts = fit.solution.gaussian.parts
     return parts.take(np.array([parts.weights.argmax()]))
+
+
+def _reml_point(fit: Fit) -> Parts:
+    return fit.solution.reml or fit.remembered("reml", lambda: exact.reml_point(fit.solution.form))
 
 
 def lambdas(fit: Fit) -> float | pd.Series:
@@ -67,7 +71,7 @@ def _profile_interval(fit: Fit, index: int) -> Array:
     """Where the evidence is within 1.92 of its maximum. An end is 0 or ∞ if the evidence levels off first."""
     spectrum = exact.spectrum_at(fit.solution.form, plug_in(fit), index)
     log_lambda = spectrum.lattice(0.02)
-    evidence = spectrum.log_evidence(spectrum.shrinkage(log_lambda))
+    evidence = spectrum.log_evidence(log_lambda)
     inside = np.flatnonzero(evidence > evidence.max() - REML_DROP)
     return np.r_[0, np.exp(log_lambda[1:-1]), np.inf][inside[[0, -1]]]
 
@@ -99,7 +103,7 @@ def criteria(fit: Fit, term: str | None) -> pd.DataFrame:
 
 def _criteria(fit: Fit, index: int) -> pd.DataFrame:
     form = fit.solution.form
-    pilot = fit.remembered("reml", lambda: exact.reml_point(form))
+    pilot = _reml_point(fit)
     question = Question(form, fit.design, fit.solution.working(fit.data("criteria()").sample), pilot, index)
     spectrum = exact.spectrum_at(form, pilot, index)
     log_lambda = spectrum.lattice(0.1 if len(form.penalties) == 1 else 0.25)

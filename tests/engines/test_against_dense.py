@@ -33,7 +33,7 @@ def test_evidence(case):
     fitted, _, slow, *_ = case
     form = fitted._fit.solution.form
     spectra = [block.spectrum for block in form.penalties[0].blocks]
-    fast = np.concatenate([spectrum.log_evidence(spectrum.shrinkage(LOG_LAMBDAS)) for spectrum in spectra])
+    fast = np.concatenate([spectrum.log_evidence(LOG_LAMBDAS) for spectrum in spectra])
     assert np.ptp(fast - [part.log_evidence for part in slow.parts]) < 1e-3
     assert fitted.edf_ == pytest.approx(slow.weights @ [part.edf for part in slow.parts], rel=1e-4)
 

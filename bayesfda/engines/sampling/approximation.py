@@ -1,15 +1,18 @@
 """The Gaussian approximation of a sampled fit. Criteria for λ and frequentist estimates are defined on it."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.engines import exact
 from bayesfda.engines.conditional import Parts
+from bayesfda.engines.criteria import CRITERIA
 from bayesfda.engines.mixed_form import MixedForm
 from bayesfda.engines.sampling.hierarchy import Hierarchy, Problem
 from bayesfda.engines.sampling.laplace import Pilot
+from bayesfda.engines.sampling.mode import Mode
 from bayesfda.families import Family
 from bayesfda.models.base import Prior, Smoothing
 from bayesfda.models.design import Design
@@ -32,6 +35,14 @@ class Reweighting:
         return replace(distinct, outcome=self.outcome, weights=weights, offset=np.zeros(len(weights)))
 
 
+class Gaussian(NamedTuple):
+    """The weighted least-squares problem that stands in for the likelihood, solved at one λ."""
+
+    mixture: Mixture
+    reweighting: Reweighting
+    reml: Parts | None = None  # for counts and classes, whose evidence is more than that of this problem
+
+
 @dataclass(frozen=True)
 class Approximation:
     design: Design
@@ -39,9 +50,7 @@ class Approximation:
     sample: Sample  # with copies merged
     places: Array
 
-    def smoothed(
-        self, hierarchy: Hierarchy, smoothing: Smoothing
-    ) -> tuple[Hierarchy, tuple[Mixture, Reweighting] | None]:
+    def smoothed(self, hierarchy: Hierarchy, smoothing: Smoothing) -> tuple[Hierarchy, Gaussian | None]:
         """The hierarchy with λ fixed as `smoothing` asks; and, for a criterion, the approximation that chose it."""
         penalties = hierarchy.form.penalties
         if not isinstance(smoothing, str):
@@ -50,29 +59,48 @@ class Approximation:
             return hierarchy.fixing(given), None
         if smoothing == "bayes" or not penalties:
             return hierarchy, None
-        pilot = Pilot.of(Problem(hierarchy, self.sample))
-        working, reweighting = self._working(hierarchy.family, pilot.predictor, pilot.working.sigma, pilot.shape)
-        form = MixedForm.build(self.design, self.priors, working)
-        point = exact.solve(form, self.design, working, smoothing)
-        chosen = dict(enumerate(zip(point.rungs[0].tolist(), point.log_lambdas[0].tolist(), strict=True)))
-        return hierarchy.fixing(chosen), (Mixture.of(form, point), reweighting)
+        problem = Problem(hierarchy, self.sample)
+        pilot = Pilot.of(problem)
+        if hierarchy.family.discrete:
+            choices = {index: ladder.choice() for index, ladder in enumerate(pilot.ladders)}
+            chosen = self._at_mode(Mode.find(problem, choices, pilot.shape, pilot.predictor), smoothing)
+        else:
+            working, reweighting = self._working(hierarchy.family, pilot.predictor, pilot.working.sigma, pilot.shape)
+            form = MixedForm.build(self.design, self.priors, working)
+            chosen = Gaussian(Mixture.of(form, exact.solve(form, self.design, working, smoothing)), reweighting)
+        point = chosen.mixture.parts
+        choices = dict(enumerate(zip(point.rungs[0].tolist(), point.log_lambdas[0].tolist(), strict=True)))
+        return hierarchy.fixing(choices), chosen
 
-    def around(self, posterior: Sampled) -> tuple[Mixture, Reweighting]:
-        """At the posterior's mean predictor, its most probable rungs, and their median λ."""
+    def around(self, posterior: Sampled) -> Gaussian:
+        """At the most probable rungs. Counts and classes go to their mode; others to the mean and the median λ."""
         hierarchy, chains = posterior.hierarchy, posterior.chains
         typical = {name: float(np.median(values)) for name, values in chains.parameters.items()}
         sigma, shape = typical.get("sigma", 1.0), typical.get(hierarchy.family.shape_name, 1.0)
         predictor = self.sample.features @ posterior.mean + self.sample.offset
-        working, reweighting = self._working(hierarchy.family, predictor, sigma, shape)
         rungs = [int(np.bincount(column).argmax()) for column in chains.rungs.T]
         log_lambdas = [float(np.median(chains.log_lambdas[chains.rungs[:, j] == r, j])) for j, r in enumerate(rungs)]
+        if hierarchy.family.discrete:
+            choices = dict(enumerate(zip(rungs, log_lambdas, strict=True)))
+            return self._at_mode(Mode.find(Problem(hierarchy, self.sample), choices, shape, predictor), "reml")
+        working, reweighting = self._working(hierarchy.family, predictor, sigma, shape)
         form = hierarchy.form if hierarchy.family.conjugate else MixedForm.build(self.design, self.priors, working)
-        return Mixture.of(form, Parts.single(rungs, log_lambdas)), reweighting
+        return Gaussian(Mixture.of(form, Parts.single(rungs, log_lambdas)), reweighting)
+
+    def _at_mode(self, mode: Mode, criterion: str) -> Gaussian:
+        """With σ = 1, and each λ that is not fixed chosen by the criterion."""
+        tables = mode.problem.hierarchy.log_lambdas
+        mode = mode.most_evident([index for index, each in enumerate(tables) if not each[0].fixed])
+        rungs = [rung for rung, _ in mode.choices.values()]
+        point = reml = Parts.single(rungs, [value for _, value in mode.choices.values()])
+        working, reweighting = self._working(mode.problem.family, mode.predictor, 1.0, mode.shape)
+        form = MixedForm.build(self.design, self.priors, working).with_known_scale()
+        if criterion != "reml":
+            point = exact.minimize(CRITERIA[criterion], form, self.design, working, reml)
+        return Gaussian(Mixture.of(form, point), reweighting, reml)
 
     def _working(self, family: Family, predictor: Array, sigma: float, shape: float) -> tuple[Sample, Reweighting]:
         sample = self.sample
         outcome, factor = family.working(sample.outcome, predictor, sigma / np.sqrt(sample.weights), shape)
-        outcome = outcome - sample.offset
-        return replace(sample, outcome=outcome, weights=sample.weights * factor), Reweighting(
-            outcome, factor, self.places
-        )
+        reweighting = Reweighting(outcome - sample.offset, factor, self.places)
+        return replace(sample, outcome=reweighting.outcome, weights=sample.weights * factor), reweighting

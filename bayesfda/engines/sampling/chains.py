@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.engines.sampling.convergence import Convergence
+from bayesfda.engines.sampling.convergence import Convergence, Watched
 from bayesfda.engines.sampling.hierarchy import Hierarchy
 from bayesfda.posterior.base import Draws
 
 LEAST_LENGTH = 500  # of a chain: fewer draws could not be checked, so a shorter one is thinned from this many
 
-type Monitor = Callable[[Array], Array]  # from θ to the quantities whose convergence is checked
+type Monitor = Callable[[Trace], Watched]
 
 
 @dataclass(frozen=True)

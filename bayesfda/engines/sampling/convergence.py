@@ -1,30 +1,44 @@
-"""Rank-normalized split R-hat and bulk ESS (Vehtari et al., 2021), for hundreds of quantities at once."""
+"""Whether chains have converged, by ArviZ's rank-normalized, folded, split R-hat and its bulk ESS."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft, special
 
-from bayesfda.arrays import Array, row_blocks
+from bayesfda.arrays import Array
 from bayesfda.messages import counted
+
+SUSPECTS = 8  # for each of four symptoms: ArviZ takes 2 ms a quantity, and ω has up to a thousand
+BATCHES = 10  # of a chain
+
+
+class Watched(NamedTuple):
+    """Draws of shape (chains, draws, quantities)."""
+
+    linear: Array  # points of ω, and linear predictors
+    scales: Array  # σ, each λ and the family's shape, where they are sampled
 
 
 @dataclass(frozen=True)
 class Convergence:
-    """The worst figures over ω and the linear predictor, and the limits that they are held to."""
+    """The worst figures over what is `watched`, and the limits that they are held to."""
 
     r_hat: float
     ess: float
     divergences: int
     most_r_hat: float = 1.01
     least_ess: float = 400
+    watched: str = "ω and the linear predictor"
 
     @classmethod
-    def of(cls, chains: Array, divergences: int = 0, *limits: float) -> Self:
-        """`chains` has shape (chains, draws, quantities)."""
-        r_hat, ess = diagnose(chains)
-        return cls(float(r_hat.max()), float(ess.min()), divergences, *limits)
+    def of(cls, draws: Watched, divergences: int = 0, most_r_hat: float = 1.01, least_ess: float = 400) -> Self:
+        from arviz_stats.base import array_stats
+
+        quantities = np.concatenate([_suspects(draws.linear), draws.scales], axis=2)
+        r_hat = array_stats.rhat(quantities, chain_axis=0, draw_axis=1, method="rank")
+        ess = array_stats.ess(quantities, chain_axis=0, draw_axis=1, method="bulk")
+        watched = "ω, the linear predictor and every scale or shape"
+        return cls(float(r_hat.max()), float(ess.min()), divergences, most_r_hat, least_ess, watched)
 
     @property
     def mixed(self) -> bool:
@@ -41,39 +55,17 @@ class Convergence:
         )
 
 
-def diagnose(chains: Array) -> tuple[Array, Array]:
-    """R-hat and ESS of each quantity that varies."""
-    half = chains.shape[1] // 2
-    halves = np.concatenate([chains[:, :half], chains[:, -half:]]).transpose(2, 0, 1)
-    halves = halves[np.ptp(halves, axis=(1, 2)) != 0]
-    blocks = [_of_scores(_normal_scores(halves[block])) for block in row_blocks(len(halves), halves[0].size, 8)]
-    r_hat, ess = np.concatenate(blocks, axis=1)
-    return r_hat, ess
-
-
-def _normal_scores(values: Array) -> Array:
-    """Of the ranks over all chains. Ties share their mean rank."""
-    flat = values.reshape(len(values), -1)
-    size, order = flat.shape[1], flat.argsort(axis=1)
-    ranks, ordered = np.tile(2 * np.arange(size), (len(flat), 1)), np.take_along_axis(flat, order, axis=1)
-    for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)):
-        _, first, counts = np.unique(ordered[row], return_index=True, return_counts=True)
-        ranks[row] = np.repeat(2 * first + counts - 1, counts)
-    scores = np.empty_like(flat)
-    np.put_along_axis(scores, order, special.ndtri((np.arange(2 * size) / 2 + 5 / 8) / (size + 1 / 4))[ranks], axis=1)
-    return scores.reshape(values.shape)
-
-
-def _of_scores(scores: Array) -> tuple[Array, Array]:
-    _, count, length = scores.shape
-    means, padded = scores.mean(axis=2), fft.next_fast_len(2 * length)
-    power = (np.abs(fft.rfft(scores - means[..., None], padded)) ** 2).mean(axis=1)
-    covariance = fft.irfft(power, padded)[:, : length - length % 2] / length
-    within = np.maximum(covariance[:, :1] * length / (length - 1), 1e-300)
-    total = covariance[:, :1] + means.var(axis=1, ddof=1, keepdims=True)
-    correlation = 1 - (within - covariance) / total
-    correlation[:, 0] = 1
-    # Geyer's estimate: sums of neighbouring pairs, for as long as they are positive and falling.
-    pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1).clip(0)
-    time = np.maximum(2 * pairs.sum(axis=1) - 1, 1 / np.log10(count * length))
-    return np.sqrt(total / within)[:, 0], count * length / time
+def _suspects(chains: Array) -> Array:
+    """The quantities whose level or spread differs most between half chains, or between shorter batches."""
+    varying = chains.transpose(2, 0, 1)[np.ptp(chains, axis=(0, 1)) > 0]
+    length = varying.shape[2] - varying.shape[2] % BATCHES
+    values = varying[..., :length].reshape(len(varying), -1)
+    deviations = values - np.median(values, axis=1, keepdims=True)
+    usual = np.maximum(np.median(np.abs(deviations), axis=1, keepdims=True), 1e-300)
+    level = np.arctan(deviations / (3 * usual))  # like ranks, it tames the tails
+    chosen = []
+    for symptom in (level, np.abs(level)):
+        for count in (2, BATCHES):
+            means = symptom.reshape(len(values), len(chains) * count, -1).mean(axis=2)
+            chosen.append(np.argsort(means.var(axis=1) / np.maximum(symptom.var(axis=1), 1e-300))[-SUSPECTS:])
+    return varying[np.unique(np.concatenate(chosen))].transpose(1, 2, 0)

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesfda.arrays import Array
-from bayesfda.engines.sampling.chains import Monitor
+from bayesfda.engines.sampling.chains import Monitor, Trace
+from bayesfda.engines.sampling.convergence import Watched
 from bayesfda.engines.sampling.hierarchy import Hierarchy, Problem
 from bayesfda.messages import warn
 from bayesfda.models.design import Design
@@ -25,7 +26,7 @@ def sample(
     else:
         from bayesfda.engines.sampling.strata import sample as sampler
 
-    run = sampler(Problem(hierarchy, data), draws // CHAINS, _monitor(design, data), rng)
+    run = sampler(Problem(hierarchy.with_scatter(), data), draws // CHAINS, _monitor(hierarchy, design, data), rng)
     if not run.convergence.passed:
         warn(
             f"The chains have not converged, even after sampling longer and more carefully: {run.convergence}. "
@@ -35,10 +36,21 @@ def sample(
     return Sampled(hierarchy, run.trace.as_draws(hierarchy), statistics, run.convergence, run.edf, run.method)
 
 
-def _monitor(design: Design, data: Sample) -> Monitor:
+def _monitor(hierarchy: Hierarchy, design: Design, data: Sample) -> Monitor:
     def spaced(rows: Array, most: int) -> Array:
         return rows[:: -(-rows.shape[0] // most)]
 
     omegas = [spaced(design.omega_rows(term), WATCHED_POINTS) for term in design.curves]
-    watched = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
-    return lambda theta: np.hstack([theta @ rows.T for rows in watched])
+    functions = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
+    free = [index for index, tables in enumerate(hierarchy.log_lambdas) if not tables[0].fixed]
+    sampled = {"sigma": "sigma" in hierarchy.parameters, "shape": bool(hierarchy.family.shape_name)}
+
+    def watch(trace: Trace) -> Watched:
+        linear = np.hstack([trace.flat("theta") @ rows.T for rows in functions])
+        scales = [
+            trace["log_lambdas"][..., free],
+            *(np.log(trace[name])[..., None] for name in sampled if sampled[name]),
+        ]
+        return Watched(linear.reshape(CHAINS, len(trace), -1), np.concatenate(scales, axis=2))
+
+    return watch

@@ -48,7 +48,7 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
         extended(WARM_UP, 1)
         trace = extended(span, 1)
         for doubling in range(DOUBLINGS + 1):
-            convergence = Convergence.of(monitor(trace.flat("theta")).reshape(CHAINS, len(trace), -1), 0, *LIMITS)
+            convergence = Convergence.of(monitor(trace), 0, *LIMITS)
             if convergence.passed or doubling == DOUBLINGS:
                 break
             # The first half becomes warm-up, and the chains go on until what is left is twice as long as before.
@@ -65,7 +65,7 @@ class Chain:
         self.problem, self.blocks, self.rng, self.anchor = problem, blocks, rng, pilot.working.anchor
         self.states = [block.start(rng) for block in blocks]
         self.sigma, self.shape, self.predictor = pilot.working.sigma, pilot.shape, pilot.predictor
-        self.flat, self.weights, self.started = np.zeros(problem.flat.shape[1]), problem.sample.weights, False
+        self.flat, self.weights, self.started = np.zeros(problem.flat.shape[1]), problem.sample.shared_weights, False
 
     def run(self, thinning: int) -> Trace:
         records, states = [], []
@@ -97,7 +97,9 @@ class Chain:
 
     def _sweep(self) -> None:
         problem, sample, rng = self.problem, self.problem.sample, self.rng
-        latent = problem.family.augment(sample.outcome, self.predictor, sample.weights, self.sigma, self.shape, rng)
+        latent = problem.family.augment(
+            sample.outcome, self.predictor, sample.weights, sample.shares, self.sigma, self.shape, rng
+        )
         outcome, self.weights = latent
         working = Working(outcome, self.weights, self.sigma, self.anchor)
         for index, block in enumerate(self.blocks):
@@ -113,7 +115,7 @@ class Chain:
 
     def _remainder(self, flat: Array, predictor: Array) -> float:
         sample, prior = self.problem.sample, self.problem.hierarchy.parameters["intercept"]
-        remainder = self.problem.family.remainder(sample.outcome, predictor, sample.weights, self.shape)
+        remainder = self.problem.family.remainder(sample.outcome, predictor, sample.shared_weights, self.shape)
         return remainder + prior(flat[0]) + self.anchor.precision * (flat[0] - self.anchor.mean) ** 2 / 2
 
     def _move_parameters(self) -> None:
@@ -131,6 +133,8 @@ class Chain:
             return prior + problem.log_likelihood(self.predictor, self.sigma, np.exp(value))
 
         if "sigma" in priors:
-            self.sigma = np.exp(sliced(of_sigma, np.log(self.sigma), 6 / np.sqrt(len(problem.sample)), self.rng))
+            self.sigma = np.exp(
+                sliced(of_sigma, np.log(self.sigma), 6 / np.sqrt(problem.sample.n_observations), self.rng)
+            )
         if problem.family.shape_name:
             self.shape = np.exp(sliced(of_shape, np.log(self.shape), 3, self.rng))

@@ -16,6 +16,7 @@ from bayesfda.arrays import Array
 from bayesfda.engines.mixed_form import MixedForm
 from bayesfda.engines.sampling import hyperpriors
 from bayesfda.engines.sampling.tables import Table
+from bayesfda.engines.scatter import Scatter
 from bayesfda.families import Family
 from bayesfda.models.sample import Sample
 
@@ -58,6 +59,25 @@ class Hierarchy:
         return Table(
             prior.nodes, log_density - logsumexp(log_density - prior.log_density + prior.log_mass), description
         )
+
+    def scatter(self, index: int, rung: int) -> Scatter | None:
+        """The replicates' prior, where its constant depends on λ alone.
+
+        A sparse term's would depend on its atoms, and a count's or a class's on the working weights. Those go
+        without, and so count the scans' differences as data, which smooths a little more.
+        """
+        penalty = self.form.penalties[index]
+        return None if self.family.discrete or penalty.prior.slots else penalty.blocks[rung].spectrum.scatter
+
+    def with_scatter(self) -> Self:
+        """With those constants folded into the priors of λ, for a sampler."""
+
+        def folded(index: int, rung: int) -> Table:
+            table, scatter = self.log_lambdas[index][rung], self.scatter(index, rung)
+            return table.times(scatter.log_constant(table.nodes)) if scatter else table
+
+        ladders = (tuple(folded(j, rung) for rung in range(len(each))) for j, each in enumerate(self.log_lambdas))
+        return replace(self, log_lambdas=tuple(ladders))
 
     def fixing(self, choices: Mapping[int, tuple[int, float]]) -> Self:
         """With these penalties held at a rung and a log λ."""
@@ -156,7 +176,7 @@ class Problem:
 
     def log_likelihood(self, predictor: Array, sigma: Any, shape: Any) -> Any:
         sample = self.sample
-        return self.family.weighted_log_density(sample.outcome, predictor, sample.weights, sigma, shape).sum(axis=-1)
+        return self.family.weighted_log_density(sample.outcome, predictor, sample.weights, sigma, shape) @ sample.shares
 
 
 def in_slots(held: Array, values: Array, n_atoms: int) -> Array:

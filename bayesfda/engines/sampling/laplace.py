@@ -49,7 +49,7 @@ class Pilot:
             looks = [True] * (1 + (len(problem.penalties) > 1))
         for every_rung in looks:
             outcome, factor = family.working(sample.outcome, predictor, sigma / np.sqrt(sample.weights), shape, doubt)
-            working = Working(outcome - sample.offset, sample.weights * factor, sigma, anchor)
+            working = Working(outcome - sample.offset, sample.shared_weights * factor, sigma, anchor)
             for index, weights in enumerate(hierarchy.rung_weights):
                 others = {j: choice for j, choice in choices.items() if j != index}
                 weights = weights if every_rung else np.eye(len(weights))[choices[index][0]]

@@ -5,13 +5,14 @@ The likelihood is a function of the linear predictor alone, so one compilation s
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
 
 from bayesfda.arrays import Array
+from bayesfda.engines.sampling.jit import kept_on_disk
 from bayesfda.engines.sampling.packing import unpacked
 from bayesfda.engines.sampling.toolkit import CompiledPyMCModel, nutpie, pm, pt
 from bayesfda.engines.sampling.transform import COEFFICIENT, VALUE, backward, forward
@@ -61,7 +62,7 @@ def log_posterior(family: Family) -> Any:
         point, data = numba.carray(point_at, size), numba.carray(data_at, int(data_at[0]))
         predictor, scalars, state = forward(point, data)
         outcome, weights = unpacked(data)[:2]
-        total, by_predictor, by_scalar = likelihood(outcome, weights, predictor, scalars[VALUE])
+        total, by_predictor, by_scalar = likelihood(outcome, weights[0], weights[1], predictor, scalars[VALUE])
         prior, gradient = backward(by_predictor, by_scalar, scalars, state, point, data)
         check = density_at[0] = prior + total.item()
         for index in range(len(gradient)):
@@ -74,7 +75,7 @@ def log_posterior(family: Family) -> Any:
         return numba.cfunc("int64(uint64" + ", CPointer(float64)" * 4 + ")")(callback)
 
 
-@numba.cfunc("int64(uint64, uint64" + ", CPointer(float64)" * 3 + ")", cache=True)
+@kept_on_disk(partial(numba.cfunc, "int64(uint64, uint64" + ", CPointer(float64)" * 3 + ")"))
 def _expansion(size: int, _: int, point_at: Any, values_at: Any, data_at: Any) -> int:
     scalars, state = forward(numba.carray(point_at, size), numba.carray(data_at, int(data_at[0])))[1:]
     count = scalars.shape[1]
@@ -85,9 +86,10 @@ def _expansion(size: int, _: int, point_at: Any, values_at: Any, data_at: Any) -
 
 def _likelihood(family: Family) -> Callable[..., tuple[Array, Array, Array]]:
     """The log likelihood and its slopes along η and along the scalars, which start with log σ and the shape's log."""
-    outcome, weights, predictor, scalars = inputs = pt.dvectors("outcome", "weights", "predictor", "scalars")
+    inputs = pt.dvectors("outcome", "weights", "shares", "predictor", "scalars")
+    outcome, weights, shares, predictor, scalars = inputs
     distribution, arguments = family.in_pymc(pm, predictor, pt.exp(scalars[0]) / pt.sqrt(weights), pt.exp(scalars[1]))
-    total = pt.sum(pm.logp(distribution.dist(**arguments), outcome) * (weights if family.discrete else 1))
+    total = pt.sum(pm.logp(distribution.dist(**arguments), outcome) * shares * (weights if family.discrete else 1))
     slopes: Any = pt.grad(total, [predictor, scalars], disconnected_inputs="ignore")
     with pm.Model(check_bounds=False):
         return pm.pytensorf.compile(inputs, [total, *slopes], mode="NUMBA").vm.jit_fn

@@ -2,7 +2,7 @@
 
 After a header of sizes come, in this order:
 
-    outcome, weights, offset
+    outcome, weights, shares, offset
     columns      the design, transposed and without its column of ones
     mixing       T
     owned        for each coefficient, the scalar that is its log λ, or −1
@@ -24,7 +24,7 @@ HEADER = 5  # the vector's length, and the numbers of rows, coefficients, scalar
 
 
 def packed(*parts: Any) -> Array:
-    outcome, _, _, _, mixing, _, _, units, _, tables, _ = parts
+    outcome, _, _, _, _, mixing, _, _, units, _, tables, _ = parts
     body = np.concatenate([np.ravel(part) for part in parts])
     return np.concatenate([[HEADER + len(body), len(outcome), len(mixing), len(units), tables.shape[1]], body])
 
@@ -32,12 +32,12 @@ def packed(*parts: Any) -> Array:
 @compiled
 def unpacked(data: Array) -> tuple[Any, ...]:
     rows, width, count, nodes = int(data[1]), int(data[2]), int(data[3]), int(data[4])
-    by_row, rest = _next(data[HEADER:], width + 2, rows)
+    by_row, rest = _next(data[HEADER:], width + 3, rows)
     by_coefficient, rest = _next(rest, width + 6, width)
     units, rest = _next(rest, count, 2)
     tables, last = _next(rest[count + 1 :], 2, nodes)
     mixing, owned, each = by_coefficient[:width], by_coefficient[width], by_coefficient[width + 1 :]
-    return by_row[0], by_row[1], by_row[2], by_row[3:], mixing, owned, each, units, rest[: count + 1], tables, last[0]
+    return by_row[0], by_row[1:3], by_row[3], by_row[4:], mixing, owned, each, units, rest[: count + 1], tables, last[0]
 
 
 @compiled

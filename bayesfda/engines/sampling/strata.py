@@ -7,7 +7,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.engines.sampling import nuts
 from bayesfda.engines.sampling.chains import LEAST_LENGTH, Monitor, Run, Trace
-from bayesfda.engines.sampling.convergence import Convergence
+from bayesfda.engines.sampling.convergence import Convergence, Watched
 from bayesfda.engines.sampling.hierarchy import Problem
 from bayesfda.engines.sampling.laplace import Pilot
 from bayesfda.engines.sampling.rungs import allocation, probabilities
@@ -88,9 +88,11 @@ def _unpacked(
 
 def _within_strata(traces: Sequence[Trace], monitor: Monitor) -> Convergence:
     """Each stratum is standardized, so that what is judged is the sampler and not how the rungs differ."""
-    standardized = []
-    for trace in traces:
-        watched = monitor(trace.flat("theta"))
-        watched = (watched - watched.mean(axis=0)) / np.maximum(watched.std(axis=0), 1e-300)
-        standardized.append(watched.reshape(CHAINS, len(trace), -1))
-    return Convergence.of(np.concatenate(standardized, axis=1), int(sum(each["diverging"].sum() for each in traces)))
+
+    def standardized(draws: Array) -> Array:
+        return (draws - draws.mean(axis=(0, 1))) / np.maximum(draws.std(axis=(0, 1)), 1e-300)
+
+    strata = [monitor(trace) for trace in traces]
+    linear = np.concatenate([standardized(each.linear) for each in strata], axis=1)
+    scales = np.concatenate([standardized(each.scales) for each in strata], axis=1)
+    return Convergence.of(Watched(linear, scales), int(sum(each["diverging"].sum() for each in traces)))

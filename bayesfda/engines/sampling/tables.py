@@ -62,6 +62,9 @@ class Table:
     def log_mass(self) -> Array:
         return self.log_density if self.fixed else self.log_density + np.log(np.gradient(self.nodes))
 
+    def times(self, log_factor: Array | float) -> Self:
+        return replace(self, log_density=self.log_density + log_factor)
+
     def shifted(self, amount: float) -> Self:
         return replace(self, nodes=self.nodes + amount)
 

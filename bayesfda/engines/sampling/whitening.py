@@ -71,7 +71,7 @@ class Whitening:
         each = np.array([information, pull, floor, owners < 0, energy / max(explained, 1)])
         mixing = upper_inverse(solved.root / diagonal[:, None])
         unexplained = np.nan if problem.family.discrete else max(1 - float(explained), 1e-12)
-        rows = problem.family.restore(sample.outcome), sample.weights, sample.offset, columns[:, 1:].T
+        rows = problem.family.restore(sample.outcome), sample.weights, sample.shares, sample.offset, columns[:, 1:].T
         data = packed(*rows, mixing, owned, each, *_tabulated(scalars), unexplained)
         return cls(data, floor, order, free)
 

@@ -1,0 +1,74 @@
+"""Rows with the scores of their predictions: the training rows held out, or a test set."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.assessment.held_out import HeldOut, score_rows, widening
+from bayesfda.fitted import Fit
+from bayesfda.inputs.outcome import amounts_per_row, numbers_per_row
+from bayesfda.inputs.table import Table
+from bayesfda.messages import counted, listing, warn
+from bayesfda.posterior.base import Scores
+from bayesfda.results.new_data import NewData
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: Scores
+    outcome: Array
+    index: pd.Index
+    held_out: str
+    frequencies: Array | None = None  # how many times each row counts
+    replicates: Array | None = None  # shared by rows whose scores are not independent
+
+    @classmethod
+    def of_training(cls, fit: Fit, result: HeldOut) -> Self:
+        observed = fit.observed
+        replicates = observed.replicates.codes if observed.replicates else None
+        return cls(result.scores, observed.outcome, observed.index, str(result.units), observed.frequencies, replicates)
+
+    @classmethod
+    def of_test_set(cls, fit: Fit, X: Any, y: Any, exposure: Any = None) -> Self:
+        table = Table.of(X)
+        outcome = fit.family.encode(y, table)
+        known = rows_with_outcomes(np.isnan(outcome), table)
+        if len(known) < len(table):
+            exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
+            table, outcome = table.take(known), outcome[known]
+        fit.family.check(outcome, table.index)
+        scores = score_rows(fit, NewData.read(fit, table, exposure).rows(), outcome, widening(fit))
+        return cls(scores, outcome, table.index, "a test set")
+
+    @property
+    def log_density(self) -> Array:
+        """Each row's part of the total."""
+        return self.scores.log_density * (1 if self.frequencies is None else self.frequencies)
+
+    def standard_error(self, values: Array) -> float:
+        """Of the total of one value a row. A sample's scans move together, and a weighted row stands for copies."""
+        codes = np.arange(len(values)) if self.replicates is None else self.replicates
+        counts = np.bincount(codes, self.frequencies) / np.bincount(codes)
+        if len(counts) < 2:
+            return np.nan
+        variance = np.cov(np.bincount(codes, values), aweights=counts, ddof=0)
+        size = max(counts.sum(), len(counts))
+        return float(np.sqrt(counts.sum() * variance * size / (size - 1)))
+
+
+def rows_with_outcomes(missing: Array, table: Table) -> Array:
+    """The others are left out, with a warning."""
+    if missing.all():
+        raise ValueError("y is missing (NaN) in every row.")
+    if missing.any():
+        warn(f"Left out {counted(int(missing.sum()), 'row')} with no outcome (NaN): {listing(table.index[missing])}.")
+    return np.flatnonzero(~missing)
+
+
+def amounts_of(values: Any, rows: Array, table: Table, name: str, zero_allowed: bool = False) -> Array:
+    """The exposures or weights of some rows. Those of the others may be missing, as their outcomes are."""
+    given = np.full(len(table), values) if np.isscalar(values) else numbers_per_row(values, table, name)
+    return amounts_per_row(given[rows], table.take(rows), name, zero_allowed)

@@ -1,0 +1,52 @@
+"""Partitions of the rows, as one code a row. Codes count from 0, in order of first appearance."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesfda.arrays import Array
+
+
+def count(codes: Array) -> int:
+    return int(codes.max()) + 1
+
+
+def first_rows(codes: Array) -> Array:
+    """The first row with each code."""
+    return np.unique(codes, return_index=True)[1]
+
+
+def crossed(first: Array, second: Array) -> Array:
+    """Rows are together where both partitions keep them together."""
+    return pd.factorize(first * count(second) + second)[0]
+
+
+def joined(*partitions: Array) -> Array:
+    """Rows are together where any of the partitions keeps them together."""
+    size = len(partitions[0])
+    informative = [codes for codes in partitions if count(codes) < size]
+    if len(informative) < 2:
+        return informative[0] if informative else partitions[0]
+    leaders = [first_rows(codes)[codes] for codes in informative]
+    return linked(np.tile(np.arange(size), len(leaders)), np.concatenate(leaders), size)
+
+
+def linked(rows: Array, partners: Array, size: int) -> Array:
+    """Each row is together with its partners, and with theirs."""
+    if not len(rows):
+        return np.arange(size)
+    from scipy.sparse.csgraph import connected_components
+
+    links = sparse.coo_array((np.ones(len(rows)), (rows, partners)), (size, size))
+    return pd.factorize(connected_components(links, directed=False)[1])[0]
+
+
+def split_by(codes: Array, units: Array) -> Array:
+    """Which rows have a code that occurs in more than one unit."""
+    strays = units != units[first_rows(codes)[codes]]
+    return np.isin(codes, codes[strays])
+
+
+def pairs_within(codes: Array) -> int:
+    sizes = np.bincount(codes)
+    return int(sizes @ (sizes - 1)) // 2

@@ -1,0 +1,181 @@
+"""Which rows are scans of one sample: as given, or as ids, a `Group` or the curves themselves show."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.inputs import likeness, partitions
+from bayesfda.inputs.labels import ID_NAME
+from bayesfda.inputs.layout import Layout, TermValues
+from bayesfda.inputs.outcome import per_row
+from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
+
+LEAST_IDS = 5  # fewer distinct labels name sites or classes, and not samples
+NEARLY_NONE = 0.1  # of the pairs of differing outcomes that chance would give: room for a few mistyped values
+FAR_MORE = 5  # times the ties that chance would give
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """A code for each row, shared by the scans of one sample, and how they were found."""
+
+    codes: Array
+    sources: tuple[str, ...] = ()
+    absorbed_groups: tuple[str, ...] = ()  # `Group`s whose levels are the samples, and so have no effect of their own
+
+    @classmethod
+    def none(cls, size: int) -> Self:
+        return cls(np.arange(size))
+
+    @property
+    def n_samples(self) -> int:
+        return partitions.count(self.codes)
+
+    def with_more(self, codes: Array, source: str) -> Self:
+        """Also these. A source that adds nothing is not named."""
+        merged = partitions.joined(self.codes, codes)
+        if partitions.count(merged) == self.n_samples:
+            return self
+        return type(self)(merged, (*self.sources, source), self.absorbed_groups)
+
+
+class Ids(NamedTuple):
+    codes: Array
+    source: str
+    may_count_rows: bool
+
+
+def given_labels(replicates: Any, table: Table) -> Array | None:
+    """The codes that the `replicates` argument gives to every row of X, or None where they are to be found."""
+    if replicates is None:
+        return None
+    if replicates is False:
+        return np.arange(len(table))
+    if np.ndim(replicates) == 0 and not isinstance(replicates, str):
+        raise ValueError(f"replicates must be None, False, a column's name or one label a row, not {replicates!r}.")
+    if isinstance(replicates, str):
+        replicates = _named_labels(replicates, table)
+    codes = _codes(per_row(replicates, table, "replicates"))
+    if (codes < 0).any():
+        raise ValueError(f"replicates is missing in rows {listing(table.index[codes < 0])}.")
+    return codes
+
+
+def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Array | None, discrete: bool) -> Replicates:
+    """The given replicates or those that `Group`s show, and the groups that could not be told from the noise."""
+    found, absorbed = Replicates.none(len(table)), []
+    if given is not None:
+        found = found.with_more(given, "replicates=")
+    for name in groups:
+        levels = _codes(table.column(name))
+        if (levels < 0).any() or partitions.count(levels) in (1, len(table)):
+            continue  # reading the term refuses these
+        ties = _Ties.within(levels, outcome)
+        constant = ties.n_differing == 0 or (not discrete and ties.are_the_rule)
+        if given is None:
+            if constant or ties.exceed_chance:
+                found = found.with_more(ties.codes, f"Group({name!r})")
+        elif not partitions.split_by(levels, given).any():
+            constant = True
+        elif constant and partitions.split_by(ties.codes, given).any():
+            raise ValueError(
+                f"y is constant within the levels of Group({name!r}), so their rows are replicates, which "
+                "replicates= denies. Leave out one of the two."
+            )
+        absorbed += [name] * bool(constant)
+    return Replicates(found.codes, found.sources, tuple(absorbed))
+
+
+def repeated_ids(table: Table, layout: Layout) -> Ids | None:
+    """The row labels, or else an unused column with a name such as "sample", if any id occurs twice."""
+    candidates: list[tuple[Any, str]] = [(table.index, "the row labels")] if table.index.has_duplicates else []
+    if isinstance(table.data, pd.DataFrame):
+        names = [name for name in layout.unused if ID_NAME.fullmatch(name) and layout.unused.count(name) == 1]
+        candidates += [(table.column(name), f"the column {name!r}") for name in sorted(names, key=_least_like_an_id)]
+    for labels, source in candidates:
+        codes = _codes(labels)
+        known = codes >= 0
+        if LEAST_IDS <= partitions.count(codes) < known.sum():
+            unknown = len(codes) + np.arange(len(codes))
+            return Ids(pd.factorize(np.where(known, codes, unknown))[0], source, _counts_rows(labels))
+    return None
+
+
+def by_ids(found: Replicates, ids: Ids, outcome: Array) -> Replicates:
+    """Rows with one id and one outcome, unless they are repeated measures whose rounded outcomes tie by chance."""
+    ties = _Ties.within(ids.codes, outcome)
+    return found.with_more(ties.codes, ids.source) if ties.are_the_rule or ties.exceed_chance else found
+
+
+def by_curves(found: Replicates, sketches: Array, outcome: Array, layout: Layout, records: Array) -> Replicates:
+    """Rows whose curves are alike. `records` are shared by exact copies, which show nothing about the others."""
+    known = partitions.joined(found.codes, records)
+    leaders = partitions.first_rows(known)
+    grids = [reader.grid for reader in layout.curves]
+    codes = likeness.alike(sketches[leaders], outcome[leaders], grids)
+    has_partner = (np.bincount(codes)[codes] > 1)[known]
+    codes = np.where(has_partner, codes[known], len(codes) + np.arange(len(known)))
+    return found.with_more(pd.factorize(codes)[0], "their equal outcomes and close curves")
+
+
+def sketches_of(values: TermValues, layout: Layout) -> Array:
+    return likeness.sketch([curves.values for curves in values.curves], [reader.grid for reader in layout.curves])
+
+
+def _counts_rows(index: pd.Index | pd.Series) -> bool:
+    """Whether it is 0, 1, 2, … several times over, as when tables are stacked."""
+    if index.name is not None or index.dtype.kind not in "iu":
+        return False
+    labels = index.to_numpy()
+    return bool(((labels == 0) | (np.diff(labels, prepend=0) == 1)).all())
+
+
+class _Ties(NamedTuple):
+    """Counts of the pairs of rows that share a label."""
+
+    codes: Array  # shared by rows with one label and one outcome
+    n_tied: int
+    n_differing: int
+    n_adjacent: int  # their outcomes differ by one step, which is as likely as a tie where rounding makes the ties
+    chance: float  # that two rows with different labels tie
+
+    @classmethod
+    def within(cls, labels: Array, outcome: Array) -> Self:
+        levels = np.unique(outcome, return_inverse=True)[1]
+        codes = partitions.crossed(labels, levels)
+        n_pairs, n_tied = partitions.pairs_within(labels), partitions.pairs_within(codes)
+        cells, sizes = np.unique(labels * (partitions.count(levels) + 1) + levels, return_counts=True)
+        n_adjacent = int(sizes[:-1] * sizes[1:] @ (np.diff(cells) == 1))
+        n_other_pairs = len(labels) * (len(labels) - 1) // 2 - n_pairs
+        chance = (partitions.pairs_within(levels) - n_tied) / n_other_pairs
+        return cls(codes, n_tied, n_pairs - n_tied, n_adjacent, chance)
+
+    @property
+    def are_the_rule(self) -> bool:
+        return self.n_differing <= NEARLY_NONE * (1 - self.chance) * (self.n_tied + self.n_differing)
+
+    @property
+    def exceed_chance(self) -> bool:
+        return self.n_tied > FAR_MORE * max(self.n_adjacent, self.chance * (self.n_tied + self.n_differing))
+
+
+def _named_labels(name: Hashable, table: Table) -> Any:
+    in_columns = table.labels is not None and name in table.labels
+    if name in table.index.names and not in_columns:
+        return table.index.get_level_values(name)
+    return table.column(name)
+
+
+def _codes(labels: Any) -> Array:
+    """From 0, and −1 for a label that is missing or empty."""
+    labels = pd.Series(labels.to_flat_index() if isinstance(labels, pd.Index) else labels)
+    return pd.factorize(labels.mask(labels.isin([""])))[0]
+
+
+def _least_like_an_id(name: str) -> tuple[bool, str]:
+    return not name.lower().endswith("id"), name
