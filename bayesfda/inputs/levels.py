@@ -18,7 +18,7 @@ from bayesfda.messages import listing
 MOST_LEVELS = 3000  # a level is a dense column, and their SVD takes cubic time
 NEW = -1
 
-_NUMERAL = re.compile(r"(?P<sign>-?)0*(?P<whole>\d+)(?:\.(?P<fraction>\d*?)0*)?")
+_NUMERAL = re.compile(r"(?P<sign>-?)0*(?P<whole>\d+)(?:[.,](?P<fraction>\d*?)0*)?")
 
 
 def levels_of(column: pd.Series) -> tuple[Any, ...]:
@@ -71,7 +71,9 @@ def _may_spell(text: str, level: Any, texts: set[str]) -> bool:
     own_spelling = level if isinstance(level, str) else _meaning(level)
     if text == own_spelling:
         return True
-    is_other_id = isinstance(level, str) and "." in _meaning(text)  # plot 1.10 is not plot 1.1
+    # Plot 1.10 is plot 1,10, but not plot 1.1.
+    digits_differ = text.replace(",", ".") != own_spelling.replace(",", ".")
+    is_other_id = isinstance(level, str) and "." in _meaning(text) and digits_differ
     return not is_other_id and own_spelling not in texts
 
 

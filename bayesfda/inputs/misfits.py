@@ -66,9 +66,12 @@ def refuse_damaged_labels(table: Table, columns: Array, positions: Array, taken:
     """A column that stands where the grid lacks a point is that point, and the curve must not go on without it."""
     if table.labels is None or len(columns) < 3 or len(columns) + len(taken) >= table.width:
         return
-    if not _is_ordered(positions) or np.median(np.diff(columns)) > 1:  # shuffled, or interleaved with another curve
+    breaks = np.flatnonzero(np.diff(columns) > 1)
+    if not _is_ordered(positions) or 2 * len(breaks) >= len(columns):  # shuffled, or interleaved with another curve
         return
-    suspects = [*_in_holes(table, columns, positions), *_at_ends(table, columns, positions)]
+    suspects = _at_ends(table, columns, positions)
+    for before in breaks.tolist():
+        suspects += _in_hole(table, columns, positions, before)
     if damaged := [name for name in table.names(np.array(suspects, dtype=int)) if name not in taken]:
         raise ValueError(
             f"The label {listing(damaged)} stands where the grid has a point, but is not written like "
@@ -76,19 +79,14 @@ def refuse_damaged_labels(table: Table, columns: Array, positions: Array, taken:
         )
 
 
-def _in_holes(table: Table, columns: Array, positions: Array) -> list[int]:
-    """Columns between two points, where the grid skips just so many steps, or their labels hold a number between."""
-    steps = np.diff(positions)
-    step = np.median(steps)
-    found: list[int] = []
-    for before in np.flatnonzero(np.diff(columns) > 1):
-        between = np.arange(columns[before] + 1, columns[before + 1])
-        low, high = np.sort(positions[before : before + 2])
-        fills_hole = _is_about(steps[before] - len(between) * step, step)
-        is_in_turn = all(any(low < t < high for t in _numbers_in(name)) for name in table.names(between))
-        if fills_hole or is_in_turn:
-            found += between.tolist()
-    return found
+def _in_hole(table: Table, columns: Array, positions: Array, before: int) -> list[int]:
+    """The columns after point `before`, if the grid skips just so many steps there, or their labels would fit there."""
+    between = np.arange(columns[before] + 1, columns[before + 1])
+    low, high = np.sort(positions[before : before + 2])
+    step = abs(np.median(np.diff(positions)))
+    fills_hole = _is_about(high - low - len(between) * step, step)
+    is_in_turn = all(any(low < t < high for t in _numbers_in(name)) for name in table.names(between))
+    return between.tolist() if fills_hole or is_in_turn else []
 
 
 def _at_ends(table: Table, columns: Array, positions: Array) -> list[int]:

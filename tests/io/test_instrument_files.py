@@ -100,9 +100,9 @@ def test_ids_that_numbers_would_alter_stay_text(name, ids):
 
 @pytest.mark.parametrize("mark", ".,")
 def test_recurring_ids_under_any_name_stay_distinct(mark):
+    ids = [plant.replace(".", mark) for plant in PLANTS * 2]
     with pytest.warns(UserWarning, match=f"'1{mark}1', '1{mark}10' stay distinct"):
-        table = read(with_column("tree", [plant.replace(".", mark) for plant in PLANTS * 2]))
-    assert table["tree"].tolist() == PLANTS * 2
+        assert read(with_column("tree", ids))["tree"].tolist() == ids
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,9 @@ def holds_ids(name: str, cells: Cells) -> bool:
 
 
 def written_ids(texts: pd.Series) -> pd.Series:
-    """Ids as written, but for what a program that saves numbers adds: a decimal comma, or ".0" after whole ones."""
+    """Ids as written, but for the ".0" that some programs save after whole numbers."""
     if texts.dropna().str.fullmatch(r"-?\d+([.,]0+)?").all():
         return texts.str.replace(r"[.,]0+$", "", regex=True)
-    if texts.dropna().str.fullmatch(r"-?\d+(,\d+)?").all():
-        return texts.str.replace(",", ".")
     return texts
 
 
