@@ -133,3 +133,24 @@ def test_ties_in_a_rounded_outcome_are_not_taken_for_copies():
     y = np.round(X[:, 10] + rng.normal(size=200))
     tied, jittered = fit(None, X, y), fit(None, X, y + 1e-9 * rng.normal(size=200))
     assert tied.predict_interval(X).to_numpy() == pytest.approx(jittered.predict_interval(X).to_numpy(), abs=1e-6)
+
+
+def test_a_test_set_may_lack_outcomes_as_a_fit_may():
+    X, y = simulate(60, 20)
+    fits, gappy = {"ridge": fit(bf.Ridge(), X[:40], y[:40]), "spline": fit(bf.Spline(), X[:40], y[:40])}, y[40:].copy()
+    gappy[:2] = np.nan
+    calls = [
+        lambda X, y: fits["ridge"].validate(X, y).rmse,
+        lambda X, y: fits["ridge"].score(X, y, X[:, 0] ** 2),
+        lambda X, y: bf.compare(fits, test=(X, y))["elpd"].tolist(),
+    ]
+    for call in calls:
+        with pytest.warns(UserWarning, match="Left out 2 rows with no outcome .NaN.: 0, 1"):
+            assert call(X[40:], gappy) == pytest.approx(call(X[42:], y[42:]))
+
+
+@pytest.mark.parametrize("call", ["predict_draws", "prior_predictive"])
+def test_too_many_draws_are_refused_before_any_is_made(call):
+    X, y = simulate()
+    with pytest.raises(ValueError, match="1,000,000 draws × 800 rows is over the limit"):
+        getattr(fit(bf.Ridge(), X, y, draws=1_000_000), call)(X.repeat(20, axis=0))

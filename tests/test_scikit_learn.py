@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayesfda as bf
@@ -61,3 +62,9 @@ def test_terms_work_in_cross_validation():
 def test_an_unfitted_estimator_says_so():
     with pytest.raises(ValueError, match="not fitted"):
         bf.FunctionalRegressor().coefficient()
+
+
+@pytest.mark.parametrize("estimator", [bf.FunctionalRegressor, bf.FunctionalClassifier])
+def test_the_tags_allow_nan_under_imputation_only(estimator):
+    assert get_tags(estimator(terms=[bf.Curve(missing="impute")])).input_tags.allow_nan
+    assert not get_tags(estimator()).input_tags.allow_nan

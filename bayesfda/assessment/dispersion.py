@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from bayesfda.arrays import squared_norms
+from bayesfda.engines import exact
 from bayesfda.engines.projection import Projection
 from bayesfda.models.sample import Sample, weighted_means
 from bayesfda.solving import Solution
@@ -39,8 +40,11 @@ class Dispersion:
 
 
 def of_counts(solution: Solution, sample: Sample) -> Dispersion:
-    """On the Gaussian approximation, a residual e of leverage h and weight μ gives μe²/(1 − h) without a refit."""
-    form, working = solution.form, solution.working(sample).loaded("Checking the dispersion")
+    """On the Gaussian approximation, a residual e of leverage h and weight μ gives μe²/(1 − h) without a refit.
+
+    λ is chosen with the scale left free. The fit's own λ would hide the excess, by letting the curves chase it.
+    """
+    form, working = solution.form.with_known_scale(False), solution.working(sample).loaded("Checking the dispersion")
     samples = pd.factorize(sample.replicates)[0]
     frequencies = np.bincount(samples, sample.shared_weights)
     means = np.bincount(samples, working.shared_weights) / frequencies
@@ -48,7 +52,7 @@ def of_counts(solution: Solution, sample: Sample) -> Dispersion:
         weighted_means(values, samples, working.shared_weights) for values in (working.features, working.outcome)
     )
 
-    at, rows = solution.gaussian.parts.solve(form), Projection(form, features, training=True)
+    at, rows = exact.reml_point(form).solve(form), Projection(form, features, training=True)
     scores, _ = rows.along(at.rungs)
     errors = outcome - rows.flat @ form.flat_outcome - scores @ at.means[0]
     leverage = (
@@ -58,6 +62,7 @@ def of_counts(solution: Solution, sample: Sample) -> Dispersion:
     shares /= shares.sum()
     ratio = shares @ (means * errors**2 / (1 - np.minimum(leverage, MOST_LEVERAGE)))
 
-    # Each term has the variance 2 + 1/μ. The ratio is taken as the scaled χ² with those two moments.
-    dof = 2 / (shares**2 / np.maximum(frequencies, 1) @ (2 + 1 / means))
+    # Each term has the variance 2 + 1/μ. The ratio is taken as the scaled χ² with those two moments,
+    # on the degrees of freedom that the fit leaves.
+    dof = 2 * (1 - shares @ leverage) / (shares**2 / np.maximum(frequencies, 1) @ (2 + 1 / means))
     return Dispersion(float(ratio), max(HARMLESS, float(special.chdtri(dof, FALSE_ALARMS) / dof)))

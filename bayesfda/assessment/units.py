@@ -9,6 +9,7 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.fitted import Fit
 from bayesfda.inputs import partitions
+from bayesfda.inputs.frames import evaluated
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import assign_folds
 
@@ -40,17 +41,21 @@ def units_of(fit: Fit, groups: Any = None) -> Units:
     noun = groups if isinstance(groups, str) else str(getattr(groups, "name", None) or "group")
     if isinstance(groups, str) and groups in default_columns(fit):
         return Units(observed.units, noun)
-    codes = pd.factorize(_labels(fit, groups))[0]
+    codes = pd.factorize(_labels(fit, evaluated(groups)))[0]
     if (codes < 0).any():
         raise ValueError(f"groups is missing in rows {listing(observed.index[codes < 0])}.")
     if codes.max() == 0:
         raise ValueError("groups has one level, so nothing is left to fit when it is held out.")
-    if observed.replicates and (split := partitions.split_by(observed.replicates.codes, codes)).any():
-        warn(
-            f"groups parts the scans of one sample, in rows {listing(observed.index[split])}. Their outcome is then "
-            "on both sides of a split, so the scores are too good."
-        )
+    if observed.replicates:
+        _warn_if_parted(observed.replicates.codes, codes)
     return Units(codes, noun)
+
+
+def _warn_if_parted(replicates: Array, units: Array) -> None:
+    """A few may be two samples with one outcome, which the curves could not tell apart."""
+    repeated = np.bincount(replicates)[replicates] > 1
+    if partitions.split_by(replicates, units)[repeated].mean() > 0.5:
+        warn("groups parts the scans of a sample. Its outcome is on both sides of a split, so the scores are too good.")
 
 
 def default_columns(fit: Fit) -> tuple[str, ...]:

@@ -59,7 +59,11 @@ class Study:
     quadrature: Annotated[str, option("--quadrature", "RULE", "trapezoid, or sum for the plain Xω.")] = "trapezoid"
     hold_out: Annotated[
         str | None,
-        option("--hold-out", "COLUMN", "Cross-validate by its levels. By default, a --group or each distinct curve."),
+        option("--hold-out", "COLUMN", "Cross-validate by its levels. By default, a --group, or else each sample."),
+    ] = None
+    replicates: Annotated[
+        str | None,
+        option("--replicates", "COLUMN", "The sample that each scan is of, or none. By default they are found."),
     ] = None
     draws: Annotated[int, option("--draws", "N", "Posterior draws, where a model is sampled.")] = 4000
     seed: Annotated[int, Option(metavar="N", min=0, help="Seeds the draws.")] = 0

@@ -17,6 +17,7 @@ from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
 BINARY = "binary"
+NONE = "none"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Problem:
     weights: Any
     exposure: Any
     hold_out: pd.Series | None
+    replicates: pd.Series | bool | None
 
     @classmethod
     def each_in(cls, file: Path, options: Study) -> list[Self]:
@@ -39,17 +41,20 @@ class Problem:
         named = [*options.targets, *terms]
         if repeated := sorted({name for name in named if named.count(name) > 1}):
             raise ValueError(f"{listing(repeated)} is given more than once among the targets, covariates and groups.")
-        table = tables.read(file, options.references, options.id, [*named, options.hold_out])
+        labelling = [name for name in (options.hold_out, options.replicates) if name not in (None, NONE, *named)]
+        as_text = [*(options.groups or ()), *filter(None, labelling)]
+        table = tables.read(file, options.references, options.id, [*named, *labelling], as_text)
         for name in terms:
             if not isinstance(tables.label(table, name), str):
                 raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")
         outcomes = [tables.outcome(table, name, options.family == BINARY) for name in options.targets]
         weights, exposure = (tables.amounts(table, name) for name in (options.weights, options.exposure))
         hold_out = None if options.hold_out is None else table[tables.label(table, options.hold_out)]
-        roles = [each.name for each in (weights, exposure, hold_out) if isinstance(each, pd.Series)]
+        replicates = _replicates(table, options.replicates)
+        roles = [each.name for each in (weights, exposure, hold_out, replicates) if isinstance(each, pd.Series)]
         roles += [tables.label(table, name) for name in options.targets]
         X = table.drop(columns=[name for name in roles if name not in terms])
-        return [cls(options, X, y, weights, exposure, hold_out) for y in outcomes]
+        return [cls(options, X, y, weights, exposure, hold_out, replicates) for y in outcomes]
 
     @property
     def groups(self) -> pd.Series | str | None:
@@ -69,9 +74,9 @@ class Problem:
         prior = None if model is None else specs.model(model)
         if options.family != BINARY:
             regressor = bf.FunctionalRegressor(prior, family=options.family, **shared)
-            return regressor.fit(self.X, self.y, self.weights, exposure=self.exposure)
+            return regressor.fit(self.X, self.y, self.weights, exposure=self.exposure, replicates=self.replicates)
         tables.refuse_exposure_of_classes(self.exposure)
-        return bf.FunctionalClassifier(prior, **shared).fit(self.X, self.y, self.weights)
+        return bf.FunctionalClassifier(prior, **shared).fit(self.X, self.y, self.weights, replicates=self.replicates)
 
     def _curve(self, spec: str) -> Any:
         """From `PREFIX` or `FIRST:LAST`, with an optional `=MODEL`. An empty one is the grid-labelled columns."""
@@ -98,3 +103,9 @@ class Problem:
     def _between(self, spec: str, taken: list[str]) -> list[Hashable]:
         first, last = sorted(self.X.columns.get_loc(tables.label(self.X, name)) for name in spec.split(":", 1))
         return [name for name in self.X.columns[first : last + 1] if name not in taken]
+
+
+def _replicates(table: pd.DataFrame, name: str | None) -> pd.Series | bool | None:
+    if name is None:
+        return None
+    return False if name == NONE else table[tables.label(table, name)]

@@ -20,6 +20,8 @@ AS_OPTIONS = {
     "with ranges=": "with --range",
     "with `id`": "with --id",
     "with groups=": "with --hold-out",
+    "replicates=False": "--replicates none",
+    "replicates=": "--replicates",
     "give exposure=": "give --exposure",
     "smoothing=": "--smoothing ",
     "Use Ridge()": "Use --model ridge",

@@ -76,9 +76,9 @@ class MixedForm:
             penalties = _with_scatter(penalties, flat, sample)
         return cls(flat, flat_outcome, outcome, sample.n_observations, tuple(penalties))
 
-    def with_known_scale(self) -> Self:
-        penalties = tuple(each.with_spectra(known_scale=[True] * len(each.blocks)) for each in self.penalties)
-        return replace(self, penalties=penalties, known_scale=True)
+    def with_known_scale(self, known: bool = True) -> Self:
+        penalties = tuple(each.with_spectra(known_scale=[known] * len(each.blocks)) for each in self.penalties)
+        return replace(self, penalties=penalties, known_scale=known)
 
     @property
     def dof(self) -> int:

@@ -138,8 +138,12 @@ def conditional_spectra(form: MixedForm, point: Parts, index: int, rungs: slice 
     outcome = whitened(form.outcome[:, None])[:, 0]
     spectra = []
     for block in form.penalties[index].blocks[rungs]:
-        spectrum = Block.quickly(whitened(block.left * block.spectrum.singular), outcome, form.dof).spectrum
-        spectra.append(replace(spectrum, scatter=block.spectrum.scatter, known_scale=form.known_scale))
+        own, given = block.spectrum, Block.quickly(whitened(block.left * block.spectrum.singular), outcome, form.dof)
+        spectrum = replace(given.spectrum, scatter=own.scatter, known_scale=form.known_scale)
+        if own.observed is not None:  # W's part of each new direction, leaving out the products between the old ones
+            from_scans = (own.singular**2 * (1 - own.observed)) @ given.right**2
+            spectrum = replace(spectrum, observed=np.clip(1 - from_scans / spectrum.singular**2, 0, 1))
+        spectra.append(spectrum)
     return spectra
 
 

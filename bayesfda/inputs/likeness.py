@@ -24,6 +24,7 @@ NEIGHBOURING_OUTCOMES = 3  # rows this few distinct outcomes apart stand for cha
 SIGNIFICANCE = 1e-7  # low, since pairs that share a row are not independent
 LEAST_JOINED = 0.75  # of the rows that tie: a few close pairs show only that the curves are clustered
 ODDS = 3  # that a pair is one sample, against chance
+STRAY = 2  # times the radius of the widest cluster
 ROUNDING = 1e-7  # of a distance, relative to the curves' spread
 
 
@@ -121,12 +122,19 @@ def _standing_apart(distances: Array, outcome: Array) -> Array:
         if n_pure >= max(1, gap.share * size, ODDS * n_mixed):
             reach = radius * (apart & pure)
             links = distances <= np.minimum.outer(reach, reach)
-            # Where scans are the rule, one that strayed from its cluster goes back to its nearest neighbour.
-            strays = rows[~links.any(axis=1) & (nearest[:, 0] <= reach.max() * (gap.share > 0))]
-            links[strays, distances[strays].argmin(axis=1)] = True
-            members, partners = np.nonzero(links & tied)
+            if gap.share:
+                links |= _strays(distances, tied, links, reach.max())
+            members, partners = np.nonzero(links)
             return partitions.linked(members, partners, size)
     return np.arange(size)
+
+
+def _strays(distances: Array, tied: Array, links: Array, reach: float) -> Array:
+    """Where scans are the rule, a row in no cluster joins the nearest with its outcome, if that is not far."""
+    to_ties = np.where(tied, distances, np.inf)
+    farthest = np.where(tied.sum(axis=1) <= MOST_TIED, STRAY**2 * reach, np.minimum(distances.min(axis=1), reach))
+    limit = np.minimum(to_ties.min(axis=1), farthest) * ~links.any(axis=1)
+    return to_ties <= limit[:, None]
 
 
 def _closer_than_chance(distances: Array, outcome: Array) -> Array:

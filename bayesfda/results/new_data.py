@@ -45,12 +45,13 @@ class NewData:
         if not table.is_lazy:
             return question(cls.read(fit, table, exposure, sample_weight))
         own_noise_share(fit)  # the workers get the answer, and not the training data
-        portable, labels = replace(fit, training=None), table.labels
+        portable = replace(fit, training=None)
+        header = replace(table, data=None, index=table.index[:0])
         given = {"exposure": exposure, "sample_weight": sample_weight}
         amounts = [None if each is None else amounts_per_row(each, table, name) for name, each in given.items()]
 
         def on_chunk(values: Array, index: pd.Index, *amounts: Array | None) -> Array:
-            return question(cls.read(portable, Table(values, labels, index), *amounts))
+            return question(cls.read(portable, replace(header, data=values, index=index), *amounts))
 
         def arguments(rows: slice) -> tuple[Any, ...]:
             return table.index[rows], *(None if each is None else each[rows] for each in amounts)

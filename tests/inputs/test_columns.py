@@ -132,6 +132,8 @@ def test_units_must_agree_at_prediction(old, new):
     for unit in ("nm", "cm"):
         with pytest.raises(ValueError, match=f"in 'cm-1', but X's is in '{unit}'"):
             fitted.predict(new(unit))
+    with pytest.raises(ValueError, match="X's is in 'nm'"):
+        fitted.predict(array_in_unit("nm").chunk(20))
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ def test_a_dask_column_keeps_its_row_labels():
     labelled = TABLE.set_axis([f"s{row}" for row in range(24)])
     with pytest.raises(ValueError, match="different order"):
         fit(MODEL, labelled, KINDS["dask"](labelled)["fat"])  # Dask sorts the rows by label
+    fitted = fit(MODEL, labelled, y)
+    assert fitted.loo(KINDS["dask"](labelled)["subject"]).elpd == pytest.approx(fitted.loo("subject").elpd)
 
 
 def test_a_column_without_labels_is_taken_by_position():

@@ -122,7 +122,11 @@ def test_ids_that_a_spreadsheet_cut_short_are_refused(name):
 @pytest.mark.filterwarnings("ignore:.*stay distinct")
 @pytest.mark.parametrize(
     ("ids", "name", "option"),
-    [(PLANTS, "tree", "--group"), (BARCODES, "tube", "--covariate"), (["7", "07", "007", "8", "9"], "id", "--group")],
+    [
+        (["0.1", "0.10", "1", "2", "3"], "tree", "--group"),
+        (BARCODES, "tube", "--covariate"),
+        (["7", "07", "007", "8", "9"], "id", "--group"),
+    ],
 )
 def test_each_id_gets_its_own_effect_on_the_command_line(ids, name, option):
     X, y = simulate(30, 8)

@@ -1,6 +1,7 @@
 """What a sampled fit promises besides the right posterior."""
 
 import _thread
+import os
 import pickle
 import signal
 import subprocess
@@ -30,6 +31,7 @@ def data(curves):
 def short_chains(monkeypatch):
     """For tests of the interface, which need many fits and no precision."""
     monkeypatch.setattr(gibbs, "LEAST_LENGTH", 1)
+    monkeypatch.setattr(strata, "LEAST_LENGTH", 200)
     monkeypatch.setattr(strata, "CARE", ((40, 0.8),))
     monkeypatch.setattr(convergence.Convergence, "passed", True)
 
@@ -155,13 +157,41 @@ def test_a_long_run_shows_a_bar_on_a_terminal(data, monkeypatch, capsys):
     assert "Sampling" in capsys.readouterr().err
 
 
-def test_diagnostics_match_arviz():
-    chains = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4, 1000, 3)), axis=1)
-    chains[0, :, 1] += 0.5
-    chains[..., 2] = chains[..., 2].round()
-    r_hat, ess = convergence.diagnose(chains)
-    np.testing.assert_allclose(r_hat, array_stats.rhat(chains, 0, 1, method="z_scale"), rtol=1e-4)
-    np.testing.assert_allclose(ess, array_stats.ess(chains, 0, 1), rtol=0.03)
+@pytest.mark.parametrize("fault", ["level", "spread", "stickiness"])
+def test_the_worst_of_many_quantities_is_the_one_that_arviz_finds(fault):
+    chains = np.random.default_rng(0).standard_t(3, size=(4, 500, 150))
+    chains[0, :, 77] += 0.5 * (fault == "level")
+    chains[0, :, 77] *= 4 if fault == "spread" else 1
+    chains[..., 77] = lfilter([1], [1, -0.9 * (fault == "stickiness")], chains[..., 77], axis=1)
+    found = convergence.Convergence.of(convergence.Watched(chains, chains[..., :0]))
+    assert not found.passed
+    assert found.r_hat == pytest.approx(array_stats.rhat(chains, 0, 1).max())
+    assert fault == "spread" or found.ess == pytest.approx(array_stats.ess(chains, 0, 1).min())
+
+
+@pytest.mark.parametrize("scalar", range(3), ids=["sigma", "nu", "lambda"])
+def test_a_scale_that_has_not_mixed_is_reported(data, runs, monkeypatch, scalar):
+    monkeypatch.setattr(strata, "CARE", strata.CARE[:1])
+    runs.spoil = lambda values, statistics: np.add(values[0, :, scalar], 1, out=values[0, :, scalar])
+    with pytest.warns(UserWarning, match="have not converged"):
+        bf.FunctionalRegressor(bf.Ridge(), family="student_t", **QUICK).fit(*data)
+
+
+@pytest.mark.usefixtures("short_chains")
+def test_the_summary_names_the_sampler_that_ran(data):
+    engines = [
+        bf.FunctionalRegressor(m, engine="pymc", **QUICK).fit(*data).summary() for m in (bf.Sparse(2), bf.Ridge())
+    ]
+    assert ["pymc" in summary for summary in engines] == [False, True]
+
+
+def test_the_sampler_loads_with_no_folder_for_compiled_code(tmp_path):
+    """Nothing can be made under a home that is a file, and this one of Numba's locators applies only inside IPython."""
+    home = tmp_path / "file"
+    home.touch()
+    script = "from bayesfda.engines.sampling import toolkit, transform; assert transform._softplus(50.0) == 50"
+    environment = os.environ | {"HOME": str(home / "home"), "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def test_an_exact_fit_loads_no_sampler():

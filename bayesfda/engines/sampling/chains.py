@@ -11,8 +11,6 @@ from bayesfda.engines.sampling.convergence import Convergence, Watched
 from bayesfda.engines.sampling.hierarchy import Hierarchy
 from bayesfda.posterior.base import Draws
 
-LEAST_LENGTH = 500  # of a chain: fewer draws could not be checked, so a shorter one is thinned from this many
-
 type Monitor = Callable[[Trace], Watched]
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from bayesfda.arrays import Array
 from bayesfda.engines.sampling.blocks import Gaussian, Slots, sliced
-from bayesfda.engines.sampling.chains import LEAST_LENGTH, Monitor, Run, Trace
+from bayesfda.engines.sampling.chains import Monitor, Run, Trace
 from bayesfda.engines.sampling.convergence import Convergence
 from bayesfda.engines.sampling.hierarchy import Problem
 from bayesfda.engines.sampling.laplace import Pilot
@@ -22,6 +22,7 @@ from bayesfda.posterior.base import CHAINS
 from bayesfda.progress import Progress
 
 WARM_UP = 200
+LEAST_LENGTH = 500  # of a chain: fewer draws could not be checked, so a shorter one is thinned from this many
 BATCH = 40  # sweeps between two looks at the progress bar and Ctrl-C
 DOUBLINGS = 2
 LIMITS = 1.05, 100  # on R-hat and ESS: ω at a point jumps as neighbouring atoms trade places, so it mixes slowly

@@ -163,11 +163,16 @@ class Problem:
             self._scores[index, rung] = self.atoms(index, rung) @ self.penalties[index].blocks[rung].right
         return self._scores[index, rung]
 
-    def columns(self, choices: Mapping[int, tuple[int, float]]) -> tuple[Array, Array]:
-        """F beside the scores of these penalties at a rung and log λ each, and their prior precisions."""
-        scores = [self.scores(index, rung) for index, (rung, _) in choices.items()]
-        precisions = [np.exp(value) + self.hierarchy.extra_precision(j, rung) for j, (rung, value) in choices.items()]
-        return np.hstack([self.flat, *scores]), np.concatenate([self.hierarchy.flat_precision, *precisions])
+    def columns(self, choices: Mapping[int, tuple[int, float]], bound: float = 1.0) -> tuple[Array, Array]:
+        """F beside the scores of these penalties at a rung and log λ each, and their prior precisions.
+
+        `bound` scales the part of those that holds counts and classes to a plausible size.
+        """
+        scores, precisions = [self.flat], [bound * self.hierarchy.flat_precision]
+        for index, (rung, log_lambda) in choices.items():
+            scores.append(self.scores(index, rung))
+            precisions.append(np.exp(log_lambda) + bound * self.hierarchy.extra_precision(index, rung))
+        return np.hstack(scores), np.concatenate(precisions)
 
     def owners(self, rungs: Sequence[int]) -> Array:
         """The penalty that each of the columns belongs to, or −1 for F."""

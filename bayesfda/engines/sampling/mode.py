@@ -20,6 +20,7 @@ from bayesfda.linalg import upper_inverse
 
 MOST_STEPS = 50
 SETTLED = 1e-7  # change in η
+BOUND = 0.01  # of the precision that bounds effects: enough to give separated classes a mode, and to change no other
 RANGE = 60.0  # of log λ below its upper limit
 
 type Choices = Mapping[int, tuple[int, float]]  # a rung and a log λ for each penalty
@@ -38,7 +39,7 @@ class Mode:
     def find(cls, problem: Problem, choices: Choices, shape: float, predictor: Array) -> Self:
         """By reweighted least squares, from a guess at η."""
         sample = problem.sample
-        columns, precision = problem.columns(choices)
+        columns, precision = problem.columns(choices, BOUND)
         for _ in range(MOST_STEPS):
             outcome, factor = problem.family.working(sample.outcome, predictor, 1.0, shape)
             working = Working(outcome - sample.offset, sample.shared_weights * factor, 1.0, Anchor())
@@ -77,14 +78,14 @@ class Mode:
 
     @property
     def log_evidence(self) -> float:
-        precision = self.problem.columns(self.choices)[1]
+        precision = self.problem.columns(self.choices, BOUND)[1]
         prior = np.log(precision[self._owners >= 0]).sum() - precision @ self.coefficients**2
         log_likelihood = self.problem.log_likelihood(self.predictor, 1.0, self.shape)
         return float(log_likelihood + prior / 2 - np.log(np.abs(self.root.diagonal())).sum())
 
     def slopes(self) -> Array:
         """Of the log evidence along each log λ. The mode moves with λ, and the weights W move with it."""
-        columns, precision = self.problem.columns(self.choices)
+        columns, precision = self.problem.columns(self.choices, BOUND)
         inverse = upper_inverse(self.root)
         by_predictor = squared_norms(columns @ inverse) * self._weight_slopes()
         by_coefficient = inverse @ (by_predictor @ columns @ inverse) * self.coefficients

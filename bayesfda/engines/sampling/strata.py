@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.engines.sampling import nuts
-from bayesfda.engines.sampling.chains import LEAST_LENGTH, Monitor, Run, Trace
+from bayesfda.engines.sampling.chains import Monitor, Run, Trace
 from bayesfda.engines.sampling.convergence import Convergence, Watched
 from bayesfda.engines.sampling.hierarchy import Problem
 from bayesfda.engines.sampling.laplace import Pilot
@@ -17,6 +17,7 @@ from bayesfda.progress import Progress
 
 # Tuning steps and target acceptance rate: at first, and then for each run that diverged or failed to mix.
 CARE = ((200, 0.8), (400, 0.95), (800, 0.99), (800, 0.999))
+LEAST_LENGTH = 1000  # of a chain: in shorter ones the folded R-hat is often over its limit by chance
 LONGEST = 9  # times the first length
 
 

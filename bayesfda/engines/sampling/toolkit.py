@@ -1,5 +1,10 @@
 """The one place that imports PyMC. It is slow to load, so nothing imports this module until it has to."""
 
+# ruff: noqa: E402
+from bayesfda.engines.sampling import compile_folder
+
+compile_folder.provide()
+
 import nutpie
 import pymc as pm
 import pytensor.tensor as pt
