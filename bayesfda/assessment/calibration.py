@@ -1,18 +1,65 @@
-"""Whether new rows lie inside the set of curves that a fit was calibrated on."""
+"""Which rows, new or fitted, lie outside the set of curves that a fit was calibrated on."""
 
 import numpy as np
 import pandas as pd
 
+from bayesfda.arrays import Array
 from bayesfda.assessment.outliers import CalibrationSet
 from bayesfda.fitted import Fit
+from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.inputs.table import Table
+from bayesfda.learning import KEPT_CURVES
+
+MOST_SCANS = 10  # more rows than this are one sample only if they are also at most a tenth of all
 
 
 def calibration_set(fit: Fit, index: int) -> CalibrationSet:
-    return fit.remembered(f"calibration {index}", lambda: CalibrationSet.learn(fit.data("outliers()").curves[index]))
+    def learn() -> CalibrationSet:
+        return CalibrationSet.learn(fit.data("outliers()").curves[index], _samples(fit)[_screened_rows(fit)])
+
+    return fit.remembered(f"calibration {index}", learn)
 
 
 def outliers(fit: Fit, table: Table, term: str | None) -> pd.DataFrame:
     indices = range(len(fit.layout.curves)) if term is None and fit.layout.curves else [fit.layout.curve_index(term)]
     checks = [calibration_set(fit, index).check(fit.layout.read_curves(table, index).values) for index in indices]
     return pd.DataFrame({name: np.max([check[name] for check in checks], axis=0) for name in checks[0]}, table.index)
+
+
+def outlying_rows(fit: Fit) -> pd.Index:
+    """The labels of the training rows that `outliers` flags, farthest first.
+
+    Of more than 2,000 rows, only the evenly spaced ones whose curves the fit keeps are looked at. A saved file that
+    holds no figures for its training rows gives none.
+    """
+    labels = fit.observed.index[_screened_rows(fit)]
+    farthest = np.zeros(len(labels))
+    for index in range(len(fit.layout.curves)):
+        if judged := calibration_set(fit, index).judged:
+            farthest = np.max([farthest, judged.leverage, judged.spectral_residual], axis=0)
+    order = np.argsort(-farthest, kind="stable")
+    return labels[order[farthest[order] > 1]]
+
+
+def _screened_rows(fit: Fit) -> slice:
+    """The rows of `Training.curves`."""
+    return slice(None, None, -(-len(fit.observed.index) // KEPT_CURVES))
+
+
+def _samples(fit: Fit) -> Array:
+    """Codes that replicate scans share.
+
+    Rows are also held out together by batch or site, and a few of those are too few to say what is normal. Within
+    one, only rows with the same outcome can be replicates, and a whole class of rows is not one sample either.
+    """
+    observed = fit.observed
+    codes = observed.units
+    if observed.group or _is_crowded(codes).any():
+        codes = distinct_rows(codes[:, None], observed.outcome[:, None])
+    if fit.family.discrete:
+        codes = np.where(_is_crowded(codes), len(codes) + np.arange(len(codes)), codes)
+    return codes
+
+
+def _is_crowded(codes: Array) -> Array:
+    return np.bincount(codes)[codes] > max(MOST_SCANS, len(codes) / 10)
