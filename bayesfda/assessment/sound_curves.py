@@ -19,8 +19,8 @@ from bayesfda.assessment.distances import (
 
 LEAST_SAMPLES = 8  # fewer cannot say what is normal
 CORE = 0.75  # the share of curves that the search starts from
+SMALLER_CORES = (0.67, 0.6)
 ALWAYS_SOUND = 0.8  # a larger minority is a kind of sample, not a fault
-CONCENTRATION_STEPS = 2
 FOLDS = 5
 AXES = 40
 ROWS_FOR_AXES = 200
@@ -42,9 +42,9 @@ def sound_curves(curves: Array, samples: Array) -> Array:
     if samples.max() + 1 < LEAST_SAMPLES:
         return np.ones(len(curves), dtype=bool)
     reduced = _reduce(curves, samples)
-    core = _lowest(_outlyingness(reduced), CORE)
-    for _ in range(CONCENTRATION_STEPS):
-        core = _lowest(_strangeness(reduced, core), CORE)
+    core = _first_core(reduced)
+    for share in SMALLER_CORES:  # none comes back yet, or a spoilt curve would let in its like as it left
+        core = _lowest(np.where(core, _strangeness(reduced, core), np.inf), share)
     core = _lowest(_excess(reduced, reduced.held_out(core, FOLDS), core), ALWAYS_SOUND)
     while True:
         distances = reduced.held_out(core, FOLDS)
@@ -75,6 +75,13 @@ def _reduce(curves: Array, samples: Array) -> ReducedCurves:
 
 def _lowest(values: Array, share: float) -> Array:
     return ranks(values) < share * len(values)
+
+
+def _first_core(reduced: ReducedCurves) -> Array:
+    """The least outlying curves, and none that is twice as far from the median as most are."""
+    lengths = np.sqrt(squared_norms(reduced.scores) + reduced.remainders)
+    is_far = lengths > 2 * np.quantile(lengths, ALWAYS_SOUND)
+    return _lowest(np.where(is_far, np.inf, _outlyingness(reduced)), CORE)
 
 
 def _outlyingness(reduced: ReducedCurves) -> Array:
