@@ -12,6 +12,7 @@ from bayesfda.assessment.sound_curves import sound_curves
 
 MOST_AXES = 200  # the cross-validation refits components within this many leading directions
 FOLDS = 20
+UNCAPPED = 0.95  # the share of each point's deviations that count in full towards its scale
 SAME_CURVE = 1e-3  # of the residual's limit: curves whose coordinates differ by less are one curve
 
 
@@ -55,7 +56,7 @@ class CalibrationSet:
 
         mean = sound.mean(axis=0)
         rounding = ROUNDING * np.abs(sound).max() or 1.0
-        scale = point_scales(sound.var(axis=0), len(np.unique(samples[is_sound])), rounding)
+        scale = point_scales(_winsorized_variances(sound), len(np.unique(samples[is_sound])), rounding)
         standardized = (curves - mean) / scale
         resolution = rounding / scale.min()
         sds, axes = principal_axes(standardized[is_sound], MOST_AXES, resolution)
@@ -87,6 +88,12 @@ class CalibrationSet:
             leverage[is_known] = self.judged.leverage[nearest[is_known]]
             residual[is_known] = self.judged.spectral_residual[nearest[is_known]]
         return {"leverage": leverage, "spectral_residual": residual, "outside": (leverage > 1) | (residual > 1)}
+
+
+def _winsorized_variances(curves: Array) -> Array:
+    """The largest deviations at each point are capped, or a spike would hide in the scale that it had widened."""
+    squares = (curves - np.median(curves, axis=0)) ** 2
+    return np.minimum(squares, np.quantile(squares, UNCAPPED, axis=0, method="lower")).mean(axis=0)
 
 
 def _coordinates(standardized: Array, components: Array) -> Array:
