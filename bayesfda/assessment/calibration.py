@@ -6,11 +6,10 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.assessment.outliers import CalibrationSet
 from bayesfda.fitted import Fit
-from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.inputs.table import Table
 from bayesfda.learning import KEPT_CURVES
 
-MOST_SCANS = 10  # more rows than this are one sample only if they are also at most a tenth of all
+MOST_SCANS = 10  # more rows than this with one id are one sample only if they were found to be replicates
 
 
 def calibration_set(fit: Fit, index: int) -> CalibrationSet:
@@ -47,19 +46,11 @@ def _screened_rows(fit: Fit) -> slice:
 
 
 def _samples(fit: Fit) -> Array:
-    """Codes that replicate scans share.
+    """Codes for the rows that must not vouch for each other.
 
-    Rows are also held out together by batch or site, and a few of those are too few to say what is normal. Within
-    one, only rows with the same outcome can be replicates, and a whole class of rows is not one sample either.
+    They are those held out together, unless these are batches or sites: a few of them cannot say what is normal.
     """
     observed = fit.observed
-    codes = observed.units
-    if observed.group or _is_crowded(codes).any():
-        codes = distinct_rows(codes[:, None], observed.outcome[:, None])
-    if fit.family.discrete:
-        codes = np.where(_is_crowded(codes), len(codes) + np.arange(len(codes)), codes)
-    return codes
-
-
-def _is_crowded(codes: Array) -> Array:
-    return np.bincount(codes)[codes] > max(MOST_SCANS, len(codes) / 10)
+    if observed.group is None and np.bincount(observed.units).max() <= MOST_SCANS:
+        return observed.units
+    return observed.replicates.codes if observed.replicates else np.arange(len(observed.units))

@@ -197,7 +197,7 @@ def test_a_large_fit_names_rows_among_those_that_it_keeps():
 
 
 @pytest.mark.parametrize("size", [3, 30])
-def test_a_group_gives_the_replicates_whether_it_names_samples_or_sites(size):
+def test_replicates_are_the_samples_whether_a_group_names_them_or_sites(size):
     rng = np.random.default_rng(11)
     samples = np.arange(120) // 3
     scans = spectra(rng, 40)[samples] + rng.normal(0, 1e-4, (120, 150))
