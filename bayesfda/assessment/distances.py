@@ -45,8 +45,8 @@ class ReducedCurves:
         return len(np.unique(self.samples[rows]))
 
     def n_components(self, rows: Array) -> int:
-        """Enough to describe these rows, and at most one for every four samples."""
-        n = self.n_samples(rows)
+        """Enough to describe these rows, and at most one for every four samples of the whole set."""
+        n = int(self.samples.max()) + 1
         if n <= 2:
             return 0
         centred = self.scores[rows] - self.scores[rows].mean(axis=0)
