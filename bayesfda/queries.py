@@ -136,10 +136,10 @@ class Queries(BaseEstimator):
         return validation.Validation.of(validation.Scored.of_test_set(self._fitted, X, y, exposure))
 
     def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series:
-        """Whether a curve `matters`: its held-out `elpd_gain` must exceed both 2 and twice its standard error."""
-        from bayesfda.assessment import comparison
+        """Whether a curve `matters`, by the `probability` that it has an effect; and its held-out `elpd_gain`."""
+        from bayesfda.assessment import relevance
 
-        return comparison.relevance(self._fitted, term, groups)
+        return relevance.relevance(self._fitted, term, groups)
 
     def outliers(self, X: Any, term: str | None = None) -> pd.DataFrame:
         """Each row's `leverage` and `spectral_residual`, and whether it lies `outside` the calibration set.

@@ -15,19 +15,15 @@ from bayesfda.assessment import elpd
 from bayesfda.assessment.held_out import HeldOut, held_out
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import Units, default_columns, units_of
-from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
 from bayesfda.fitted import Fit
 from bayesfda.inputs import partitions
-from bayesfda.solving import Settings, solve
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
-STANDARD_ERRORS = 2.0  # a curve matters if it gains this many standard errors,
-LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
 
 
 def cross_validated(fits: Mapping[str, Fit], groups: Any) -> pd.DataFrame:
     _check_comparable(fits)
-    results = _on_shared_units(list(fits.values()), groups)
+    results = on_shared_units(list(fits.values()), groups)
     scored = {name: elpd.from_held_out(fit, result) for (name, fit), result in zip(fits.items(), results, strict=True)}
     size = len(results[0].units.codes)
     samples = [fit.observed.replicates.codes for fit in fits.values() if fit.observed.replicates]
@@ -40,34 +36,7 @@ def on_test_set(fits: Mapping[str, Fit], X: Any, y: Any, exposure: Any = None) -
     return _table(fits, scored, "test_rmse", "a test set", np.arange(next(iter(scored.values())).n_data_points))
 
 
-def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
-    """The held-out log density that one curve adds to the same model without it."""
-    curve, training = fit.curve(term), fit.data("relevance()")
-    design, kept = fit.design.without(curve)
-    sample = replace(training.sample, features=training.sample.features[:, kept])
-    settings, training = _without_prior_of(fit, curve.name), replace(training, sample=sample)
-    solution = solve(design, sample, settings)
-    reduced = replace(fit, design=design, settings=settings, solution=solution, training=training, memory={})
-    full, without = _on_shared_units([fit, reduced], groups)
-    # Rows of one unit are not independent, so the standard error is taken over the units.
-    gains = np.bincount(
-        units_of(fit, groups).codes,
-        Scored.of_training(fit, full).log_density - Scored.of_training(reduced, without).log_density,
-    )
-    gain, se = float(gains.sum()), float(np.sqrt(len(gains) * gains.var(ddof=1)))
-    threshold = max(STANDARD_ERRORS * se, LEAST_GAIN)
-    figures = {"elpd_gain": gain, "se": se, "threshold": threshold, "matters": gain > threshold}
-    return pd.Series(figures | {"held_out": str(full.units)}, name=curve.name)
-
-
-def _without_prior_of(fit: Fit, term: str) -> Settings:
-    """The settings, less any prior on λ that only this term uses."""
-    given = fit.settings.priors or {}
-    used = {lambda_prior_name(given, each) for each in fit.solution.form.penalties if each.name != term}
-    return replace(fit.settings, priors={k: v for k, v in given.items() if "lambda" not in k or k in used})
-
-
-def _on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
+def on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
     """If any model falls back to folds, all use those folds."""
     if groups is None:
         units = _joined([units_of(fit) for fit in [fit for fit in fits if fit.observed.group] or fits])

@@ -70,7 +70,8 @@ class MixedForm:
                     f"{term.name!r} has nothing to penalize: it is the same in every row, or its unpenalized part and "
                     "the covariates already account for all its variation."
                 )
-            penalties.append(Penalty(term.name, term.columns, prior, overlap, blocks))
+            penalty = Penalty(term.name, term.columns, prior, overlap, blocks)
+            penalties.append(penalty.with_spectra(rank=[prior.rank] * len(blocks)) if prior.rank else penalty)
         flat = flat @ upper_inverse(split.triangle)
         if sample.has_replicates:
             penalties = _with_scatter(penalties, flat, sample)

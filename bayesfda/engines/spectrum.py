@@ -29,6 +29,7 @@ class Spectrum:
     scatter: Scatter | None = None  # set where there are replicate scans
     observed: Array | None = None  # with it, the share of each d² that comes from the samples' means and not from W
     known_scale: bool = False  # σ is 1, as for counts and classes
+    rank: int | None = None  # how many directions count in the prior of λ; by default, all
 
     @cached_property
     def freedom(self) -> Array:
@@ -59,7 +60,8 @@ class Spectrum:
 
     def log_prior(self, shrinkage: Array) -> Array:
         """The density of log λ that is uniform on the effective degrees of freedom: ∝ Σ s_j (1 − s_j)."""
-        return np.log(np.maximum((shrinkage * (1 - shrinkage)) @ self.freedom, 1e-300) / self._capacity)
+        counted = shrinkage[:, : self.rank]
+        return np.log(np.maximum((counted * (1 - counted)) @ self.freedom[: self.rank], 1e-300) / self._capacity)
 
     def log_posterior(self, log_lambda: Array) -> Array:
         shrinkage = self.shrinkage(log_lambda)
@@ -67,8 +69,8 @@ class Spectrum:
 
     @cached_property
     def _capacity(self) -> float:
-        power = self.singular**2
-        return float(self.freedom @ (power / (power + RESOLVED * power[0])))
+        power = self.singular[: self.rank] ** 2
+        return float(self.freedom[: self.rank] @ (power / (power + RESOLVED * power[0])))
 
     @cached_property
     def limits(self) -> tuple[float, float]:

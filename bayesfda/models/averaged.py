@@ -10,9 +10,11 @@ from scipy import sparse
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.grid import Grid
+from bayesfda.messages import counted
 from bayesfda.models.base import Basis, Model, Prior, Rung, Smoothing
+from bayesfda.models.low_rank import few_shapes
 from bayesfda.models.sample import CurveData
-from bayesfda.models.splines import CUBIC, evaluate, even_knots
+from bayesfda.models.splines import CUBIC, evaluate, even_knots, quadrature_weights, unit_positions, wrapped
 
 POINTS = 10**9  # finer than any grid
 SPLINES_A_POINT = 0.4  # the most for a differenced layer: differences of raw points fit the instrument's noise
@@ -68,10 +70,18 @@ class Averaged(Model):
 
     The rungs run from very smooth to pointwise, with some that ignore baselines and some confined to one region.
     Each is proper, so the evidence weighs them exactly, and the bands include the doubt about which is right.
+
+    Args:
+        periodic: Join the ends, as for days of the year. The period is the grid's span plus one step.
     """
 
+    def __init__(self, periodic: bool = False) -> None:
+        self.periodic = periodic
+
     def basis(self, grid: Grid) -> Basis:
-        return Basis(grid, grid.weights)
+        if self.periodic not in (True, False):
+            raise ValueError(f"periodic must be True or False, not {self.periodic!r}.")
+        return Basis(grid, quadrature_weights(grid, self.periodic))
 
     def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
         if not isinstance(smoothing, str):
@@ -79,68 +89,94 @@ class Averaged(Model):
                 "A numeric smoothing does not apply to Averaged(), whose rungs have λs that cannot be compared. "
                 "Use PSpline() or Ridge(), or a criterion such as 'reml'."
             )
-        dictionary, rungs, splines = _ladder(basis.grid)
-        levelled = _levelled(splines, data.residuals.curves)
-        atoms = dictionary.shape[1] + np.arange(levelled.shape[1])
-        rungs = (*rungs, Rung("levelled", atoms, np.ones(len(atoms)), LEVELLED_WEIGHT))
-        total = sum(rung.weight for rung in rungs)
+        ladder, curves = _ladder(basis.grid, bool(self.periodic)), data.residuals.curves
+        scores, singular, axes = np.linalg.svd(curves @ ladder.splines, full_matrices=False)
+        shapes = few_shapes(curves, scores, singular) if singular.any() else None
+        rank = shapes.rank if shapes else None
+        levelled = _levelled(ladder.splines, singular, axes, rank)
+        atoms = ladder.dictionary.shape[1] + np.arange(levelled.shape[1])
+        rungs = [*ladder.rungs, Rung("levelled", atoms, np.ones(len(atoms)), LEVELLED_WEIGHT)]
+
+        weights = np.array([rung.weight for rung in rungs])
+        if shapes:
+            weights[:-1] *= np.clip(ladder.windows @ shapes.leverage, 1e-6, 1) ** 2
+        weights /= weights.sum()
         return Prior(
             f"a mixture of {len(rungs)} Gaussian priors",
             np.empty((basis.size, 0)),
-            sparse.hstack([dictionary, sparse.csc_array(levelled)], format="csc"),
-            tuple(replace(rung, weight=rung.weight / total) for rung in rungs),
+            sparse.hstack([ladder.dictionary, sparse.csc_array(levelled)], format="csc"),
+            tuple(replace(rung, weight=weight) for rung, weight in zip(rungs, weights.tolist(), strict=True)),
+            notes=(f"The curves vary in only {counted(rank, 'direction')} above their noise.",) if rank else (),
+            rank=rank,
         )
 
 
-def spline_atoms(grid: Grid, size: int, differences: int = 0) -> tuple[sparse.csc_array, Array]:
+def spline_atoms(grid: Grid, size: int, differences: int = 0, periodic: bool = False) -> tuple[sparse.csc_array, Array]:
     """Shapes of ω whose squares sum to 1 on average, and their centres on [0, 1]. The finest are single points."""
+    positions = unit_positions(grid, periodic)
     if size >= len(grid):
-        shapes, centres = sparse.diags_array(grid.weights**-0.5, format="csc"), grid.unit
+        shapes, centres = sparse.diags_array(quadrature_weights(grid, periodic) ** -0.5, format="csc"), positions
     else:
-        knots = even_knots(size)
-        shapes, centres = evaluate(grid.unit, knots).tocsc(), knots[2:-2]
+        knots = even_knots(size + CUBIC * periodic)
+        shapes, centres = evaluate(positions, knots).tocsc(), knots[2:-2]
+        if periodic:
+            shapes, centres = sparse.csc_array(wrapped(shapes.toarray(), size)), centres[:size]
     for _ in range(differences):
-        shapes, centres = shapes[:, 1:] - shapes[:, :-1], (centres[1:] + centres[:-1]) / 2
+        if periodic:
+            shapes, centres = shapes[:, np.r_[1:size, 0]] - shapes, centres + 0.5 / size
+        else:
+            shapes, centres = shapes[:, 1:] - shapes[:, :-1], (centres[1:] + centres[:-1]) / 2
     return shapes / np.sqrt(shapes.data @ shapes.data / len(grid)), centres
 
 
-@lru_cache(maxsize=8)
-def _ladder(grid: Grid) -> tuple[sparse.csc_array, tuple[Rung, ...], Array]:
-    """Every rung is a vector of variances over one shared dictionary. The levelled rung's splines come last."""
+class _Ladder(NamedTuple):
+    """Every rung is a vector of variances over one shared dictionary."""
 
+    dictionary: sparse.csc_array
+    rungs: tuple[Rung, ...]
+    windows: Array  # for each rung, weights on the points that sum to 1 and say where its ω is large
+    splines: Array  # of the levelled rung
+
+
+@lru_cache(maxsize=8)
+def _ladder(grid: Grid, periodic: bool) -> _Ladder:
     def level(layer: Layer) -> tuple[int, int]:
         most = max(CUBIC + 1, int(SPLINES_A_POINT * len(grid))) if layer.differences else len(grid)
         return min(layer.size, most), layer.differences
 
     ladder = [rung for rung in LADDER if len(grid) > CUBIC + 1 or not any(layer.differences for layer in rung[2])]
-    levels = {
-        key: spline_atoms(grid, *key) for key in sorted({level(layer) for *_, layers in ladder for layer in layers})
-    }
-    rungs = []
-    for name, weight, layers in ladder:
+    keys = sorted({level(layer) for *_, layers in ladder for layer in layers})
+    levels = {key: spline_atoms(grid, *key, periodic) for key in keys}
+    rungs, windows = [], np.empty((len(ladder), len(grid)))
+    for index, (name, weight, layers) in enumerate(ladder):
         variances: dict[tuple[int, int], Array | float] = defaultdict(float)
         for layer in layers:
-            variances[level(layer)] += layer.variance * _taper(levels[level(layer)][1], layer.window)
+            variances[level(layer)] += layer.variance * _taper(levels[level(layer)][1], layer.window, periodic)
         stacked = np.concatenate([variances[key] + np.zeros(len(centres)) for key, (_, centres) in levels.items()])
         atoms = np.flatnonzero(stacked > 1e-9)
         rungs.append(Rung(name, atoms, np.sqrt(stacked[atoms]), weight))
-    dictionary = sparse.diags_array(grid.weights) @ sparse.hstack([shapes for shapes, _ in levels.values()])
-    splines = grid.weights[:, None] * spline_atoms(grid, LEVELLED_SPLINES)[0].toarray()
-    return dictionary.tocsc(), tuple(rungs), splines
+        windows[index] = _taper(unit_positions(grid, periodic), layers[0].window, periodic)
+    widths = quadrature_weights(grid, periodic)
+    dictionary = sparse.diags_array(widths) @ sparse.hstack([shapes for shapes, _ in levels.values()])
+    splines = widths[:, None] * spline_atoms(grid, LEVELLED_SPLINES, periodic=periodic)[0].toarray()
+    return _Ladder(dictionary.tocsc(), tuple(rungs), windows / windows.sum(axis=1, keepdims=True), splines)
 
 
-def _levelled(splines: Array, curves: Array) -> Array:
+def _levelled(splines: Array, singular: Array, axes: Array, rank: int | None) -> Array:
     """Splines recombined so that each singular value d of curves · splines becomes d/√(1 + d²/d_k²)."""
-    _, singular, axes = np.linalg.svd(curves @ splines, full_matrices=False)
     if not singular.any():
         return splines
-    reference = singular[min(LEVELLED_DIRECTIONS, np.sum(singular > 1e-7 * singular[0]) // 2)]
+    place = min(LEVELLED_DIRECTIONS, np.sum(singular > 1e-7 * singular[0]) // 2)
+    reference = singular[place if rank is None else min(place, rank - 1)]
     return splines - splines @ axes.T * (1 - reference / np.hypot(reference, singular)) @ axes
 
 
-def _taper(centres: Array, window: tuple[int, int] | None) -> Array | float:
+def _taper(centres: Array, window: tuple[int, int] | None, periodic: bool) -> Array | float:
     """A raised cosine that overlaps the neighbouring windows."""
     if window is None:
         return 1.0
     index, count = window
-    return np.cos(np.pi / 2 * np.clip((centres * count - index - 0.5) / 1.25, -1, 1)) ** 2
+    distances = centres * count - index - 0.5
+    if periodic:
+        distances = (distances + count / 2) % count - count / 2
+    return np.cos(np.pi / 2 * np.clip(distances / 1.25, -1, 1)) ** 2

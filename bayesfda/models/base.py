@@ -62,6 +62,7 @@ class Prior:
     used_outcome: bool = False  # if so, held-out scores must build the prior again
     slots: int = 0  # if set, the prior is not Gaussian: it is a sum of this many atoms with horseshoe heights,
     chances: Array | None = None  # each drawn from its one rung with these probabilities
+    rank: int | None = None  # set where only that many directions count in the prior of λ, the rest being noise
 
     @classmethod
     def gaussian(cls, description: str, dictionary: Matrix, flat: Array | None = None) -> Self:

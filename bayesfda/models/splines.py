@@ -31,18 +31,32 @@ def spline_basis(
         raise ValueError("order does not apply when the penalty is given as a matrix.")
     degree = min(CUBIC, size - 1)
 
-    span = grid.span * len(grid) / max(len(grid) - 1, 1) if periodic else grid.span
+    span = _period(grid) if periodic else grid.span
     knots = even_knots(size + degree * periodic, degree)
     if kind == "derivative" and not periodic:
         knots = knots.clip(0, 1)
-    shapes = _wrapped(evaluate(grid.unit * (grid.span / span), knots, degree).toarray(), size)
+    shapes = wrapped(evaluate(unit_positions(grid, periodic), knots, degree).toarray(), size)
     if kind == "matrix":
         roughness = _matrix_root(penalty, size)
     elif kind == "derivative":
-        roughness = _wrapped(_derivative_root(knots, degree, order), size) * span ** (0.5 - order)
+        roughness = wrapped(_derivative_root(knots, degree, order), size) * span ** (0.5 - order)
     else:
-        roughness = _wrapped(np.diff(np.eye(size + order * periodic), order, axis=0), size)
-    return Basis(grid, grid.cells if periodic and grid.segments.max() == 0 else grid.weights, shapes, roughness)
+        roughness = wrapped(np.diff(np.eye(size + order * periodic), order, axis=0), size)
+    return Basis(grid, quadrature_weights(grid, periodic), shapes, roughness)
+
+
+def unit_positions(grid: Grid, periodic: bool) -> Array:
+    """The points on [0, 1], which is the span or else one period."""
+    return grid.unit * (grid.span / _period(grid)) if periodic else grid.unit
+
+
+def quadrature_weights(grid: Grid, periodic: bool) -> Array:
+    """An unbroken periodic curve has no ends to weigh less."""
+    return grid.cells if periodic and grid.segments.max() == 0 else grid.weights
+
+
+def _period(grid: Grid) -> float:
+    return grid.span * len(grid) / max(len(grid) - 1, 1)
 
 
 def even_knots(size: int, degree: int = CUBIC) -> Array:
@@ -83,7 +97,7 @@ def _matrix_root(penalty: Any, size: int) -> Array:
     return (vectors[:, kept] * np.sqrt(values[kept])).T
 
 
-def _wrapped(columns: Array, size: int) -> Array:
+def wrapped(columns: Array, size: int) -> Array:
     """Add the columns past `size` onto the first ones, which closes a periodic basis."""
     wrapped = columns[:, :size].copy()
     wrapped[:, : columns.shape[1] - size] += columns[:, size:]

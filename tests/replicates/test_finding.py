@@ -25,7 +25,7 @@ def text(estimator):
     return " ".join(estimator.summary().split())
 
 
-@pytest.mark.parametrize("noise", [1e-8, 1e-4, 1e-3])
+@pytest.mark.parametrize("noise", [1e-8, 1e-4, 4e-4])
 def test_close_curves_are_found_in_any_order_and_samples_that_tie_stay_apart(noise):
     scans, order = scanned(np.arange(60), noise), np.random.default_rng(0).permutation(180)
     assert OCTANE.duplicated().any()

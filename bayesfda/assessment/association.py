@@ -1,0 +1,130 @@
+"""Whether a curve has any effect: the evidence with it, against the evidence without.
+
+The other terms are taken out as the model without the curve fits them, which leaves residuals r that are white noise
+if the curve has no effect. Otherwise r has the extra variance σ²v_j along the curve's j-th direction, under one of
+the default model's rungs. With c the coordinates of r on those directions and m its degrees of freedom,
+
+    Bayes factor = Π (1 + v_j)^(−½) · (1 − Σ c_j² v_j/(1 + v_j) / ‖r‖²)^(−m/2)
+
+averaged over the rungs and over profiles v. The fit's own prior on λ would not do: it expects strong effects, so that
+a clear but modest one would count against it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesfda.arrays import Array
+from bayesfda.chunks import in_memory
+from bayesfda.engines.conditional import Parts
+from bayesfda.engines.mixed_form import MixedForm
+from bayesfda.inputs.grid import Grid
+from bayesfda.linalg import Splitter, compress, triangular_factor
+from bayesfda.models.averaged import Averaged
+from bayesfda.models.base import Prior
+from bayesfda.models.design import CurveTerm
+from bayesfda.models.sample import CurveData, Sample, weighted_means
+
+REACHES = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # a profile spreads over about this many directions,
+STRENGTHS = np.array([3, 12, 100])  # with this v on each,
+STRENGTH_WEIGHTS = np.array([0.5, 0.35, 0.15])  # and this prior weight
+MOST_DIRECTIONS = 60
+SIMULATIONS = 4000
+FALSE_ALARMS = 0.04
+
+
+class Association(NamedTuple):
+    probability: float  # that the curve has an effect, from even odds
+    p_value: float  # of so high a probability, if it has none
+
+    @property
+    def is_clear(self) -> bool:
+        return self.probability > 0.5 and self.p_value < FALSE_ALARMS
+
+
+class Residuals(NamedTuple):
+    """What the other terms leave of a curve's features and of the outcome, on axes that span the features."""
+
+    curves: Array
+    outcome: Array
+    beyond: float  # the outcome's sum of squares off those axes
+    dof: int
+
+
+class Alternative(NamedTuple):
+    """One rung's directions, and its profiles with their log prior weights."""
+
+    axes: Array
+    variances: Array  # (profiles, directions)
+    log_weights: Array
+
+
+def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> Residuals:
+    """`form` is the model without the curve, at λ = `point`, and `working` is its Gaussian sample."""
+    features, outcome, weights = np.hstack([working.features, curves]), working.outcome, working.shared_weights
+    if working.has_replicates:
+        samples, features = pd.factorize(working.replicates)[0], in_memory(features, "Testing a curve")
+        features, outcome = weighted_means(features, samples, weights), weighted_means(outcome, samples, weights)
+        weights = np.bincount(samples, weights)
+    rows = compress(features, outcome, weights)
+    others, own = np.split(rows, [working.features.shape[1]], axis=1)
+
+    columns, prior_roots = [others @ form.flat], [np.zeros(form.flat.shape[1])]
+    for index, penalty in enumerate(form.penalties):
+        columns.append(others[:, penalty.columns] @ form.loadings(index, int(point.rungs[0, index]))[0])
+        prior_roots.append(np.full(columns[-1].shape[1], np.exp(point.log_lambdas[0, index] / 2)))
+    priors = np.diag(np.concatenate(prior_roots))[form.flat.shape[1] :]
+    left = Splitter(np.vstack([np.hstack(columns), priors]))(np.pad(own, ((0, len(priors)), (0, 0))))[1]
+
+    factor, size = triangular_factor(np.asfortranarray(left)), min(curves.shape[1], form.dof)
+    return Residuals(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
+
+
+def ladder_on(curve: CurveTerm, sample: Sample, fixed: slice) -> Prior:
+    """The default's prior on a curve's features, whatever its own model. Spline scores count as an even grid."""
+    grid = curve.basis.grid if curve.basis.shapes is None else Grid.build(np.arange(float(curve.basis.size)), "sum")
+    model = Averaged(periodic=getattr(curve.model, "periodic", False))
+    return model.prior(model.basis(grid), CurveData(sample, fixed, curve.columns), "bayes")
+
+
+def weigh(data: Residuals, ladder: Prior, known_scale: bool) -> Association:
+    """Counts and classes have σ = 1, or more if the residuals say so. The simulations' seed is fixed."""
+    alternatives = _alternatives(data, ladder)
+    if not alternatives:
+        return Association(0.5, 1.0)
+    rng, size = np.random.default_rng(0), len(data.outcome)
+    outcomes = np.vstack([data.outcome, rng.standard_normal((SIMULATIONS, size))])
+    beyond = np.r_[data.beyond, 2 * rng.standard_gamma((data.dof - size) / 2, SIMULATIONS)]
+    totals = beyond + np.sum(outcomes**2, axis=1)
+
+    by_rung = []
+    for each in alternatives:
+        explained = (outcomes @ each.axes) ** 2 @ (each.variances / (1 + each.variances)).T
+        if known_scale:
+            gain = explained / np.maximum(totals / data.dof, 1)[:, None] / 2
+        else:
+            gain = -data.dof / 2 * np.log1p(-explained / totals[:, None])
+        by_rung.append(special.logsumexp(gain + each.log_weights - np.log1p(each.variances).sum(axis=1) / 2, axis=1))
+    prior_mass = special.logsumexp(np.concatenate([each.log_weights for each in alternatives]))
+    log_factors = special.logsumexp(by_rung, axis=0) - prior_mass
+    return Association(float(special.expit(log_factors[0])), float(np.mean(log_factors >= log_factors[0])))
+
+
+def _alternatives(data: Residuals, ladder: Prior) -> list[Alternative]:
+    """A profile is v_j = strength · d_j²/(d_j² + d_reach²). Narrower ones weigh more."""
+    atoms, alternatives = data.curves @ ladder.dictionary, []
+    for rung in ladder.rungs:
+        axes, singular, _ = np.linalg.svd(atoms[:, rung.atoms] * rung.scales, full_matrices=False)
+        power = singular[singular > 1e-10 * singular[0]][:MOST_DIRECTIONS] ** 2
+        reaches = REACHES[len(power) >= REACHES]
+        if len(reaches):
+            shares = power / (power + power[reaches - 1, None])
+            weights = np.outer(STRENGTH_WEIGHTS, reaches**-0.5 / np.sum(reaches**-0.5)) * rung.weight**TEMPERING
+            variances = np.concatenate([strength * shares for strength in STRENGTHS])
+            alternatives.append(Alternative(axes[:, : len(power)], variances, np.log(weights.ravel())))
+    return alternatives
+
+
+TEMPERING = 1.0

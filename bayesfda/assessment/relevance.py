@@ -1,0 +1,71 @@
+"""Whether a curve matters: a test of its effect, and what it adds to held-out predictions."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.assessment import association
+from bayesfda.assessment.comparison import on_shared_units
+from bayesfda.assessment.scored import Scored
+from bayesfda.assessment.units import units_of
+from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
+from bayesfda.fitted import Fit
+from bayesfda.inputs import partitions
+from bayesfda.models.design import CurveTerm
+from bayesfda.results.smoothing import plug_in
+from bayesfda.solving import Settings, solve
+
+STANDARD_ERRORS = 2.0  # a gain is clear beyond this many standard errors,
+LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
+
+
+def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
+    curve = fit.curve(term)
+    reduced = without(fit, curve)
+    tested = effect_of(fit, curve, reduced)
+
+    full, lacking = on_shared_units([fit, reduced], groups)
+    by_row = Scored.of_training(fit, full).log_density - Scored.of_training(reduced, lacking).log_density
+    gains = np.bincount(units_of(fit, groups).codes, by_row)  # the rows of one unit are not independent
+    se = float(np.sqrt(len(gains) * gains.var(ddof=1)))
+    figures = {
+        "matters": tested.is_clear,
+        "probability": tested.probability,
+        "p_value": tested.p_value,
+        "elpd_gain": float(gains.sum()),
+        "se": se,
+        "threshold": max(STANDARD_ERRORS * se, LEAST_GAIN),
+        "held_out": str(full.units),
+    }
+    return pd.Series(figures, name=curve.name)
+
+
+def without(fit: Fit, curve: CurveTerm) -> Fit:
+    """The same model and data, less one curve."""
+    training = fit.data("relevance()")
+    design, kept = fit.design.without(curve)
+    sample = replace(training.sample, features=training.sample.features[:, kept])
+    settings = _without_prior_of(fit, curve.name)
+    solution = solve(design, sample, settings)
+    training = replace(training, sample=sample)
+    return replace(fit, design=design, settings=settings, solution=solution, training=training, memory={})
+
+
+def effect_of(fit: Fit, curve: CurveTerm, reduced: Fit) -> association.Association:
+    sample, solution = fit.data("relevance()").sample, reduced.solution
+    working = solution.working(reduced.data("relevance()").sample)
+    rows = partitions.first_rows(sample.merged()[1])
+    features = sample.features[:, curve.columns]
+    left = association.residuals(
+        solution.form, plug_in(reduced), working, features[rows] if len(rows) < len(sample) else features
+    )
+    return association.weigh(left, association.ladder_on(curve, sample, fit.design.fixed), solution.form.known_scale)
+
+
+def _without_prior_of(fit: Fit, term: str) -> Settings:
+    """The settings, less any prior on λ that only this term uses."""
+    given = fit.settings.priors or {}
+    used = {lambda_prior_name(given, each) for each in fit.solution.form.penalties if each.name != term}
+    return replace(fit.settings, priors={k: v for k, v in given.items() if "lambda" not in k or k in used})
