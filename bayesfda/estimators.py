@@ -69,9 +69,10 @@ class FunctionalEstimator(Queries):
     ) -> xr.DataArray:
         """Outcomes drawn from the prior, over (chain, draw, obs).
 
-        What has a flat prior cannot be drawn, so it is held fixed: σ at `noise_sd`, the linear predictor of the
-        average training row at `intercept` (both fitted values by default), and other flat coefficients at zero.
-        Where `priors` gives σ or the intercept a prior, it is drawn from that unless a value is given here.
+        What has a flat prior cannot be drawn, so it is held fixed. The scale is the SD of y, which each draw divides
+        between the terms and the noise; or else σ, if `noise_sd` is given. The linear predictor of the average
+        training row is `intercept` (by default as fitted), and other flat coefficients are zero. Where `priors` gives
+        σ or the intercept a prior, it is drawn from that unless a value is given here.
         """
         return prediction.prior_draws(self._new(X, exposure), intercept, noise_sd)
 

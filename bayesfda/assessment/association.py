@@ -2,7 +2,8 @@
 
 The other terms are taken out as the model without the curve fits them, which leaves residuals r that are white noise
 if the curve has no effect. Otherwise r has the extra variance σ²v_j along the curve's j-th direction, under one of
-the default model's rungs. With c the coordinates of r on those directions and m its degrees of freedom,
+the default model's rungs or under a straight ω. With c the coordinates of r on those directions and m its degrees
+of freedom,
 
     Bayes factor = Π (1 + v_j)^(−½) · (1 − Σ c_j² v_j/(1 + v_j) / ‖r‖²)^(−m/2)
 
@@ -30,9 +31,10 @@ from bayesfda.models.sample import CurveData, Sample, weighted_means
 REACHES = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # a profile spreads over about this many directions,
 STRENGTHS = np.array([3, 12, 100])  # with this v on each,
 STRENGTH_WEIGHTS = np.array([0.5, 0.35, 0.15])  # and this prior weight
+LINE_WEIGHT = 0.55  # of the alternative that ω is a straight line; the rungs share the rest
 MOST_DIRECTIONS = 60
 SIMULATIONS = 4000
-FALSE_ALARMS = 0.04
+FALSE_ALARMS = 0.045
 
 
 class Association(NamedTuple):
@@ -51,6 +53,13 @@ class Residuals(NamedTuple):
     outcome: Array
     beyond: float  # the outcome's sum of squares off those axes
     dof: int
+
+
+class Shapes(NamedTuple):
+    """What ω may be, if the curve has an effect."""
+
+    ladder: Prior
+    lines: Array
 
 
 class Alternative(NamedTuple):
@@ -82,16 +91,17 @@ def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> 
     return Residuals(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
 
 
-def ladder_on(curve: CurveTerm, sample: Sample, fixed: slice) -> Prior:
-    """The default's prior on a curve's features, whatever its own model. Spline scores count as an even grid."""
+def shapes_of(curve: CurveTerm, sample: Sample, fixed: slice) -> Shapes:
+    """The same whatever the curve's own model. Spline scores count as a curve on an even grid."""
     grid = curve.basis.grid if curve.basis.shapes is None else Grid.build(np.arange(float(curve.basis.size)), "sum")
     model = Averaged(periodic=getattr(curve.model, "periodic", False))
-    return model.prior(model.basis(grid), CurveData(sample, fixed, curve.columns), "bayes")
+    ladder = model.prior(model.basis(grid), CurveData(sample, fixed, curve.columns), "bayes")
+    return Shapes(ladder, grid.weights[:, None] * np.vander(grid.unit, 2))
 
 
-def weigh(data: Residuals, ladder: Prior, known_scale: bool) -> Association:
+def weigh(data: Residuals, shapes: Shapes, known_scale: bool) -> Association:
     """Counts and classes have σ = 1, or more if the residuals say so. The simulations' seed is fixed."""
-    alternatives = _alternatives(data, ladder)
+    alternatives = _alternatives(data, shapes)
     if not alternatives:
         return Association(0.5, 1.0)
     rng, size = np.random.default_rng(0), len(data.outcome)
@@ -112,19 +122,31 @@ def weigh(data: Residuals, ladder: Prior, known_scale: bool) -> Association:
     return Association(float(special.expit(log_factors[0])), float(np.mean(log_factors >= log_factors[0])))
 
 
-def _alternatives(data: Residuals, ladder: Prior) -> list[Alternative]:
-    """A profile is v_j = strength · d_j²/(d_j² + d_reach²). Narrower ones weigh more."""
-    atoms, alternatives = data.curves @ ladder.dictionary, []
-    for rung in ladder.rungs:
-        axes, singular, _ = np.linalg.svd(atoms[:, rung.atoms] * rung.scales, full_matrices=False)
-        power = singular[singular > 1e-10 * singular[0]][:MOST_DIRECTIONS] ** 2
-        reaches = REACHES[len(power) >= REACHES]
-        if len(reaches):
-            shares = power / (power + power[reaches - 1, None])
-            weights = np.outer(STRENGTH_WEIGHTS, reaches**-0.5 / np.sum(reaches**-0.5)) * rung.weight**TEMPERING
-            variances = np.concatenate([strength * shares for strength in STRENGTHS])
-            alternatives.append(Alternative(axes[:, : len(power)], variances, np.log(weights.ravel())))
+def _alternatives(data: Residuals, shapes: Shapes) -> list[Alternative]:
+    """A rung's profile is v_j = strength · d_j²/(d_j² + d_reach²), and narrower ones weigh more. A line's is level."""
+    alternatives = []
+    axes, power = _directions(
+        data.curves @ shapes.lines, 1e-10 * np.linalg.norm(data.curves) * np.linalg.norm(shapes.lines)
+    )
+    if len(power):
+        alternatives.append(_alternative(axes, np.ones((1, len(power))), np.array([LINE_WEIGHT])))
+    atoms = data.curves @ shapes.ladder.dictionary
+    for rung in shapes.ladder.rungs:
+        columns = atoms[:, rung.atoms] * rung.scales
+        axes, power = _directions(columns, 1e-10 * np.linalg.norm(columns))
+        if len(reaches := REACHES[: np.searchsorted(REACHES, len(power), side="right")]):
+            weights = (1 - LINE_WEIGHT) * rung.weight / reaches / np.sum(1 / reaches)
+            alternatives.append(_alternative(axes, power / (power + power[reaches - 1, None]), weights))
     return alternatives
 
 
-TEMPERING = 1.0
+def _directions(columns: Array, rounding: float) -> tuple[Array, Array]:
+    """The leading left singular vectors, and their d²."""
+    axes, singular, _ = np.linalg.svd(columns, full_matrices=False)
+    kept = np.flatnonzero(singular > rounding)[:MOST_DIRECTIONS]
+    return axes[:, kept], singular[kept] ** 2
+
+
+def _alternative(axes: Array, shares: Array, weights: Array) -> Alternative:
+    variances = np.concatenate([strength * shares for strength in STRENGTHS])
+    return Alternative(axes, variances, np.log(np.outer(STRENGTH_WEIGHTS, weights).ravel()))

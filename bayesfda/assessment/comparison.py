@@ -17,6 +17,7 @@ from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import Units, default_columns, units_of
 from bayesfda.fitted import Fit
 from bayesfda.inputs import partitions
+from bayesfda.io.row_labels import same_labels
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
 
@@ -92,7 +93,7 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
     (first_name, first), *others = ((name, fit.observed) for name, fit in fits.items())
     for name, other in others:
         labelled = not any(isinstance(each.given_index, pd.RangeIndex) for each in (first, other))
-        if len(other.outcome) != len(first.outcome) or (labelled and not other.index.equals(first.index)):
+        if len(other.outcome) != len(first.outcome) or (labelled and not same_labels(other.index, first.index)):
             raise ValueError(f"{first_name!r} and {name!r} were fitted on different rows, or in a different order.")
         if not np.array_equal(other.outcome, first.outcome):
             raise ValueError(

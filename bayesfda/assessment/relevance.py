@@ -61,7 +61,7 @@ def effect_of(fit: Fit, curve: CurveTerm, reduced: Fit) -> association.Associati
     left = association.residuals(
         solution.form, plug_in(reduced), working, features[rows] if len(rows) < len(sample) else features
     )
-    return association.weigh(left, association.ladder_on(curve, sample, fit.design.fixed), solution.form.known_scale)
+    return association.weigh(left, association.shapes_of(curve, sample, fit.design.fixed), solution.form.known_scale)
 
 
 def _without_prior_of(fit: Fit, term: str) -> Settings:

@@ -10,6 +10,7 @@ from bayesfda.arrays import Array
 from bayesfda.fitted import Fit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.frames import evaluated
+from bayesfda.io.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import assign_folds
 
@@ -75,7 +76,7 @@ def _labels(fit: Fit, groups: Any) -> Any:
             raise ValueError(f"X had no column {groups!r} outside its curves. Pass the labels themselves as groups.")
         return columns[groups]
     unlabelled = observed.given_index.equals(pd.RangeIndex(len(observed.given_index)))
-    if isinstance(groups, pd.Series) and not groups.index.equals(observed.given_index):
+    if isinstance(groups, pd.Series) and not same_labels(groups.index, observed.given_index):
         absent = observed.index.difference(groups.index)
         if groups.index.is_unique and not len(absent):
             return groups.loc[observed.index]

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
 from bayesfda.io.atomic import replacing
+from bayesfda.io.row_labels import same_labels
 from bayesfda.models.classical import Ridge
 from bayesfda.presentation import plots
 from bayesfda.presentation.scores import key_figures, ranking
@@ -80,7 +81,7 @@ def write_report(
 def _fitted_rows(estimator: Queries, X: Any) -> Any:
     """X without the rows that had no outcome or no weight."""
     table, observed = Table.of(X), estimator._fitted.observed
-    if not table.index.equals(observed.given_index):
+    if not same_labels(table.index, observed.given_index):
         raise ValueError(f"X must be the table that was fitted, with its {len(observed.given_index):,} rows in order.")
     return X.iloc[observed.kept] if isinstance(X, pd.DataFrame) else table.take(observed.kept).data
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesfda.assessment.calibration import outlying_rows
 from bayesfda.engines.sampling.hierarchy import LARGEST_EFFECT
 from bayesfda.families import Bernoulli, StudentT
 from bayesfda.fitted import Fit
@@ -91,6 +92,10 @@ def notes(fit: Fit) -> list[str]:
     ):
         found.append(
             f"The fit all but ignores the outcomes of rows {listing(low.sort_values().index, 20)}: see row_weights_."
+        )
+    if len(outlying := outlying_rows(fit).unique()):
+        found.append(
+            f"The curves of rows {listing(outlying, 20)} are unlike the others: see outliers(). They are fitted."
         )
     if fit.observed.weighted and fit.family.discrete:
         found.append("Weights are frequencies: a row of weight 2 counts twice.")

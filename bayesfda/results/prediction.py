@@ -68,7 +68,7 @@ def predictive_draws(new: NewData) -> xr.DataArray:
 
 
 def prior_draws(new: NewData, intercept: float | None, noise_sd: float | None) -> xr.DataArray:
-    draws, held = prior.draws(new.fit, intercept, noise_sd)
+    draws, held = prior.draws(new.fit, new.fit.settings.draws, intercept, noise_sd)
     return _outcomes(new, draws).assign_attrs(held)
 
 

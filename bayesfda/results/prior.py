@@ -1,14 +1,20 @@
 """Draws from the prior. What is flat has none, so it is held fixed."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.engines.sampling.hierarchy import Hierarchy, in_slots
 from bayesfda.fitted import Fit
 from bayesfda.posterior.base import Draws
 from bayesfda.posterior.sampled import Sampled
+
+
+class PriorDraws(NamedTuple):
+    draws: Draws
+    held: dict[str, float]  # the values that were held fixed
 
 
 def hierarchy_of(fit: Fit) -> Hierarchy:
@@ -25,9 +31,9 @@ def hierarchy_of(fit: Fit) -> Hierarchy:
     return Hierarchy.of(fit.family, form, fit.family.transform(fit.observed.outcome), {}, 1.0).fixing(fixed)
 
 
-def draws(fit: Fit, intercept: float | None, noise_sd: float | None) -> tuple[Draws, dict[str, float]]:
-    """The draws, and the values that were held fixed: those given, and the fitted ones where the prior is flat."""
-    hierarchy, count, rng = hierarchy_of(fit), fit.settings.draws, fit.settings.rng(stream=2)
+def draws(fit: Fit, count: int, intercept: float | None = None, noise_sd: float | None = None) -> PriorDraws:
+    """The default prior has no scale, so one must be held fixed: σ if it is given, and otherwise the SD of y."""
+    hierarchy, rng = hierarchy_of(fit), fit.settings.rng(stream=2)
     if noise_sd is not None and fit.family.discrete:
         raise ValueError(f"noise_sd does not apply to the {fit.family.name} family, which has no σ.")
     if noise_sd is not None and not noise_sd > 0:
@@ -36,28 +42,36 @@ def draws(fit: Fit, intercept: float | None, noise_sd: float | None) -> tuple[Dr
     parameters = {
         name: np.exp(prior.quantile(rng.random(count))) for name, prior in priors.items() if name != "intercept"
     }
+    drawn, signal_variance = _coefficients(hierarchy, count, rng)
+
     held = {}
-    if "sigma" in priors and (noise_sd is not None or not priors["sigma"].own):
-        held["noise_sd"] = fit.noise_sd if noise_sd is None else noise_sd
-        parameters["sigma"] = np.full(count, held["noise_sd"] / np.sqrt(fit.solution.unit_noise))
+    if noise_sd is not None:
+        held["noise_sd"] = noise_sd
+        parameters["sigma"] = np.full(count, noise_sd / np.sqrt(fit.solution.unit_noise))
+    elif "sigma" in priors and not priors["sigma"].own:
+        held["outcome_sd"] = float(fit.family.transform(fit.observed.outcome).std(ddof=1))
+        parameters["sigma"] = held["outcome_sd"] / np.sqrt(signal_variance + fit.solution.typical_noise)
     if intercept is not None or not priors["intercept"].own:
         held["intercept"] = float(average @ fit.posterior.mean) if intercept is None else intercept
-    drawn = _coefficients(hierarchy, parameters.get("sigma", np.ones(count)), rng)
-    drawn.theta[:, 0] += held.get("intercept", priors["intercept"].quantile(rng.random(count))) - drawn.theta @ average
-    return replace(drawn, parameters=parameters), held
+    theta = drawn.theta * np.reshape(parameters.get("sigma", 1.0), (-1, 1))
+    theta[:, 0] += held.get("intercept", priors["intercept"].quantile(rng.random(count))) - theta @ average
+    return PriorDraws(replace(drawn, theta=theta, parameters=parameters), held)
 
 
-def _coefficients(hierarchy: Hierarchy, sigma: Array, rng: np.random.Generator) -> Draws:
-    count, penalties, proper = len(sigma), hierarchy.form.penalties, hierarchy.flat_precision > 0
+def _coefficients(hierarchy: Hierarchy, count: int, rng: np.random.Generator) -> tuple[Draws, Array]:
+    """Draws for σ = 1, and the variance that each gives the training rows' predictors, summed over the terms."""
+    penalties, proper = hierarchy.form.penalties, hierarchy.flat_precision > 0
     theta = rng.normal(0, hierarchy.flat_precision[proper] ** -0.5, (count, proper.sum())) @ hierarchy.flat[:, proper].T
     rungs, log_lambdas = np.zeros((count, len(penalties)), dtype=int), np.zeros((count, len(penalties)))
+    squares = np.zeros(count)
     for index, (penalty, weights) in enumerate(zip(penalties, hierarchy.rung_weights, strict=True)):
         rungs[:, index], prior = rng.choice(len(weights), count, p=weights), penalty.prior
         for place in np.unique(rungs[:, index]).tolist():
-            rows, size = np.flatnonzero(rungs[:, index] == place), len(prior.rungs[place].atoms)
+            rung, block = prior.rungs[place], penalty.blocks[place]
+            rows, size = np.flatnonzero(rungs[:, index] == place), len(rung.atoms)
             log_lambdas[rows, index] = hierarchy.log_lambdas[index][place].quantile(rng.random(len(rows)))
             strength = np.exp(log_lambdas[rows, index, None])
-            noise = sigma[rows, None] * rng.standard_normal((len(rows), prior.slots or size))
+            noise = rng.standard_normal((len(rows), prior.slots or size))
             if prior.slots:
                 heights = noise * hierarchy.slot_sd(strength, rng.standard_cauchy(noise.shape))
                 effects = in_slots(rng.choice(size, noise.shape, p=prior.chances), heights, size)
@@ -65,4 +79,6 @@ def _coefficients(hierarchy: Hierarchy, sigma: Array, rng: np.random.Generator) 
                 effects = hierarchy.effects(index, place, strength, noise)
             # Under a flat prior it is the unpenalized coefficients themselves that stay at zero.
             theta[rows] += hierarchy.theta(index, place, effects, orthogonal=hierarchy.family.discrete)
-    return Draws(theta, log_lambdas, rungs, {})
+            squares[rows] += squared_norms(effects @ block.right * block.spectrum.singular)
+            squares[rows] += squared_norms(effects * rung.scales @ penalty.overlap[1:, rung.atoms].T)
+    return Draws(theta, log_lambdas, rungs, {}), squares / hierarchy.flat_scale**2

@@ -124,3 +124,10 @@ def test_dates_can_be_the_levels_of_a_group(tmp_path):
     fit = bf.FunctionalRegressor(bf.Spline(4), terms=[bf.Curve("b_"), bf.Group("day")])
     fit.fit(table, study()["y"][TRAINING]).save(tmp_path / "model.nc")
     np.testing.assert_array_equal(bf.load(tmp_path / "model.nc").predict(table), fit.predict(table))
+
+
+def test_a_released_file_with_dates_compares_and_reports(tmp_path):
+    loaded = bf.load(MODELS / "labels_dates.nc")
+    fresh, X = fitted(EXACT["dates"])
+    bf.write_report(loaded, X, tmp_path / "report.html", alternatives={"fresh": fresh})
+    assert "fresh" in (tmp_path / "report.html").read_text("utf-8")
