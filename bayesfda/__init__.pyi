@@ -31,6 +31,7 @@ from .presentation.plots import plot_path as plot_path
 from .presentation.plots import plot_predictions as plot_predictions
 from .presentation.plots import plot_residuals as plot_residuals
 from .presentation.plots import plot_shrinkage as plot_shrinkage
+from .presentation.plots import plot_signs as plot_signs
 from .presentation.report import write_report as write_report
 from .queries import compare as compare
 from .queries import compare_coefficients as compare_coefficients

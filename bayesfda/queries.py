@@ -15,7 +15,7 @@ from bayesfda.assessment.units import units_of
 from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
 from bayesfda.presentation import arviz_tree, summary
-from bayesfda.results import effects, frequentist, omega, smoothing
+from bayesfda.results import effects, frequentist, omega, regions, smoothing
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
@@ -92,17 +92,24 @@ class Queries(BaseEstimator):
         """The model, its priors, the engine and the estimates: a string that notebooks show as HTML."""
         return summary.summarize(self._fitted)
 
-    def coefficient(self, term: str | None = None, prob: float = 0.95) -> xr.Dataset:
-        """ω over t: `mean`, `sd`, the pointwise band `lower` to `upper`, and `simultaneous_lower` to `_upper`."""
-        return omega.coefficient(self._fitted, term, prob)
+    def coefficient(self, term: str | None = None, prob: float = 0.95, resolution: float | None = None) -> xr.Dataset:
+        """ω over t: `mean`, `sd`, the pointwise band `lower` to `upper`, and `simultaneous_lower` to `_upper`.
+
+        With a `resolution`, these describe ω averaged over that width of t around each point, which the data determine
+        far better. The average stops at the grid's ends and at cut-outs.
+        """
+        return omega.coefficient(self._fitted, term, prob, resolution)
 
     def effect(self, start: float, stop: float, term: str | None = None, prob: float = 0.95) -> pd.Series:
         """∫ω from `start` to `stop`: the change in the predictor when a curve rises by 1 over that region."""
         return omega.effect(self._fitted, start, stop, term, prob)
 
     def regions(self, term: str | None = None, prob: float = 0.95) -> pd.DataFrame:
-        """The `start`, `stop` and `sign` of each stretch where the simultaneous band excludes zero."""
-        return omega.regions(self._fitted, term, prob)
+        """Where the effect lies: with probability `prob`, ∫ω from `start` to `stop` has its `sign` in every row.
+
+        `effect`, `lower` and `upper` describe that integral, and `probability` is that of the row's own sign.
+        """
+        return regions.regions(self._fitted, term, prob)
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:
         """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out."""
@@ -162,11 +169,19 @@ class Queries(BaseEstimator):
 
         return pymc_model.build(self._fitted, rung)
 
-    def plot(self, term: str | None = None, prob: float = 0.95, ax: Any = None) -> Any:
-        """Draw ω(t) with both bands. Returns the axes: one for each curve, if there are several and no `term`."""
+    def plot(
+        self,
+        term: str | None = None,
+        prob: float = 0.95,
+        ax: Any = None,
+        *,
+        resolution: float | None = None,
+        simultaneous: bool = False,
+    ) -> Any:
+        """Draw ω(t) with its pointwise band and its regions, as `bayesfda.plot_coefficient` does. Returns the axes."""
         from bayesfda.presentation import plots
 
-        return plots.plot_coefficient(self, term=term, prob=prob, ax=ax)
+        return plots.plot_coefficient(self, term, prob, ax, resolution=resolution, simultaneous=simultaneous)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit as netCDF, without the training curves. `bayesfda.load` opens it."""

@@ -16,6 +16,7 @@ from bayesfda.cli.terminal import say, show_table
 from bayesfda.io.atomic import staged
 from bayesfda.io.csv_output import as_csv
 from bayesfda.presentation.scores import key_figures
+from bayesfda.results.regions import regions_by_term
 
 LONGEST_NAME = 60  # characters, which is at most 240 bytes
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # names that Windows reserves
@@ -54,7 +55,8 @@ def fit(options: FitCommand, warned: list[str]) -> None:
         for outcome, folder in zip(outcomes, folders, strict=True):
             _write(outcome, scratch / folder)
     for folder in folders:
-        say(f"The report is {options.out / folder / 'report.html'}, beside model.nc and coefficient.csv and .png.")
+        report = options.out / folder / "report.html"
+        say(f"The report is {report}, beside model.nc, regions.csv, coefficient.csv and coefficient.png.")
 
 
 def folder_names(targets: Sequence[str]) -> list[str]:
@@ -105,6 +107,7 @@ def _write(outcome: Outcome, folder: Path) -> None:
     names = [curve.name for curve in estimator._fitted.design.curves]
     table = pd.concat({name: _coefficient(estimator, name) for name in names}, names=["term"]).reset_index()
     (folder / "coefficient.csv").write_text(as_csv(table), encoding="utf-8")
+    (folder / "regions.csv").write_text(as_csv(regions_by_term(estimator._fitted)), encoding="utf-8")
     figure = Figure((8, 0.5 + 3.7 * len(names)), layout="constrained")
     estimator.plot(ax=figure.subplots(len(names)))
     figure.savefig(folder / "coefficient.png", dpi=150)

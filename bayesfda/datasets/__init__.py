@@ -32,4 +32,5 @@ def _load(name: str, outcomes: tuple[str, ...], target: str) -> tuple[pd.DataFra
     with files(__name__).joinpath(f"{name}.csv").open() as file:
         table = pd.read_csv(file)
     spectra = table.drop(columns=list(outcomes))
-    return pd.DataFrame(spectra.to_numpy(), columns=spectra.columns.astype(float).rename("wavelength")), table[target]
+    wavelengths = spectra.columns.astype(float).rename("wavelength (nm)")
+    return pd.DataFrame(spectra.to_numpy(), columns=wavelengths), table[target]

@@ -37,7 +37,7 @@ def write_report(
     title: str | None = None,
     notes: Sequence[str] = (),
 ) -> None:
-    """Write one HTML file that shows the curves, ω, λ, the held-out checks, outliers and a comparison.
+    """Write one HTML file that shows the curves, ω and its regions, λ, the held-out checks, outliers and a comparison.
 
     Args:
         estimator: A fitted or loaded estimator.
@@ -87,18 +87,27 @@ def _fitted_rows(estimator: Queries, X: Any) -> Any:
 
 
 def _curve(estimator: Queries, name: str, fits: Mapping[str, Queries]) -> dict[str, Any]:
-    fit, regions = estimator._fitted, estimator.regions(name)
+    fit = estimator._fitted
     penalty = next((each for each in fit.solution.form.penalties if each.name == name), None)
     return {
         "name": name,
         "model": repr(fit.curve(name).model),
-        "regions": [(start, stop, sign > 0) for start, stop, sign in regions.itertuples(index=False)],
+        "regions": _regions(estimator.regions(name)),
+        "n_components": fit.solution.priors[fit.layout.curve_index(name)].n_components,
         "fits": {
             label: each for label, each in fits.items() if each is estimator or _is_rival(each._fitted, fit, name)
         },
         "n_rungs": len(penalty.blocks) if penalty else 0,
         "is_ridge": isinstance(fit.curve(name).model, Ridge),
     }
+
+
+def _regions(regions: pd.DataFrame) -> pd.DataFrame:
+    ends = regions[["start", "stop"]].map("{:g}".format)
+    sizes = regions[["effect", "lower", "upper"]].map("{:.4g}".format)
+    signs = regions["sign"].map({1: "+", -1: "−"})
+    probability = regions["probability"].map(lambda value: "> 0.999" if value > 0.999 else f"{value:.3f}")
+    return pd.concat([ends, signs, sizes, probability], axis=1)
 
 
 def _is_rival(other: Fit, fit: Fit, name: str) -> bool:

@@ -1,6 +1,7 @@
-"""ω(t): its bands, and its integral over a region."""
+"""ω(t): its bands, at each point or averaged over a width, and its integral over a region."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -9,71 +10,82 @@ import xarray as xr
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.fitted import Fit
 from bayesfda.models.design import CurveTerm
-from bayesfda.results.intervals import describe, summarize
+from bayesfda.results.intervals import blocks_for, describe, summarize
+from bayesfda.results.windows import Windows
 
 BAND_DRAWS = 2000
 
 
-def coefficient(fit: Fit, term: str | None, prob: float) -> xr.Dataset:
+def coefficient(fit: Fit, term: str | None, prob: float, resolution: float | None = None) -> xr.Dataset:
     curve = fit.curve(term)
-    bands = fit.remembered(f"bands {curve.name} {prob}", lambda: _bands(fit, curve, prob))
-    dataset = over_t(curve, {name: values.copy() for name, values in bands.items()})
-    return dataset.assign_attrs(term=curve.name, prob=prob)
+    attributes = {"term": curve.name, "prob": prob}
+    if resolution is None:
+        bands = fit.remembered(f"bands {curve.name} {prob}", lambda: _point_bands(fit, curve, prob))
+    else:
+        bands = _averaged_bands(fit, curve, prob, resolution)
+        attributes["resolution"] = resolution
+    return over_t(curve, {name: values.copy() for name, values in bands.items()}).assign_attrs(attributes)
 
 
-def _bands(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
+def _point_bands(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
+    pointwise = summarize(fit.posterior, fit.design.omega_rows(curve), prob)
+    return _with_simultaneous(pointwise, fit, curve, lambda beta: beta @ curve.basis.to_omega.T, prob)
+
+
+def _averaged_bands(fit: Fit, curve: CurveTerm, prob: float, resolution: float) -> dict[str, Array]:
+    if isinstance(resolution, bool) or not isinstance(resolution, Real) or not 0 < float(resolution) < np.inf:
+        raise ValueError(f"resolution must be a positive width in the units of t, or None, not {resolution!r}.")
+    windows = Windows.around(curve.basis, fit.layout.quadrature, np.arange(len(curve.basis.grid)), resolution)
+    integrals = effects(fit, curve, windows, prob)
+    pointwise = {name: integrals[name] / windows.lengths for name in ("mean", "sd", "lower", "upper")}
+    return _with_simultaneous(pointwise, fit, curve, lambda beta: windows.integrals(beta) / windows.lengths, prob)
+
+
+def _with_simultaneous(
+    pointwise: dict[str, Array], fit: Fit, curve: CurveTerm, omega_of: Callable[[Array], Array], prob: float
+) -> dict[str, Array]:
     """The simultaneous band is mean ± c · sd, with c the `prob` quantile of max_t |ω(t) − mean| / sd."""
-    bands = summarize(fit.posterior, fit.design.omega_rows(curve), prob)
-    mean, sd = curve.basis.to_omega @ fit.posterior.mean[curve.columns], np.maximum(bands["sd"], 1e-300)
-    rng, largest = np.random.default_rng(0), []  # a fixed seed, so that a band is the same each time
-    for block in row_blocks(BAND_DRAWS, fit.design.size // 32):
-        beta = fit.posterior.draws(block.stop - block.start, rng).theta[:, curve.columns]
-        deviations = (beta[rows] @ curve.basis.to_omega.T - mean for rows in row_blocks(len(beta), 4 * len(sd), 8))
-        largest += [np.abs(each / sd).max(axis=1) for each in deviations]
-    reach = np.quantile(np.concatenate(largest), prob) * bands["sd"]
-    return bands | {
+    mean = omega_of(fit.posterior.mean[curve.columns])
+    sd = np.maximum(pointwise["sd"], 1e-300)
+    largest = [np.abs((omega_of(beta) - mean) / sd).max(axis=1) for beta in drawn_coefficients(fit, curve, BAND_DRAWS)]
+    reach = np.quantile(np.concatenate(largest), prob) * pointwise["sd"]
+    return pointwise | {
         "mean": mean,
-        "simultaneous_lower": np.minimum(mean - reach, bands["lower"]),
-        "simultaneous_upper": np.maximum(mean + reach, bands["upper"]),
+        "simultaneous_lower": np.minimum(mean - reach, pointwise["lower"]),
+        "simultaneous_upper": np.maximum(mean + reach, pointwise["upper"]),
     }
+
+
+def drawn_coefficients(fit: Fit, curve: CurveTerm, count: int) -> Iterator[Array]:
+    """Draws of the curve's β, in blocks. The seed is fixed, so that what is made from them is the same each time."""
+    rng = np.random.default_rng(0)
+    for block in row_blocks(count, fit.design.size // 32):
+        beta = fit.posterior.draws(block.stop - block.start, rng).theta[:, curve.columns]
+        yield from (beta[rows] for rows in row_blocks(len(beta), 4 * len(curve.basis.grid), at_least=8))
 
 
 def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -> pd.Series:
     curve = fit.curve(term)
-    shares = _shares(curve, min(start, stop), max(start, stop), fit.layout.quadrature)
-    if not shares.any():
+    low, high = np.sort([[start], [stop]], axis=0)
+    window = Windows.between(curve.basis, fit.layout.quadrature, low, high)
+    if np.isnan(high[0]) or not window.lengths[0] > 0:
         points = curve.basis.grid.points
         raise ValueError(
             f"The region {start:g} to {stop:g} covers none of the grid, {points.min():g} to {points.max():g}."
         )
-    row = fit.design.embedded(curve.columns, (shares @ curve.basis.to_omega)[None])
-    distribution = fit.posterior.linear(row)
-    values = describe(distribution, prob) | {"prob_positive": 1 - distribution.cdf(np.zeros(1))}
-    return pd.Series({name: float(value[0]) for name, value in values.items()}, name=curve.name)
+    described = effects(fit, curve, window, prob)
+    return pd.Series({name: float(values[0]) for name, values in described.items()}, name=curve.name)
 
 
-def _shares(curve: CurveTerm, start: float, stop: float, quadrature: str) -> Array:
-    """Each point's weight, times the share of its cell that lies in the region, so that neighbouring regions add up."""
-    grid = curve.basis.grid
-    shares = ((start <= grid.points) & (grid.points <= stop)).astype(float)
-    if quadrature == "sum":
-        return shares
-    order = np.argsort(grid.points)
-    points = grid.points[order]
-    halves = np.diff(points) / 2 * (np.diff(grid.segments[order]) == 0)
-    left, right = points - np.r_[0, halves], points + np.r_[halves, 0]
-    inside, has_cell = np.maximum(np.minimum(right, stop) - np.maximum(left, start), 0), right > left
-    shares[order[has_cell]] = inside[has_cell] / (right - left)[has_cell]
-    return shares * curve.basis.widths
-
-
-def regions(fit: Fit, term: str | None, prob: float) -> pd.DataFrame:
-    bands = coefficient(fit, term, prob).sortby("t")
-    t, segments = bands["t"].to_numpy(), bands["segment"].to_numpy()
-    sign = (bands["simultaneous_lower"].to_numpy() > 0).astype(int) - (bands["simultaneous_upper"].to_numpy() < 0)
-    runs = np.split(np.arange(len(t)), np.flatnonzero((np.diff(sign) != 0) | (np.diff(segments) != 0)) + 1)
-    found = [(t[run[0]], t[run[-1]], sign[run[0]]) for run in runs if sign[run[0]]]
-    return pd.DataFrame(found, columns=["start", "stop", "sign"]).astype({"start": float, "stop": float, "sign": int})
+def effects(fit: Fit, curve: CurveTerm, windows: Windows, prob: float) -> dict[str, Array]:
+    """The `mean`, `sd`, `lower`, `upper` and `prob_positive` of ∫ω over each window."""
+    described = []
+    for block in blocks_for(fit.posterior, len(windows)):
+        rows = fit.design.embedded(curve.columns, windows.take(block).rows())
+        distribution = fit.posterior.linear(rows)
+        prob_positive = 1 - distribution.cdf(np.zeros(rows.shape[0]))
+        described.append(describe(distribution, prob) | {"prob_positive": prob_positive})
+    return {name: np.concatenate([each[name] for each in described]) for name in described[0]}
 
 
 def over_t(curve: CurveTerm, variables: Mapping[str, Array]) -> xr.Dataset:

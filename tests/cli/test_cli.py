@@ -49,11 +49,16 @@ def test_fit_then_predict():
     for expected in ("Averaged() on 26 points", "Leave-one-out", f"{fit.validate().rmse:.4g}", "fpls", "report.html"):
         assert expected in output
     written = {file.name for file in Path("out").iterdir()}
-    assert written == {"report.html", "model.nc", "coefficient.csv", "coefficient.png"}
+    assert written == {"report.html", "model.nc", "coefficient.csv", "coefficient.png", "regions.csv"}
     table = pd.read_csv("out/coefficient.csv")
     assert_allclose(
         table[["t", "mean", "upper"]], fit.coefficient().to_dataframe().reset_index()[["t", "mean", "upper"]]
     )
+
+    regions = pd.read_csv("out/regions.csv")
+    assert list(regions) == ["term", *fit.regions()]
+    assert len(regions) > 0
+    assert_allclose(regions.drop(columns="term"), fit.regions())
 
     new = X[:3].set_axis(IDS[:3])
     new.iloc[2, 5] += 1

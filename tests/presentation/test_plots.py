@@ -30,12 +30,13 @@ def heights(band):
 
 
 def test_coefficient_draws_the_mean_and_both_bands(ridge, ax):
-    assert ridge.plot(prob=0.8, ax=ax) is ax
+    assert ridge.plot(prob=0.8, ax=ax, simultaneous=True) is ax
     bands, (pointwise, simultaneous) = ridge.coefficient(prob=0.8), ax.collections
     assert_allclose(ax.lines[-1].get_xydata(), np.column_stack([bands["t"], bands["mean"]]))
     assert_allclose(heights(pointwise), np.unique([bands["lower"], bands["upper"]]))
     assert_allclose(heights(simultaneous), np.unique([bands["simultaneous_lower"], bands["simultaneous_upper"]]))
-    assert legend_of(ax) == ["posterior mean", "80% pointwise", "simultaneous"]
+    assert legend_of(ax)[:3] == ["ω, 80% pointwise", "simultaneous", "mean curve (own scale)"]
+    assert ax.get_ylim()[0] < bands["simultaneous_lower"].min() < bands["simultaneous_upper"].max() < ax.get_ylim()[1]
     assert not ax.xaxis_inverted()
     assert "conditional" not in ax.get_title("left")
 
@@ -43,7 +44,7 @@ def test_coefficient_draws_the_mean_and_both_bands(ridge, ax):
 def test_a_descending_grid_with_a_cut_out_and_components(ax):
     table = X.loc[:, (X.columns < 1200) | (X.columns > 1400)].iloc[:, ::-1]
     fit = bf.FunctionalRegressor(bf.PCR(4)).fit(table, y)
-    t, omega = fit.plot(ax=ax).lines[-1].get_data()
+    t, omega = fit.plot(ax=ax, simultaneous=True).lines[-1].get_data()
     (gap,) = np.asarray(t)[np.isnan(omega)]
     assert 1200 < gap < 1400
     assert [len(band.get_paths()) for band in ax.collections] == [2, 2]

@@ -38,11 +38,15 @@ def test_a_report_is_complete_and_self_contained_and_keeps_text_as_text(tmp_path
     worst = fit.validate().predictions["log_density"].idxmin()
     for text in (HOSTILE, "<i>pcr</i>", "<u>note</u>", worst, "ω is not a marginal effect"):
         assert text in page.text
+    regions = fit.regions()
+    assert len(regions) > 0
+    for region in regions.itertuples():
+        assert f"{region.start:g}{region.stop:g}{'+' if region.sign > 0 else '−'}{region.effect:.4g}" in page.text
     for each in (fit, other):
         assert f"{each.validate().rmse:.4g}" in page.text
     assert all(link.startswith(("#", "data:")) for link in page.values("href"))
     pictures = [b64decode(source.removeprefix("data:image/png;base64,")) for source in page.values("src")]
-    assert [picture[:4] for picture in pictures] == [b"\x89PNG"] * 12
+    assert [picture[:4] for picture in pictures] == [b"\x89PNG"] * 13
     assert (tmp_path / "report.html").stat().st_size < 1_500_000
 
 
@@ -55,5 +59,6 @@ def test_a_loaded_model_without_a_penalty_on_arrays_with_a_left_out_row(tmp_path
         bf.write_report(fit, curves[:10], tmp_path / "report.html")
     bf.write_report(fit, curves, tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
+    assert "These regions assume that ω lies exactly in 4 components" in text
     for expected in ("on 59 rows", "no path over λ", "conditional on the 4 components", "No other model was compared"):
         assert expected in text

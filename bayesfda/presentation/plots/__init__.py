@@ -3,6 +3,7 @@
 from bayesfda.presentation.plots.checks import plot_calibration, plot_comparison, plot_predictions, plot_residuals
 from bayesfda.presentation.plots.coefficient import plot_coefficient, plot_estimates
 from bayesfda.presentation.plots.curves import plot_curves, plot_outliers
+from bayesfda.presentation.plots.regions import plot_signs
 from bayesfda.presentation.plots.smoothing import plot_criteria, plot_path, plot_shrinkage
 
 __all__ = [
@@ -17,4 +18,5 @@ __all__ = [
     "plot_predictions",
     "plot_residuals",
     "plot_shrinkage",
+    "plot_signs",
 ]

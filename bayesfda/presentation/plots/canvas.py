@@ -11,6 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 from bayesfda.arrays import Array
 
 BLUE, ORANGE, GREY = "#1b5e9b", "#d55e00", "#6b7280"
+PURPLE = "#6a3d9a"
 OTHERS = (ORANGE, "#009e73", "#b0559a", "#e69f00", "#56b4e9", "#222222")  # distinct with colour blindness too
 LONGEST_NAME = 28
 
@@ -38,6 +39,10 @@ def brief(name: object) -> str:
     """A user's name for something, cut so that it leaves room for the picture."""
     text = " ".join(str(name).split())
     return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}…"
+
+
+def percent(prob: float) -> str:
+    return f"{100 * prob:g}%"
 
 
 def legend(ax: Axes, entries: dict[str, Any], columns: int = 3) -> None:

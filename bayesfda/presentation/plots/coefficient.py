@@ -5,32 +5,107 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from bayesfda.presentation.plots.canvas import BLUE, OTHERS, along_t, brief, legend, new_axes, prepared, zero_line
+from bayesfda.arrays import Array
+from bayesfda.assessment.calibration import calibration_set
+from bayesfda.fitted import Fit
+from bayesfda.presentation.plots.canvas import (
+    BLUE,
+    GREY,
+    OTHERS,
+    along_t,
+    legend,
+    new_axes,
+    percent,
+    prepared,
+    zero_line,
+)
+from bayesfda.presentation.plots.labels import omega_label, t_label, title
+from bayesfda.presentation.plots.regions import label_regions, shade_regions
 from bayesfda.queries import Queries, compare_coefficients
+from bayesfda.results.omega import over_t
+from bayesfda.results.windows import Windows
 
 MOST_REACH = 3  # an estimate is cut off at this multiple of the band's reach, or least squares would flatten the rest
+BAND_REACH = 3  # where there are regions, the band is cut off at this multiple of the mean's reach
+MARGIN = 0.05  # of the axes' height
 
 
-def plot_coefficient(estimator: Queries, term: str | None = None, prob: float = 0.95, ax: Any = None) -> Any:
-    """The posterior mean of ω(t), with its pointwise and simultaneous bands.
+def plot_coefficient(
+    estimator: Queries,
+    term: str | None = None,
+    prob: float = 0.95,
+    ax: Any = None,
+    *,
+    resolution: float | None = None,
+    simultaneous: bool = False,
+) -> Any:
+    """The posterior mean of ω(t) and its pointwise band, with the regions shaded and the mean curve faintly behind.
 
-    With several curves and no `term`, each gets its own axes: `ax` is then a sequence, and an array is returned.
+    The box in each region is the interval of ω's average there, which is often far narrower than the band.
+
+    Args:
+        estimator: A fitted or loaded estimator.
+        term: The curve to draw. With several and no `term`, each gets its own axes, and an array is returned.
+        prob: The probability of the bands, and of the regions' signs.
+        ax: The axes to draw on, one for each curve.
+        resolution: A width in t over which ω is averaged, as in `coefficient`.
+        simultaneous: Whether to add the band that holds the whole of ω. The scale then widens to show it.
     """
     names = [curve.name for curve in estimator._fitted.design.curves]
     terms = names if term is None and names else [term]
-    curves = [estimator.coefficient(each, prob) for each in terms]
+    curves = [estimator.coefficient(each, prob, resolution) for each in terms]
     axes = new_axes(len(terms)) if ax is None else np.ravel(ax)
     if len(axes) != len(terms):
         raise ValueError(f"There are {len(terms)} curve(s) to draw on {len(axes)} axes. Give one each, or name a term.")
     for each, curve in zip(axes, curves, strict=True):
-        bands = along_t(_omega_axes(each, estimator, curve.attrs["term"]), curve)
-        line, pointwise = _posterior(each, bands)
-        simultaneous = _band(each, bands, "simultaneous_", alpha=0.14)
-        legend(each, {"posterior mean": line, f"{_percent(prob)} pointwise": pointwise, "simultaneous": simultaneous})
+        _draw_curve(each, estimator, curve, simultaneous)
     return axes[0] if len(axes) == 1 else axes
+
+
+def _draw_curve(ax: Axes, estimator: Queries, curve: xr.Dataset, simultaneous: bool) -> None:
+    term = curve.attrs["term"]
+    level = percent(curve.attrs["prob"])
+    regions = estimator.regions(term, curve.attrs["prob"])
+    bands = along_t(_omega_axes(ax, estimator, term), curve)
+    backdrop = _mean_curve(ax, estimator._fitted, term)
+    line, pointwise = _posterior(ax, bands)
+
+    name = f"ω averaged over {curve.attrs['resolution']:g}" if "resolution" in curve.attrs else "ω"
+    entries: dict[str, Any] = {f"{name}, {level} pointwise": (pointwise, line)}
+    if simultaneous:
+        entries["simultaneous"] = _band(ax, bands, "simultaneous_", alpha=0.1)
+    entries["mean curve (own scale)"] = backdrop
+    entries |= shade_regions(ax, regions, _lengths(estimator._fitted, term, regions))
+    if regions.empty:
+        entries[f"no region at {level}"] = Line2D([], [], linestyle="")
+    legend(ax, entries, columns=2)
+
+    low, high = ax.get_ylim()
+    if len(regions) and not simultaneous:
+        reach = BAND_REACH * float(abs(bands["mean"]).max())
+        low, high = np.clip([low, high], -reach, reach)
+    labelled = label_regions(ax, regions)
+    ax.set_ylim(low, low + (high - low) / (1 - labelled))
+    backdrop.set_ydata(np.asarray(backdrop.get_ydata()) * (1 - labelled))
+
+
+def _lengths(fit: Fit, term: str, regions: pd.DataFrame) -> Array:
+    ends = regions[["start", "stop"]].to_numpy().T
+    return Windows.between(fit.curve(term).basis, fit.layout.quadrature, *ends).lengths
+
+
+def _mean_curve(ax: Axes, fit: Fit, term: str) -> Line2D:
+    """Stretched to the axes' height. A saved model keeps this curve too, for its test of outliers."""
+    mean = calibration_set(fit, fit.layout.curve_index(term)).mean
+    heights = MARGIN + (1 - 2 * MARGIN) * (mean - mean.min()) / (np.ptp(mean) or 1)
+    drawn = along_t(ax, over_t(fit.curve(term), {"height": heights}))
+    style: dict[str, Any] = {"color": GREY, "alpha": 0.45, "linewidth": 1, "zorder": 0.8}
+    return ax.plot(drawn["t"], drawn["height"], transform=ax.get_xaxis_transform(), **style)[0]
 
 
 def plot_estimates(
@@ -41,7 +116,7 @@ def plot_estimates(
     ax = _omega_axes(ax, fits[first], table.attrs["term"])
     bands = along_t(ax, table.sel(model=first).dropna("t", subset=["mean"]))
     line, band = _posterior(ax, bands)
-    entries: dict[str, Any] = {f"{first}: posterior, {_percent(prob)} band": (band, line)}
+    entries: dict[str, Any] = {f"{first}: posterior, {percent(prob)} band": (band, line)}
     for name, colour in zip(fits, cycle(OTHERS)):
         own = along_t(ax, table.sel(model=name).dropna("t", subset=["estimate"]))
         jagged = abs(own["estimate"].diff("t")).mean() > 0.35 * own["estimate"].std()  # it would hide the others
@@ -55,9 +130,7 @@ def plot_estimates(
 
 def _omega_axes(ax: Axes | None, estimator: Queries, term: str) -> Axes:
     fit = estimator._fitted
-    count = fit.solution.priors[fit.layout.curve_index(term)].n_components
-    title = brief(fit.observed.name) + (f" on {brief(term)}" if len(fit.design.curves) > 1 else "")
-    ax = prepared(ax, "t", "ω(t)", title + (f"\nBands are conditional on {count} components" if count else ""))
+    ax = prepared(ax, t_label(fit, term), omega_label(fit, term), title(estimator, term))
     zero_line(ax)
     return ax
 
@@ -68,13 +141,9 @@ def _posterior(ax: Axes, bands: xr.Dataset) -> tuple[Any, Any]:
     if alone.any():
         ax.vlines(bands["t"][alone], bands["lower"][alone], bands["upper"][alone], color=BLUE, alpha=0.4)
         ax.scatter(bands["t"][alone], bands["mean"][alone], color=BLUE, s=10)
-    return ax.plot(bands["t"], bands["mean"], color=BLUE, linewidth=1.6, zorder=3)[0], _band(ax, bands, "", alpha=0.3)
+    return ax.plot(bands["t"], bands["mean"], color=BLUE, linewidth=1.6, zorder=3)[0], _band(ax, bands, "", alpha=0.17)
 
 
 def _band(ax: Axes, bands: xr.Dataset, prefix: str, alpha: float) -> Any:
     lower, upper = bands[f"{prefix}lower"], bands[f"{prefix}upper"]
     return ax.fill_between(bands["t"], lower, upper, color=BLUE, alpha=alpha, linewidth=0)
-
-
-def _percent(prob: float) -> str:
-    return f"{100 * prob:g}%"

@@ -25,6 +25,7 @@ from bayesfda.presentation.plots.canvas import (
     literal,
     prepared,
 )
+from bayesfda.presentation.plots.labels import t_label
 from bayesfda.queries import Queries
 
 MOST_CURVES = 300
@@ -41,7 +42,7 @@ def plot_curves(
     reader, values = fit.layout.curves[index], fit.layout.read_curves(table.take(rows), index).values
     count = f"{len(rows)} curves" if len(rows) == len(table) else f"{len(rows)} of {len(table):,} curves"
     name = (reader.name if len(fit.layout.curves) > 1 else "X(t)") + (" − mean" if centred else "")
-    ax = prepared(ax, "t", name, count + (", preprocessed" if reader.steps else ""))
+    ax = prepared(ax, t_label(fit, term), name, count + (", preprocessed" if reader.steps else ""))
 
     coords = {"t": reader.grid.points, "segment": ("t", reader.grid.segments)}
     curves = along_t(ax, xr.Dataset({"x": (("row", "t"), values - centred * values.mean(axis=0))}, coords))

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from bayesfda.presentation.plots.canvas import BLUE, ORANGE, OTHERS, legend, prepared, zero_line
+from bayesfda.presentation.plots.canvas import BLUE, ORANGE, OTHERS, legend, literal, prepared, zero_line
+from bayesfda.presentation.plots.labels import omega_label, t_label
 from bayesfda.queries import Queries
 
 MOST_PATHS = 100
@@ -68,7 +69,7 @@ def plot_path(estimator: Queries, term: str | None = None, ax: Axes | None = Non
     shrinkage = estimator.shrinkage(term)
     strength, path = shrinkage.attrs["lambda"], shrinkage["path"].sortby("t")
     path = path.isel(t=slice(None, None, -(-path.sizes["t"] // MOST_PATHS)))
-    ax = prepared(ax, "λ", "ω(t)")
+    ax = prepared(ax, "λ", omega_label(estimator._fitted, term))
     ax.set_xscale("log")
     lines = [np.column_stack([path["lambda"], values]) for values in path.to_numpy().T]
     collection = LineCollection(lines, array=path["t"].to_numpy(), linewidths=0.8)
@@ -76,6 +77,6 @@ def plot_path(estimator: Queries, term: str | None = None, ax: Axes | None = Non
     ax.margins(x=0)
     ax.autoscale_view()
     zero_line(ax)
-    ax.figure.colorbar(collection, ax=ax, label="t")
+    ax.figure.colorbar(collection, ax=ax, label=literal(t_label(estimator._fitted, term)))
     legend(ax, {f"λ = {strength:.3g}": ax.axvline(strength, color=ORANGE, linestyle="--", linewidth=1)})
     return ax

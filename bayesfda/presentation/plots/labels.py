@@ -1,0 +1,87 @@
+"""What the axes of a plot over t are called. Nothing is guessed from the grid's numbers."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesfda.fitted import Fit
+from bayesfda.presentation.plots.canvas import brief
+from bayesfda.queries import Queries
+
+
+class Axis(NamedTuple):
+    """Either part may be empty."""
+
+    name: str
+    unit: str
+
+
+# By the unit's letters and digits alone, so that cm-1, cm^-1 and 1/cm are found however they are typed.
+_BY_UNIT = {
+    "nm": Axis("wavelength", "nm"),
+    **dict.fromkeys(("um", "µm", "μm"), Axis("wavelength", "µm")),
+    **dict.fromkeys(("cm1", "cm¹", "1cm"), Axis("wavenumber", "cm⁻¹")),
+}
+_BY_PREFIX = {
+    **_BY_UNIT,
+    **dict.fromkeys(("wl", "wavelength"), Axis("wavelength", "")),
+    **dict.fromkeys(("wn", "wavenumber"), Axis("wavenumber", "")),
+    **{word: Axis(word, word) for word in ("minute", "hour", "day", "week", "month", "year")},
+    **{word: Axis(word, "") for word in ("time", "lag", "age", "depth", "frequency", "position")},
+}
+_NAME_AND_UNIT = re.compile(r"(.*?)\s*[(\[](.+)[)\]]")
+
+
+def t_label(fit: Fit, term: str | None) -> str:
+    """Such as "wavelength (nm)"."""
+    name, unit = _axis(fit, term)
+    return brief(name or "t") + (f" ({brief(unit)})" if unit not in ("", name) else "")
+
+
+def width_label(fit: Fit, term: str | None) -> str:
+    unit = _axis(fit, term).unit
+    return "width of the window" + (f" ({brief(unit)})" if unit else "")
+
+
+def omega_label(fit: Fit, term: str | None) -> str:
+    """ω and its units, such as "octane per unit X per nm"."""
+    unit = _axis(fit, term).unit
+    along = "point" if fit.layout.quadrature == "sum" else brief(unit) or "unit t"
+    return f"ω(t)\n{_predictor(fit)} per unit X per {along}"
+
+
+def title(estimator: Queries, term: str | None) -> str:
+    """The outcome, the curve if there are several, and what the posterior takes for granted."""
+    fit = estimator._fitted
+    text = brief(fit.observed.name)
+    if hasattr(estimator, "classes_"):
+        text += f" = {brief(estimator.classes_[1])}"
+    if len(fit.design.curves) > 1:
+        text += f" on {brief(fit.curve(term).name)}"
+    count = fit.solution.priors[fit.layout.curve_index(term)].n_components
+    return text + (f"\nThe posterior is conditional on {count} components" if count else "")
+
+
+def _predictor(fit: Fit) -> str:
+    if fit.family.name == "bernoulli":
+        return "log odds"
+    is_logged = fit.family.takes_exposure or fit.family.name == "lognormal"
+    return ("log " if is_logged else "") + brief(fit.observed.name)
+
+
+def _axis(fit: Fit, term: str | None) -> Axis:
+    """The user's own words come first, then what the labels' unit implies, then what their prefix does."""
+    reader = fit.layout.curves[fit.layout.curve_index(term)]
+    columns = reader.columns
+    if not reader.has_grid:
+        return Axis("column", "column")
+    if columns.positions is not None and not np.array_equal(columns.positions, reader.points):
+        return Axis("", "")  # a grid was given in place of the labels, so their unit is not its own
+    written = _NAME_AND_UNIT.fullmatch(columns.axis)
+    name, unit = written.groups() if written else (columns.axis, columns.unit)
+    last_word = re.split(r"[\W_]+", columns.prefix.strip("_-. "))[-1]
+    by_prefix = _BY_PREFIX.get(last_word, Axis("", ""))
+    by_unit = _BY_UNIT.get(re.sub(r"[\W_]", "", unit.lower()), Axis("", unit))
+    along = f"position along {last_word}" if len(last_word) > 2 and not unit else ""  # not for x1 or V1
+    return Axis(name or by_prefix.name or by_unit.name or along, by_unit.unit or by_prefix.unit)

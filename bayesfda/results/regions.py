@@ -1,0 +1,131 @@
+"""Where on a curve the effect lies: windows over which the sign of ∫ω is known.
+
+A window's risk is the probability that its sign is wrong. The regions' risks sum to at most 1 − prob, so with
+probability at least prob every sign is right.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.fitted import Fit
+from bayesfda.models.design import CurveTerm
+from bayesfda.results.intervals import tails
+from bayesfda.results.omega import effects
+from bayesfda.results.scan import Scan, scan
+from bayesfda.results.windows import Windows
+
+COLUMNS = {
+    "start": float,
+    "stop": float,
+    "sign": int,
+    "effect": float,
+    "lower": float,
+    "upper": float,
+    "probability": float,
+}
+MOST_SPENT = 0.5  # of the remaining risk, by one window: some is left for the next, and its interval excludes zero
+SHOULDER = 0.6  # a region ends about where ω falls to this share of its peak
+FAINT = 0.5  # of the height of the tallest sure window
+FAINT_Z = 4.0  # smoothing leaves faint ripples beside a true peak, and overrates them, so these need more evidence
+
+
+class Region(NamedTuple):
+    """Points are counted in order of t."""
+
+    first: int
+    last: int
+    sign: int
+    turn: int  # when it was chosen
+
+
+def regions(fit: Fit, term: str | None, prob: float) -> pd.DataFrame:
+    curve = fit.curve(term)
+    tails(prob)  # refuses a bad prob before the search
+    columns = fit.remembered(f"regions {curve.name} {prob}", lambda: _found(fit, curve, prob))
+    return pd.DataFrame(columns, copy=True)
+
+
+def regions_by_term(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
+    """Every curve's regions, led by a column `term`. The guarantee holds for each curve by itself."""
+    tables = [regions(fit, curve.name, prob).assign(term=curve.name) for curve in fit.design.curves]
+    return (pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()).reindex(columns=["term", *COLUMNS])
+
+
+def _found(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
+    grid = curve.basis.grid
+    omega = curve.basis.to_omega @ fit.posterior.mean[curve.columns]
+    windows = scan(fit, curve)
+    sure = windows.take((windows.risk <= _most_risk(fit, curve, prob)) & (windows.sign != 0))
+    chosen = _chosen(sure, omega[np.argsort(grid.points)], budget=1 - prob)
+    if not chosen:
+        return {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
+    return _described(fit, curve, _merged(chosen, np.sort(grid.segments)), prob)
+
+
+def _most_risk(fit: Fit, curve: CurveTerm, prob: float) -> float:
+    """A prior whose scale follows the evidence allows for the search, but any other could find regions in noise.
+
+    k free directions make about k(k + 1)/2 distinct windows, each with two signs, and these share the risk.
+    """
+    k: float = fit.solution.priors[fit.layout.curve_index(curve.name)].flat.shape[1]
+    if fit.settings.smoothing not in ("bayes", "reml"):
+        k = max(k, min(fit.posterior.edf - len(fit.design.effects), curve.basis.size))
+    return (1 - prob) * (1 / (k * (k + 1)) if k > 1 else MOST_SPENT)
+
+
+def _chosen(sure: Scan, omega: Array, budget: float) -> list[Region]:
+    """Peak by peak: take the tallest window, and then the one around it that best fits the peak's shoulders."""
+    faint_height = FAINT * sure.height.max(initial=0)
+    chosen: list[Region] = []
+    while (seeds := (sure.height >= faint_height) | (sure.z >= FAINT_Z)).any():
+        seed = int(np.argmax(np.where(seeds, sure.height, 0)))
+        sign = sure.sign[seed]
+        peak = np.max(sign * omega[sure.first[seed] : sure.last[seed] + 1])
+        excess = (sure.height - SHOULDER * peak) * sure.length
+        best = int(np.argmax(np.where(sure.overlapping(seed) & (sure.sign == sign), excess, -np.inf)))
+        chosen.append(Region(sure.first[best], sure.last[best], sign, turn=len(chosen)))
+        budget -= sure.risk[best]
+        sure = sure.take(~sure.overlapping(best) & (sure.risk <= MOST_SPENT * budget))
+    return chosen
+
+
+def _merged(chosen: list[Region], segments: Array) -> list[Region]:
+    """Neighbours of one sign become one region. The result is in the order of choice."""
+    leftmost, *rest = sorted(chosen)
+    merged = [leftmost]
+    for region in rest:
+        previous = merged[-1]
+        touches = previous.last + 1 == region.first and segments[previous.last] == segments[region.first]
+        if touches and previous.sign == region.sign:
+            merged[-1] = previous._replace(last=region.last, turn=min(previous.turn, region.turn))
+        else:
+            merged.append(region)
+    return sorted(merged, key=lambda region: region.turn)
+
+
+def _described(fit: Fit, curve: CurveTerm, chosen: list[Region], prob: float) -> dict[str, Array]:
+    """The search estimated each risk from draws. Here the posterior's own risks are held to the budget."""
+    points = np.sort(curve.basis.grid.points)
+    start = points[[region.first for region in chosen]]
+    stop = points[[region.last for region in chosen]]
+    sign = np.array([region.sign for region in chosen])
+    integrals = effects(fit, curve, Windows.between(curve.basis, fit.layout.quadrature, start, stop), prob)
+    probability = np.where(sign > 0, integrals["prob_positive"], 1 - integrals["prob_positive"]).clip(0, 1)
+    columns = [start, stop, sign, integrals["mean"], integrals["lower"], integrals["upper"], probability]
+    kept = _affordable(1 - probability, budget=1 - prob)
+    kept.sort(key=lambda index: start[index])
+    return {name: values[kept] for name, values in zip(COLUMNS, columns, strict=True)}
+
+
+def _affordable(risks: Array, budget: float) -> list[int]:
+    """In turn, each that the rest of the budget can pay for."""
+    most_risk = MOST_SPENT * budget
+    kept = []
+    for index, risk in enumerate(risks):
+        if risk <= min(budget, most_risk):
+            kept.append(index)
+            budget -= risk
+    return kept
