@@ -13,6 +13,8 @@ nav:
       - Comparing models: comparing.md
       - Reading ω: omega.md
       - Real studies: studies.md
+      - Replicate scans: replicates.md
+      - ArviZ and the prior: arviz.md
       - Sampling: sampling.md
       - Large data: large-data.md
   - Files:

@@ -31,7 +31,7 @@ from bayesfda.models.sample import CurveData, Sample, weighted_means
 REACHES = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # a profile spreads over about this many directions,
 STRENGTHS = np.array([3, 12, 100])  # with this v on each,
 STRENGTH_WEIGHTS = np.array([0.5, 0.35, 0.15])  # and this prior weight
-LINE_WEIGHT = 0.55  # of the alternative that ω is a straight line; the rungs share the rest
+LINE_WEIGHT = 0.7  # of the alternative that ω is a straight line; the rungs share the rest
 MOST_DIRECTIONS = 60
 SIMULATIONS = 4000
 FALSE_ALARMS = 0.045

@@ -23,7 +23,15 @@ def several():
 def test_the_arviz_tree_serves_arviz(tmp_path):
     tree = FITTED.to_arviz()
     posterior = tree["posterior"]
-    assert set(tree.children) == {"posterior", "log_likelihood", "log_prior", "posterior_predictive", "observed_data"}
+    assert set(tree.children) == {
+        "posterior",
+        "log_likelihood",
+        "prior",
+        "prior_predictive",
+        "log_prior",
+        "posterior_predictive",
+        "observed_data",
+    }
     assert posterior["omega"].sizes == {"chain": 4, "draw": 1000, "t": 30}
     assert az.summary(tree, var_names=["sigma", "log_lambda"])["r_hat"].astype(float).max() < 1.01
     assert az.psense_summary(tree, var_names=["sigma"]).loc["sigma", "likelihood"] > 0.05
