@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 .PHONY: demo test docs
 
 demo: $(UV)
-	$(UV) run --locked --no-dev bayesfda fit bayesfda/datasets/gasoline.csv --target octane --out demo
+	$(UV) run --locked --no-dev bayesfda fit bayesfda/datasets/gasoline.csv --target octane --axis "wavelength (nm)" --out demo
 
 test: $(UV)
 	$(UV) run --locked ruff check .

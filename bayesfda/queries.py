@@ -14,6 +14,7 @@ from bayesfda.assessment import calibration, held_out, validation
 from bayesfda.assessment.units import units_of
 from bayesfda.fitted import Fit
 from bayesfda.inputs.table import Table
+from bayesfda.messages import warn
 from bayesfda.presentation import arviz_tree, summary
 from bayesfda.results import effects, frequentist, omega, regions, smoothing
 
@@ -109,6 +110,9 @@ class Queries(BaseEstimator):
 
         `effect`, `lower` and `upper` describe that integral, and `probability` is that of the row's own sign.
         """
+        dispersion = self._fitted.dispersion
+        if dispersion and dispersion.excessive:
+            warn(dispersion.warning)
         return regions.regions(self._fitted, term, prob)
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:

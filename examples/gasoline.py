@@ -7,6 +7,5 @@ fit = bf.FunctionalRegressor().fit(X, y)
 print(fit.summary(), fit.validate(), sep="\n\n")
 
 ax = fit.plot()
-ax.set_xlabel("wavelength (nm)")
 ax.figure.savefig("gasoline.png", dpi=120, bbox_inches="tight")
 print("\nWrote gasoline.png")

@@ -43,6 +43,7 @@ class Study:
         ),
     ] = None
     grid: Annotated[str | None, option("--grid", "START:STOP", "Even steps of t, in place of the labels'.")] = None
+    axis: Annotated[str | None, option("--axis", "NAME", "What t is called in pictures, as 'lag (days)'.")] = None
     ranges: Annotated[Names, option("--range", "START:STOP", "A region of t to keep. Repeatable.")] = None
     steps: Annotated[
         Names, option("--preprocess", "STEP", "snv, msc or savgol:WINDOW,POLYORDER,DERIV. Repeatable, in order.")

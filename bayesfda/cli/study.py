@@ -54,6 +54,7 @@ class Problem:
         roles = [each.name for each in (weights, exposure, hold_out, replicates) if isinstance(each, pd.Series)]
         roles += [tables.label(table, name) for name in options.targets]
         X = table.drop(columns=[name for name in roles if name not in terms])
+        X = X if options.axis is None else X.rename_axis(columns=options.axis)
         return [cls(options, X, y, weights, exposure, hold_out, replicates) for y in outcomes]
 
     @property

@@ -83,7 +83,7 @@ class Columns:
 
     def find(self, table: Table, taken: Collection[Hashable] = ()) -> tuple[Array, Array | None]:
         """The curve's columns in new data, with their positions unless they already stand in the training order."""
-        if self.axis and table.axis and table.index.name == self.axis:
+        if table.index.name == self.axis and table.axis not in ("", self.axis):
             raise ValueError(
                 f"The model was fitted on curves along {self.axis!r}, which is X's first dimension. "
                 f"Put it last with X.transpose(..., {self.axis!r})."

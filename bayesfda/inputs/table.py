@@ -23,7 +23,7 @@ class Table:
     data: Any
     labels: pd.Index | None
     index: pd.Index
-    axis: str = ""  # a DataArray's name for t
+    axis: str = ""  # a DataArray's name for t, or that of a DataFrame's columns
     unit: str = ""  # the `units` attribute of that coordinate
 
     @classmethod
@@ -34,7 +34,7 @@ class Table:
         if isinstance(X, pd.DataFrame):
             if X.empty:
                 raise ValueError(f"X is empty: it has {len(X)} rows and {X.shape[1]} columns.")
-            return cls(X, X.columns, X.index)
+            return cls(X, X.columns, X.index, str(X.columns.name or ""))
         values = _floats(X)
         return cls(values, None, pd.RangeIndex(len(values)))
 

@@ -18,6 +18,7 @@ from bayesfda.posterior.base import CHAINS
 from bayesfda.posterior.sampled import Sampled
 from bayesfda.results import effects, smoothing
 from bayesfda.results.prior import hierarchy_of
+from bayesfda.results.regions import regions_by_term
 
 SHOWN_RUNGS = 6
 WIDTH = 100
@@ -56,7 +57,9 @@ class Summary(str):
 
 
 def summarize(fit: Fit) -> Summary:
+    found = regions_by_term(fit)
     tables = {
+        "Regions, all of whose signs are right with probability 95%": _region_table(found),
         "Effects, with 95% intervals": effects.fixed_effects(fit),
         "Variance components, with 95% intervals": smoothing.variance_components(fit)
         .dropna(how="all")
@@ -73,8 +76,17 @@ def summarize(fit: Fit) -> Summary:
             )
             shown = rungs.query("posterior >= 0.001").nlargest(SHOWN_RUNGS, "posterior")
             tables[f"Most probable rungs of {penalty.name!r}"] = shown
-    facts = [*_model(fit), *_priors(fit), *_estimates(fit), *(("Note", note) for note in notes(fit))]
+    facts = [*_model(fit), *_priors(fit), *_estimates(fit)]
+    if fit.design.curves and found.empty:
+        facts.append(("Regions", "none: no stretch of ω has a sure sign"))
+    facts += [("Note", note) for note in notes(fit)]
     return Summary.of(facts, {title: table.rename_axis(None) for title, table in tables.items() if not table.empty})
+
+
+def _region_table(regions: pd.DataFrame) -> pd.DataFrame:
+    """Positions are written out, since four digits would not do for a wavelength."""
+    labels = [f"{region.term}: {region.start:g} to {region.stop:g}" for region in regions.itertuples()]
+    return regions.drop(columns=["term", "start", "stop"]).set_axis(labels)
 
 
 def notes(fit: Fit) -> list[str]:

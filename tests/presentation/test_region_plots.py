@@ -18,7 +18,7 @@ T = np.arange(900, 912)
 
 @pytest.fixture(scope="module")
 def gasoline():
-    return bf.FunctionalRegressor().fit(xr.DataArray(SPECTRA), OCTANE)
+    return bf.FunctionalRegressor().fit(SPECTRA, OCTANE)
 
 
 def axes():
@@ -99,6 +99,7 @@ def test_the_map_of_signs_leaves_a_cut_out_empty():
         (labelled("{}"), {}, "t"),
         (labelled("{} nm"), {"grid": 1e7 / T}, "t"),
         (X, {}, "column"),
+        (labelled("{}").rename_axis(columns="lag (days)"), {}, "lag (days)"),
         (xr.DataArray(X, {"shift": ("shift", T, {"units": "ppm"})}, ("row", "shift")), {}, "shift (ppm)"),
         (xr.DataArray(X, {"Raman shift [cm-1]": T}, ("row", "Raman shift [cm-1]")), {}, "Raman shift (cm⁻¹)"),
     ],

@@ -175,3 +175,11 @@ def test_a_category_with_one_row_can_be_held_out(model, lone):
     predicted = fit(model, table, table["y"], terms=[bf.Curve("a_"), "sex"]).validate().predictions["predicted"]
     rest = fit(model, table.drop(4), table["y"].drop(4), terms=[bf.Curve("a_"), "sex"])
     assert np.abs(rest.predict(table.loc[[4, 4]].assign(sex=["f", "m"])) - predicted[4]).min() < 0.3
+
+
+def test_the_summary_names_the_regions_and_the_outlying_curves(gasoline):
+    X, y = gasoline
+    assert "curve: 1212 to 1234" in fit(None, X, y).summary()
+    spoilt = X.copy()
+    spoilt.iloc[5] = 10 ** -spoilt.iloc[5]
+    assert "The curves of rows 5" in fit(None, spoilt, y).summary()

@@ -19,6 +19,8 @@ def test_overdispersion_is_named_even_where_the_curves_could_absorb_it(n_points)
     X, y = simulate(50, n_points)[0], np.random.default_rng(0).negative_binomial(2, 0.1, 50)
     with pytest.warns(UserWarning, match="overdispersed.*negative_binomial"):
         fit = poisson(X, y)
+    with pytest.warns(UserWarning, match="negative_binomial"):
+        fit.regions()
     assert "overdispersed" in fit.summary()
     assert fit._fit.dispersion.ratio > 4
 

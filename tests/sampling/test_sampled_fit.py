@@ -99,7 +99,7 @@ def test_sparse_finds_a_narrow_band():
     y = X @ truth + rng.normal(0, 0.1, 40)
     fit = bf.FunctionalRegressor(bf.Sparse(8), quadrature="sum", **QUICK).fit(X, y)
     assert np.abs(fit.coef_ - truth).max() < 0.06
-    assert fit.regions().to_numpy().tolist() == [[30, 30, 1]]
+    assert fit.regions()[["start", "stop", "sign"]].to_numpy().tolist() == [[30, 30, 1]]
 
 
 @pytest.mark.parametrize("model", [bf.PSpline(6), bf.Sparse(2)], ids=repr)
