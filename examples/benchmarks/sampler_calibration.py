@@ -42,7 +42,7 @@ def ranks(family: str, model: object, runs: int, seed: int = 0) -> pd.DataFrame:
     priors = {"intercept": pm.Normal.dist(0 if family == "bernoulli" else 1, 0.5)}
     priors |= {"sigma": pm.LogNormal.dist(0, 0.5)} if family in ("gaussian", "student_t") else {}
     pilot = estimator(family, model, priors=priors, random_state=seed).fit(X, np.arange(40) % 2)._fit
-    truths = prior.draws(pilot, None, None)[0]
+    truths = prior.draws(pilot, pilot.settings.draws).draws
     rows = pilot.solution.rows(pilot.training.sample)
     outcomes = simulate(pilot, predictors(truths, rows), truths, rows, rng, factor=1)
     # Choosing data sets by their outcomes alone leaves each posterior, and so the ranks' distribution, as it was.

@@ -60,7 +60,7 @@ def test_fit_then_predict():
     assert len(regions) > 0
     assert_allclose(regions.drop(columns="term"), fit.regions())
 
-    new = X[:3].set_axis(IDS[:3])
+    new = X.iloc[[0, 2, 3]].set_axis(IDS[:3])
     new.iloc[2, 5] += 1
     new.iloc[:, ::-1].to_csv("new.csv", sep=";", decimal=",")
     rows = predicted("out/model.nc new.csv --prob 0.8")

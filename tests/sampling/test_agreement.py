@@ -110,11 +110,7 @@ def test_sparse_matches_importance_sampling_from_its_prior(curves):
     X, y = X[:12], noisy(signal)[:12]
     priors = {"sigma": pm.Uniform.dist(0.7, 1.2), "intercept": pm.Normal.dist(y.mean(), 0.3)}
     fit = bf.FunctionalRegressor(bf.Sparse(3), priors=priors, random_state=0).fit(X, y)._fit
-    many = type(fit.settings)(**vars(fit.settings) | {"draws": 400_000})
-    drawn, features = (
-        prior.draws(type(fit)(**vars(fit) | {"settings": many}), None, None)[0],
-        fit.training.sample.features,
-    )
+    drawn, features = prior.draws(fit, 400_000).draws, fit.training.sample.features
     predictors = drawn.theta @ features.T
     weights = special.softmax(stats.norm.logpdf(y, predictors, drawn.parameters["sigma"][:, None]).sum(axis=1))
     sampled = fit.posterior.linear(features)
@@ -152,7 +148,7 @@ def test_to_pymc_has_the_same_prior_and_likelihood(study, agree):
     model = fit.fit(table, y, weights, exposure=2).to_pymc()
     names = ["intercept", "effect", "omega", "effect_subject", "log_lambda_b", "log_lambda_subject"]
     theirs = np.column_stack(pm.draw([model[name] for name in names], 600, random_seed=0, mode="FAST_COMPILE"))
-    drawn, curve = prior.draws(fit._fit, None, None)[0], fit._fit.curve("b")
+    drawn, curve = prior.draws(fit._fit, fit.draws).draws, fit._fit.curve("b")
     omega = drawn.theta[:, curve.columns] @ curve.basis.to_omega.T
     ours = np.column_stack([drawn.theta[:, :2], omega, drawn.theta[:, -11:-1], drawn.log_lambdas])
     agree(theirs.reshape(4, 150, -1), ours.reshape(4, 1000, -1))

@@ -31,7 +31,7 @@ def data(curves):
 def short_chains(monkeypatch):
     """For tests of the interface, which need many fits and no precision."""
     monkeypatch.setattr(gibbs, "LEAST_LENGTH", 1)
-    monkeypatch.setattr(strata, "LEAST_LENGTH", 200)
+    monkeypatch.setattr(strata, "LEAST_LENGTH", 500)
     monkeypatch.setattr(strata, "CARE", ((40, 0.8),))
     monkeypatch.setattr(convergence.Convergence, "passed", True)
 
