@@ -10,6 +10,7 @@ test: $(UV)
 	$(UV) run --locked ruff check .
 	$(UV) run --locked ruff format --check .
 	$(UV) run --locked mypy
+	$(UV) run --locked lint-imports --no-cache
 	$(UV) run --locked pytest --numprocesses 2
 
 docs: $(UV)

@@ -19,14 +19,15 @@ from scipy import special
 
 from bayesfda.arrays import Array
 from bayesfda.chunks import in_memory
-from bayesfda.engines.conditional import Parts
-from bayesfda.engines.mixed_form import MixedForm
+from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import Splitter, compress, triangular_factor
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Prior
 from bayesfda.models.design import CurveTerm
 from bayesfda.models.sample import CurveData, Sample, weighted_means
+from bayesfda.models.smoothing import Smoothing
 
 REACHES = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # a profile spreads over about this many directions,
 STRENGTHS = np.array([3, 12, 100])  # with this v on each,
@@ -95,7 +96,7 @@ def shapes_of(curve: CurveTerm, sample: Sample, fixed: slice) -> Shapes:
     """The same whatever the curve's own model. Spline scores count as a curve on an even grid."""
     grid = curve.basis.grid if curve.basis.shapes is None else Grid.build(np.arange(float(curve.basis.size)), "sum")
     model = Averaged(periodic=getattr(curve.model, "periodic", False))
-    ladder = model.prior(model.basis(grid), CurveData(sample, fixed, curve.columns), "bayes")
+    ladder = model.prior(model.basis(grid), CurveData(sample, fixed, curve.columns), Smoothing())
     return Shapes(ladder, grid.weights[:, None] * np.vander(grid.unit, 2))
 
 

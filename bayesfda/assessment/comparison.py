@@ -15,9 +15,9 @@ from bayesfda.assessment import elpd
 from bayesfda.assessment.held_out import HeldOut, held_out
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import Units, default_columns, units_of
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
-from bayesfda.io.row_labels import same_labels
+from bayesfda.inputs.row_labels import same_labels
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
 
@@ -83,7 +83,7 @@ def _table(
 
 
 def _check_kinds(fits: Mapping[str, Fit]) -> None:
-    if len({fit.family.discrete for fit in fits.values()}) > 1:
+    if len({fit.family.integer_valued for fit in fits.values()}) > 1:
         families = ", ".join(f"{name!r} is {fit.family.name}" for name, fit in fits.items())
         raise ValueError(f"Probabilities of counts or classes cannot be compared with densities: {families}.")
 

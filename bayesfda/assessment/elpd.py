@@ -8,8 +8,8 @@ from arviz_stats import ELPDDataLOO
 
 from bayesfda.assessment.held_out import HeldOut, score_rows
 from bayesfda.assessment.scored import Scored
-from bayesfda.fitted import Fit
-from bayesfda.results.prediction import observation_coords
+from bayesfda.fitting.record import Fit
+from bayesfda.inputs.row_labels import observation_coords
 
 
 @dataclass(kw_only=True, repr=False)

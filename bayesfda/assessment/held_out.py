@@ -8,14 +8,14 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.assessment.units import FOLDS, Units, units_of
 from bayesfda.chunks import map_chunks
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.fitting.solving import solve
+from bayesfda.inference.intervals import blocks_for
+from bayesfda.inference.posterior import Distribution, Rows, Scores
 from bayesfda.inputs import partitions
 from bayesfda.messages import listing
 from bayesfda.models.sample import Sample
-from bayesfda.posterior.base import Distribution, Rows, Scores
 from bayesfda.progress import tracked
-from bayesfda.results.intervals import blocks_for
-from bayesfda.solving import solve
 
 MOST_REFITS = 250  # beyond this, units are dealt into folds
 QUICK_CELLS = 500_000  # a fit with more features × rows than this, or a sampled one, is refitted at most FOLDS times
@@ -38,9 +38,7 @@ def held_out(fit: Fit, units: Units) -> HeldOut:
 
 def _held_out(fit: Fit, units: Units) -> HeldOut:
     sample, solution = fit.data(f"Holding out {units}").sample, fit.solution
-    chose_lambda = (
-        isinstance(fit.settings.smoothing, str) and fit.settings.smoothing != "bayes" and solution.form.penalties
-    )
+    chose_lambda = fit.settings.smoothing.criterion and solution.form.penalties
     scores = Scores.blank(len(sample))
     if not (solution.used_outcome or chose_lambda):
         scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
@@ -53,7 +51,7 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     members = [np.flatnonzero(units.codes == unit) for unit in pending]
     refits = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
     factors, overall = [1.0] * len(members), 1.0
-    if solution.used_outcome and not fit.family.discrete:
+    if solution.used_outcome and fit.family.has_sigma:
         factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
     for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
         scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
@@ -66,7 +64,7 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, floa
     """The prediction of these rows by a fit without them, and that fit's σ."""
     rest = sample.take(np.delete(np.arange(len(sample)), rows))
     try:
-        if fit.family.discrete and rest.outcome.max() == rest.outcome.min():
+        if fit.family.integer_valued and rest.outcome.max() == rest.outcome.min():
             raise ValueError("The other rows all have the same outcome.")
         solution = solve(fit.design, rest, fit.settings)
     except ValueError as error:
@@ -102,7 +100,7 @@ def widening(fit: Fit) -> float:
 
     It is measured on distinct rows. Holding out whole groups would add the doubt about new groups to every row.
     """
-    if fit.family.discrete or not fit.solution.used_outcome:
+    if not fit.family.has_sigma or not fit.solution.used_outcome:
         return 1.0
 
     def measure() -> float:
@@ -133,5 +131,5 @@ def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0) -> Sco
 
 def on_outcome_scale(fit: Fit, scores: Scores, outcome: Array, noise: Array) -> Scores:
     family = fit.family
-    mean = scores.mean if family.discrete else family.expected(scores.mean, fit.posterior.noise_sd**2 * noise)
+    mean = scores.mean if not family.is_linear else family.expected(scores.mean, fit.posterior.noise_sd**2 * noise)
     return Scores(mean, scores.log_density + family.log_jacobian(outcome), scores.pit)

@@ -10,12 +10,11 @@ from bayesfda.assessment import association
 from bayesfda.assessment.comparison import on_shared_units
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
-from bayesfda.engines.sampling.hyperpriors import lambda_prior_name
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.fitting.solving import Settings, solve
+from bayesfda.inference.hierarchy.hyperpriors import lambda_prior_name
 from bayesfda.inputs import partitions
 from bayesfda.models.design import CurveTerm
-from bayesfda.results.smoothing import plug_in
-from bayesfda.solving import Settings, solve
 
 STANDARD_ERRORS = 2.0  # a gain is clear beyond this many standard errors,
 LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
@@ -59,7 +58,7 @@ def effect_of(fit: Fit, curve: CurveTerm, reduced: Fit) -> association.Associati
     rows = partitions.first_rows(sample.merged()[1])
     features = sample.features[:, curve.columns]
     left = association.residuals(
-        solution.form, plug_in(reduced), working, features[rows] if len(rows) < len(sample) else features
+        solution.form, reduced.plug_in, working, features[rows] if len(rows) < len(sample) else features
     )
     return association.weigh(left, association.shapes_of(curve, sample, fit.design.fixed), solution.form.known_scale)
 

@@ -8,12 +8,11 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, score_rows, widening
-from bayesfda.fitted import Fit
-from bayesfda.inputs.outcome import amounts_per_row, numbers_per_row
+from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.posterior import Scores
+from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
-from bayesfda.messages import counted, listing, warn
-from bayesfda.posterior.base import Scores
-from bayesfda.results.new_data import NewData
 
 
 @dataclass(frozen=True)
@@ -57,18 +56,3 @@ class Scored:
         variance = np.cov(np.bincount(codes, values), aweights=counts, ddof=0)
         size = max(counts.sum(), len(counts))
         return float(np.sqrt(counts.sum() * variance * size / (size - 1)))
-
-
-def rows_with_outcomes(missing: Array, table: Table) -> Array:
-    """The others are left out, with a warning."""
-    if missing.all():
-        raise ValueError("y is missing (NaN) in every row.")
-    if missing.any():
-        warn(f"Left out {counted(int(missing.sum()), 'row')} with no outcome (NaN): {listing(table.index[missing])}.")
-    return np.flatnonzero(~missing)
-
-
-def amounts_of(values: Any, rows: Array, table: Table, name: str, zero_allowed: bool = False) -> Array:
-    """The exposures or weights of some rows. Those of the others may be missing, as their outcomes are."""
-    given = np.full(len(table), values) if np.isscalar(values) else numbers_per_row(values, table, name)
-    return amounts_per_row(given[rows], table.take(rows), name, zero_allowed)

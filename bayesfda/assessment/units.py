@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.frames import evaluated
-from bayesfda.io.row_labels import same_labels
+from bayesfda.inputs.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import assign_folds
 

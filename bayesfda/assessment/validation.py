@@ -9,7 +9,7 @@ import pandas as pd
 from bayesfda.assessment.held_out import held_out
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
 from bayesfda.messages import counted
 
 

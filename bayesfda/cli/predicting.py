@@ -7,8 +7,8 @@ import pandas as pd
 
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import PredictCommand
+from bayesfda.estimators.saving import load
 from bayesfda.io.csv_output import as_csv
-from bayesfda.io.saving import load
 from bayesfda.messages import counted, listing, warn
 
 

@@ -1,9 +1,26 @@
-"""How an outcome depends on the linear predictor η. A new family is a subclass and an entry in FAMILIES."""
+"""How an outcome depends on the linear predictor η."""
 
-from bayesfda.families.base import Family, LogNormal
+from typing import Any
+
+from bayesfda.families.base import Family
+from bayesfda.families.continuous import Gaussian, LogNormal, StudentT
 from bayesfda.families.discrete import Bernoulli, NegativeBinomial, Poisson
-from bayesfda.families.student import StudentT
+from bayesfda.families.links import LINKS
+from bayesfda.messages import listing
 
-__all__ = ["FAMILIES", "Bernoulli", "Family", "LogNormal", "NegativeBinomial", "Poisson", "StudentT"]
+__all__ = ["FAMILIES", "Bernoulli", "Family", "Gaussian", "LogNormal", "NegativeBinomial", "Poisson", "StudentT"]
 
-FAMILIES = {family.name: family for family in (Family(), LogNormal(), StudentT(), Poisson(), NegativeBinomial())}
+FAMILIES = {family.name: family for family in (Gaussian(), LogNormal(), StudentT(), Poisson(), NegativeBinomial())}
+
+
+def as_family(family: Any) -> Family:
+    """From the option `family`: a name, or an instance."""
+    if isinstance(family, str) and family in FAMILIES:
+        return FAMILIES[family]
+    if not isinstance(family, Family):
+        raise ValueError(f"family must be one of {listing(FAMILIES)}, or a Family object, not {family!r}.")
+    if not hasattr(family, "name") or getattr(family, "link", None) not in LINKS:
+        raise ValueError(f"{type(family).__name__} needs a name, and one of the links {listing(LINKS)}.")
+    if not (family.frequency_weights or family.has_sigma):
+        raise ValueError(f"{type(family).__name__} has no σ for a weight to scale, so it needs frequency_weights.")
+    return family

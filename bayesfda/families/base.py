@@ -1,35 +1,49 @@
-"""What a family must say, with the Gaussian and the lognormal as the first two."""
+"""A family: the distribution of each row's outcome, given its linear predictor η."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayesfda.arrays import Array
+from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
+from bayesfda.families.links import LINKS
 from bayesfda.inputs.outcome import numbers_per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
 
-@dataclass(frozen=True)
-class Family:
-    """y ~ N(η, sd²), where sd = σ/√weight. Other families override what differs.
+class Family(Likelihood):
+    """A new family gives its `name` and `link`, and its distribution as SciPy and as PyMC have it.
 
-    `shape` is the value of a family's extra parameter, and `parameters` holds draws of it and of σ by name.
+    The rest follows from those, and may be overridden for speed. Where a method takes the parameters of rows,
+    `"sigma"` is each row's own noise SD.
+
+    Attributes:
+        name: What summaries call it.
+        link: `"identity"`, `"log"` or `"logit"`.
+        parameters: Its own, beside any σ.
+        has_sigma: Whether it has a noise SD in the units of η. If not, effects are bounded as for counts.
+        frequency_weights: Whether a row of weight 2 counts twice. If not, it has half the noise variance.
+        integer_valued: Whether outcomes are whole numbers from 0.
+        takes_exposure: Whether `exposure=` multiplies the mean.
     """
 
-    name: ClassVar[str] = "gaussian"
-    conjugate: ClassVar[bool] = True
-    discrete: ClassVar[bool] = False  # if so, σ is 1 and a weight is a power on the row's likelihood
+    link: ClassVar[str]
+    frequency_weights: ClassVar[bool] = True
+    integer_valued: ClassVar[bool] = False
     takes_exposure: ClassVar[bool] = False
-    shape_name: ClassVar[str] = ""
 
-    @property
-    def has_fixed_dispersion(self) -> bool:
-        """Whether it is a family of counts whose mean sets their variance."""
-        return self.takes_exposure and not self.shape_name
+    @abstractmethod
+    def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:
+        """A frozen distribution from `scipy.stats`."""
+
+    @abstractmethod
+    def in_pymc(self, pm: Any, predictor: Any, parameters: Parameters) -> Any:
+        """The same distribution, made with `.dist()`, of the outcome on the users' scale."""
+
+    # The outcomes as users have them.
 
     def encode(self, y: Any, table: Table) -> Array:
         """The outcome of each row as a number, or NaN where it is missing."""
@@ -37,9 +51,16 @@ class Family:
 
     def check(self, outcome: Array, index: pd.Index) -> None:
         """Refuse outcomes outside the support."""
+        parameters = dict.fromkeys(self.parameter_names, 1.0)
+        lowest, highest = self.in_scipy(np.zeros(1), parameters).support()
+        outside = (outcome <= lowest) | (outcome >= highest)
+        if self.integer_valued:
+            outside = (outcome < lowest) | (outcome > highest) | (outcome != np.round(outcome))
+        if outside.any():
+            raise ValueError(f"The {self.name} family cannot have the outcomes of rows {listing(index[outside])}.")
 
     def transform(self, outcome: Array) -> Array:
-        """To the scale on which the engines model it."""
+        """To the scale on which it is modelled."""
         return outcome
 
     def restore(self, modelled: Array) -> Array:
@@ -48,100 +69,72 @@ class Family:
     def log_jacobian(self, outcome: Array) -> Array:
         return np.zeros(len(outcome))
 
+    @property
+    def predictor_label(self) -> str:
+        """What η is, with {} for the outcome's name."""
+        return LINKS[self.link].label
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether η is the mean on the modelling scale, so that it can be averaged before it is transformed."""
+        return self.link == "identity"
+
+    # Each row's distribution.
+
     def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
-        """E[y | η]."""
-        return predictor
+        """E[y | η], on the users' scale."""
+        return LINKS[self.link].mean(predictor)
 
-    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        return (y - predictor) ** 2 * (-0.5 / sd**2) - np.log(sd * np.sqrt(2 * np.pi))
+    def spread(self, predictor: Array, parameters: Parameters) -> Array:
+        """The SD, or a scale where there may be none."""
+        return self.in_scipy(predictor, parameters).std()
 
-    def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        return special.ndtr((y - predictor) / sd)
+    def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
+        distribution = self.in_scipy(predictor, parameters)
+        return distribution.logpmf(y) if self.integer_valued else distribution.logpdf(y)
 
-    def draw(self, predictor: Array, sd: Any, shape: Any, rng: np.random.Generator) -> Array:
-        outcomes = rng.standard_normal(predictor.shape)
-        outcomes *= sd
-        outcomes += predictor
-        return outcomes
+    def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
+        return self.in_scipy(predictor, parameters).cdf(y)
 
-    def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
-        """The PyMC distribution of the outcome, and its arguments."""
-        return pm.Normal, {"mu": predictor, "sigma": sd}
+    def draw(self, predictor: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
+        return self.in_scipy(predictor, parameters).rvs(predictor.shape, random_state=rng).astype(float)
 
-    def shape_prior(self) -> tuple[Array, Array, str]:
-        """Values of the log of the shape, their log prior density, and that prior in words."""
-        raise NotImplementedError
+    def of_rows(self, draws: Parameters, noise: Array) -> Parameters:
+        """Draws of the parameters, to broadcast against (draws, rows). `noise` is each row's variance over σ²."""
+        parameters = {name: values[:, None] for name, values in draws.items()}
+        if self.has_sigma:
+            shared = (noise == noise[:1]).all()  # spares a logarithm for every draw of every row
+            parameters["sigma"] = parameters["sigma"] * np.sqrt(noise[:1] if shared else noise)
+        return parameters
+
+    # The likelihood of independent rows.
+
+    def powers(self, outcomes: Outcomes) -> Any:
+        """Of each row's density in the likelihood."""
+        return outcomes.shares * outcomes.weights if self.frequency_weights else outcomes.shares
+
+    def weighted(self, outcomes: Outcomes, parameters: Parameters) -> Parameters:
+        """With each training row's own noise SD."""
+        if self.frequency_weights:
+            return parameters
+        return {**parameters, "sigma": parameters["sigma"] / outcomes.weights**0.5}
+
+    def log_likelihood(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> Any:
+        densities = self.log_density(outcomes.values, predictor, self.weighted(outcomes, parameters))
+        return densities @ self.powers(outcomes)
+
+    def log_likelihood_in_pymc(self, pm: Any, outcomes: Outcomes, predictor: Any, parameters: Parameters) -> Any:
+        distribution = self.in_pymc(pm, predictor, self.weighted(outcomes, parameters))
+        return (pm.logp(distribution, self.restore(outcomes.values)) * self.powers(outcomes)).sum()
 
     def rough_predictor(self, y: Array) -> Array:
-        """A guess at η from y alone: where fitting starts, and the outcome that components are chosen with."""
-        return y
+        return y if self.is_linear else LINKS[self.link].predictor((y + y.mean()) / 2)
 
-    def working(self, y: Array, predictor: Array, sd: Any, shape: Any, doubt: Any = 0.0) -> tuple[Array, Array]:
-        """The outcomes and weight factors of a Gaussian likelihood that is like this one near η ± √doubt."""
-        return y, np.ones(len(y))
-
-    def augment(
-        self,
-        y: Array,
-        predictor: Array,
-        weights: Array,
-        shares: Array,
-        sigma: float,
-        shape: float,
-        rng: np.random.Generator,
-    ) -> tuple[Array, Array]:
-        """Draw latent outcomes and weights, given which the likelihood of η is Gaussian times e^`remainder`.
-
-        Each row's likelihood is raised to the power of its share.
-        """
-        return y, weights * shares
-
-    def remainder(self, y: Array, predictor: Array, weights: Array, shape: float) -> float:
-        return 0.0
-
-    def weighted_log_density(self, y: Array, predictor: Array, weights: Array, sigma: Any, shape: Any) -> Array:
-        """Each training row's term in the log likelihood."""
-        return self.log_density(y, predictor, sigma / np.sqrt(weights), shape)
-
-    def arguments(self, noise: Array, parameters: dict[str, Array]) -> tuple[Any, Any]:
-        """`sd` and `shape`, to broadcast against (draws, rows)."""
-        sd = parameters["sigma"][:, None] * np.sqrt(noise) if "sigma" in parameters else 1.0
-        return sd, parameters[self.shape_name][:, None] if self.shape_name else 1.0
-
-    def log_likelihood(self, modelled: Array, predictor: Array, noise: Array, parameters: dict[str, Array]) -> Array:
-        """Of shape (draws, rows), as `predictor` is."""
-        return self.log_density(modelled, predictor, *self.arguments(_shared(noise), parameters))
-
-    def simulate(self, predictor: Array, noise: Array, parameters: dict[str, Array], rng: np.random.Generator) -> Array:
-        """New outcomes on the modelling scale."""
-        return self.draw(predictor, *self.arguments(_shared(noise), parameters), rng)
-
-
-class LogNormal(Family):
-    """log y ~ N(η, σ²)."""
-
-    name = "lognormal"
-
-    def check(self, outcome: Array, index: pd.Index) -> None:
-        if (bad := outcome <= 0).any():
-            raise ValueError(f"The lognormal family needs positive outcomes, but rows {listing(index[bad])} are not.")
-
-    def transform(self, outcome: Array) -> Array:
-        return np.log(outcome)
-
-    def restore(self, modelled: Array) -> Array:
-        return np.exp(modelled)
-
-    def log_jacobian(self, outcome: Array) -> Array:
-        return -np.log(outcome)
-
-    def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
-        return np.exp(predictor + noise_variance / 2)
-
-    def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
-        return pm.LogNormal, {"mu": predictor, "sigma": sd}
-
-
-def _shared(noise: Array) -> Array:
-    """One value where all rows have it, which spares a logarithm for every draw of every row."""
-    return noise[:1] if (noise == noise[:1]).all() else noise
+    def working(
+        self, outcomes: Outcomes, predictor: Array, parameters: Parameters, predictor_variance: Any = 0.0
+    ) -> WorkingResponse:
+        """Fisher scoring: z = η + (y − μ)/μ′, with the weight μ′²/var(y)."""
+        link = LINKS[self.link]
+        slope = np.maximum(link.slope(predictor), 1e-100)
+        factor = (slope * parameters.get("sigma", 1.0) / self.spread(predictor, parameters)) ** 2
+        return WorkingResponse(predictor + (outcomes.values - link.mean(predictor)) / slope, factor)

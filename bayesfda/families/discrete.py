@@ -1,7 +1,8 @@
 """Classes and counts."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,45 +10,43 @@ from scipy import special
 
 from bayesfda.arrays import Array
 from bayesfda.families.base import Family
+from bayesfda.families.likelihood import Augmented, Outcomes, Parameter, Parameters, WorkingResponse
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
-LARGEST_LOG_MEAN = 40.0  # NumPy draws no Poisson count much beyond e^43
 GAMMA_TERMS = 4
+LEAST_WEIGHT = 1e-8
+_LOG_SIZE = np.linspace(-7, 17, 601)
+
+
+class LogisticForm(NamedTuple):
+    """The likelihood e^(yψ) / (1 + e^ψ)^trials, where ψ = η − shift."""
+
+    trials: Any
+    shift: Any
 
 
 class Discrete(Family):
-    """A likelihood that is, or is close to, e^(yψ) / (1 + e^ψ)^trials, where ψ = η − shift."""
+    """A likelihood that has a logistic form, or is close to one."""
 
-    conjugate, discrete = False, True
+    integer_valued = True
 
-    def logistic_form(self, y: Array, shape: float) -> tuple[Any, Any]:
-        """`trials` and `shift`."""
-        raise NotImplementedError
-
-    def weighted_log_density(self, y: Array, predictor: Array, weights: Array, sigma: Any, shape: Any) -> Array:
-        return weights * self.log_density(y, predictor, sigma, shape)
+    @abstractmethod
+    def logistic_form(self, y: Array, parameters: Parameters) -> LogisticForm: ...
 
     def augment(
-        self,
-        y: Array,
-        predictor: Array,
-        weights: Array,
-        shares: Array,
-        sigma: float,
-        shape: float,
-        rng: np.random.Generator,
-    ) -> tuple[Array, Array]:
-        trials, shift = self.logistic_form(y, shape)
-        frequencies = weights * shares
+        self, outcomes: Outcomes, predictor: Array, parameters: Parameters, rng: np.random.Generator
+    ) -> Augmented:
+        trials, shift = self.logistic_form(outcomes.values, parameters)
+        frequencies = self.powers(outcomes)
         latent = polya_gamma(frequencies * trials, predictor - shift, rng)
-        return shift + frequencies * (y - trials / 2) / latent, latent
+        return Augmented(shift + frequencies * (outcomes.values - trials / 2) / latent, latent)
 
-    def remainder(self, y: Array, predictor: Array, weights: Array, shape: float) -> float:
-        trials, shift = self.logistic_form(y, shape)
-        logistic = y * (predictor - shift) - trials * special.softplus(predictor - shift)
-        return float(weights @ (self.log_density(y, predictor, 1.0, shape) - logistic))
+    def remainder(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> float:
+        trials, shift = self.logistic_form(outcomes.values, parameters)
+        logistic = outcomes.values * (predictor - shift) - trials * special.softplus(predictor - shift)
+        return float(self.powers(outcomes) @ (self.log_density(outcomes.values, predictor, parameters) - logistic))
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,16 @@ class Bernoulli(Discrete):
     """P(y = 1) = 1/(1 + e^−η)."""
 
     name = "bernoulli"
+    link = "logit"
     classes: Array = field(default_factory=lambda: np.arange(2), compare=False)  # the labels of 0 and of 1
+
+    def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:
+        from scipy import stats
+
+        return stats.bernoulli(special.expit(predictor))
+
+    def in_pymc(self, pm: Any, predictor: Any, parameters: Parameters) -> Any:
+        return pm.Bernoulli.dist(logit_p=predictor)
 
     def encode(self, y: Any, table: Table) -> Array:
         labels = per_row(y, table, "y")
@@ -67,39 +75,39 @@ class Bernoulli(Discrete):
             )
         return np.where(missing, np.nan, codes)
 
-    def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
-        return special.expit(predictor)
+    def check(self, outcome: Array, index: pd.Index) -> None:
+        """`encode` gives nothing but 0 and 1."""
 
-    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+    def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return -special.softplus((1 - 2 * y) * predictor)
 
-    def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
+    def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return np.where(y >= 1, 1.0, (y >= 0) * special.expit(-predictor))
 
-    def draw(self, predictor: Array, sd: Any, shape: Any, rng: np.random.Generator) -> Array:
+    def draw(self, predictor: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
         return (rng.logistic(size=predictor.shape) < predictor).astype(float)
-
-    def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
-        return pm.Bernoulli, {"logit_p": predictor}
 
     def rough_predictor(self, y: Array) -> Array:
         return 2 * y - 1
 
-    def working(self, y: Array, predictor: Array, sd: Any, shape: Any, doubt: Any = 0.0) -> tuple[Array, Array]:
+    def working(
+        self, outcomes: Outcomes, predictor: Array, parameters: Parameters, predictor_variance: Any = 0.0
+    ) -> WorkingResponse:
         """Averaged over η by the probit approximation. At the mode alone, well-separated rows would weigh nothing."""
-        flattening = (1 + np.pi * doubt / 8) ** -0.5
+        flattening = (1 + np.pi * predictor_variance / 8) ** -0.5
         chance = special.expit(flattening * predictor)
-        variance = np.maximum(flattening * chance * (1 - chance), 1e-8)
-        return predictor + (y - chance) / variance, variance
+        variance = np.maximum(flattening * chance * (1 - chance), LEAST_WEIGHT)
+        return WorkingResponse(predictor + (outcomes.values - chance) / variance, variance)
 
-    def logistic_form(self, y: Array, shape: float) -> tuple[Any, Any]:
-        return 1.0, 0.0
+    def logistic_form(self, y: Array, parameters: Parameters) -> LogisticForm:
+        return LogisticForm(trials=1.0, shift=0.0)
 
 
-class Poisson(Discrete):
-    """y ~ Poisson(e^η), where η includes the log of the exposure."""
+class Count(Discrete):
+    """A count with the mean μ = e^η, where η includes the log of the exposure."""
 
-    name, takes_exposure = "poisson", True
+    link = "log"
+    takes_exposure = True
 
     def check(self, outcome: Array, index: pd.Index) -> None:
         if (bad := (outcome < 0) | (outcome != np.round(outcome))).any():
@@ -108,61 +116,90 @@ class Poisson(Discrete):
                 f"{listing(outcome[bad], 3)}. For a rate, give the count as y and its denominator as exposure=."
             )
 
-    def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
-        return np.exp(np.minimum(predictor, LARGEST_LOG_MEAN))
-
-    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        return y * predictor - np.exp(predictor) - special.gammaln(y + 1)
-
-    def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        return special.gammaincc(y + 1, self.expected(predictor, 0))
-
-    def draw(self, predictor: Array, sd: Any, shape: Any, rng: np.random.Generator) -> Array:
-        return rng.poisson(self.expected(predictor, 0)).astype(float)
-
-    def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
-        return pm.Poisson, {"mu": pm.math.exp(predictor)}
-
     def rough_predictor(self, y: Array) -> Array:
         return np.log(y + 0.5)
 
-    def working(self, y: Array, predictor: Array, sd: Any, shape: Any, doubt: Any = 0.0) -> tuple[Array, Array]:
-        mean = np.maximum(self.expected(predictor, 0), 1e-8)
-        return predictor + (y - mean) / mean, mean
+    def working(
+        self, outcomes: Outcomes, predictor: Array, parameters: Parameters, predictor_variance: Any = 0.0
+    ) -> WorkingResponse:
+        mean = np.maximum(self.expected(predictor, 0), LEAST_WEIGHT)
+        return WorkingResponse(predictor + (outcomes.values - mean) / mean, mean / (1 + mean / self.size(parameters)))
 
-    def logistic_form(self, y: Array, shape: float) -> tuple[Any, Any]:
-        """A negative binomial close to Poisson. A closer one would leave less remainder, but mix more slowly."""
-        size = np.minimum(10 * (y + 2), shape if self.shape_name else np.inf)
-        return y + size, np.log(size)
+    @abstractmethod
+    def size(self, parameters: Parameters) -> Any:
+        """φ, for a variance of μ + μ²/φ."""
+
+    def logistic_form(self, y: Array, parameters: Parameters) -> LogisticForm:
+        """A negative binomial close to this count. A closer one would leave less remainder, but mix more slowly."""
+        size = np.minimum(10 * (y + 2), self.size(parameters))
+        return LogisticForm(trials=y + size, shift=np.log(size))
 
 
-class NegativeBinomial(Poisson):
-    """Counts with mean μ = e^η and variance μ + μ²/φ, where φ is the dispersion."""
+class Poisson(Count):
+    """y ~ Poisson(μ)."""
 
-    name, shape_name = "negative_binomial", "dispersion"
+    name = "poisson"
 
-    def log_density(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        odds = predictor - np.log(shape)
-        ways = special.gammaln(y + shape) - special.gammaln(shape) - special.gammaln(y + 1)
-        return ways + y * odds - (y + shape) * special.softplus(odds)
+    def size(self, parameters: Parameters) -> Any:
+        return np.inf
 
-    def cdf(self, y: Array, predictor: Array, sd: Any, shape: Any) -> Array:
-        return (y >= 0) * special.betainc(shape, np.maximum(y, 0) + 1, special.expit(np.log(shape) - predictor))
+    def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:
+        from scipy import stats
 
-    def draw(self, predictor: Array, sd: Any, shape: Any, rng: np.random.Generator) -> Array:
-        frailty = np.maximum(rng.gamma(shape, 1 / shape, predictor.shape), 1e-300)
-        return super().draw(predictor + np.log(frailty), sd, shape, rng)
+        return stats.poisson(self.expected(predictor, 0))
 
-    def in_pymc(self, pm: Any, predictor: Any, sd: Any, shape: Any) -> tuple[Any, dict[str, Any]]:
-        return pm.NegativeBinomial, {"mu": pm.math.exp(predictor), "alpha": shape}
+    def in_pymc(self, pm: Any, predictor: Any, parameters: Parameters) -> Any:
+        return pm.Poisson.dist(pm.math.exp(predictor))
 
-    def shape_prior(self) -> tuple[Array, Array, str]:
-        log_size = np.linspace(-7, 17, 601)
-        return log_size, -log_size / 2 - np.exp(-log_size / 2), "1/√φ ~ Exponential(1), for a variance of μ + μ²/φ"
+    def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
+        return y * predictor - np.exp(predictor) - special.gammaln(y + 1)
 
-    def working(self, y: Array, predictor: Array, sd: Any, shape: Any, doubt: Any = 0.0) -> tuple[Array, Array]:
-        outcome, mean = super().working(y, predictor, sd, shape)
-        return outcome, mean / (1 + mean / shape)
+    def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
+        return special.gammaincc(y + 1, self.expected(predictor, 0))
+
+    def draw(self, predictor: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
+        return rng.poisson(self.expected(predictor, 0)).astype(float)
+
+
+class NegativeBinomial(Count):
+    """Counts with the variance μ + μ²/φ, where φ is the dispersion."""
+
+    name = "negative_binomial"
+    parameters = (
+        Parameter(
+            name="dispersion",
+            log_values=_LOG_SIZE,
+            log_density=-_LOG_SIZE / 2 - np.exp(-_LOG_SIZE / 2),
+            description="1/√φ ~ Exponential(1), for a variance of μ + μ²/φ",
+        ),
+    )
+
+    def size(self, parameters: Parameters) -> Any:
+        return parameters["dispersion"]
+
+    def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:
+        from scipy import stats
+
+        size = self.size(parameters)
+        return stats.nbinom(size, size / (size + self.expected(predictor, 0)))
+
+    def in_pymc(self, pm: Any, predictor: Any, parameters: Parameters) -> Any:
+        return pm.NegativeBinomial.dist(mu=pm.math.exp(predictor), alpha=self.size(parameters))
+
+    def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
+        size = self.size(parameters)
+        odds = predictor - np.log(size)
+        ways = special.gammaln(y + size) - special.gammaln(size) - special.gammaln(y + 1)
+        return ways + y * odds - (y + size) * special.softplus(odds)
+
+    def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
+        size = self.size(parameters)
+        return (y >= 0) * special.betainc(size, np.maximum(y, 0) + 1, special.expit(np.log(size) - predictor))
+
+    def draw(self, predictor: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
+        size = self.size(parameters)
+        frailty = np.maximum(rng.gamma(size, 1 / size, predictor.shape), 1e-300)
+        return rng.poisson(self.expected(predictor + np.log(frailty), 0)).astype(float)
 
 
 def polya_gamma(size: Array, tilt: Array, rng: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from bayesfda.arrays import Array
 from bayesfda.inputs.frames import evaluated
 from bayesfda.inputs.table import Table
-from bayesfda.messages import listing
+from bayesfda.messages import counted, listing, warn
 
 
 def per_row(values: Any, table: Table, name: str) -> Array:
@@ -84,6 +84,21 @@ def amounts_per_row(values: Any, table: Table, name: str, zero_allowed: bool = F
         fault = "negative" if zero_allowed else "not positive"
         raise ValueError(f"{name} is missing or {fault} in rows {listing(table.index[bad])}.")
     return amounts
+
+
+def rows_with_outcomes(missing: Array, table: Table) -> Array:
+    """The others are left out, with a warning."""
+    if missing.all():
+        raise ValueError("y is missing (NaN) in every row.")
+    if missing.any():
+        warn(f"Left out {counted(int(missing.sum()), 'row')} with no outcome (NaN): {listing(table.index[missing])}.")
+    return np.flatnonzero(~missing)
+
+
+def amounts_of(values: Any, rows: Array, table: Table, name: str, zero_allowed: bool = False) -> Array:
+    """The exposures or weights of some rows. Those of the others may be missing, as their outcomes are."""
+    given = np.full(len(table), values) if np.isscalar(values) else numbers_per_row(values, table, name)
+    return amounts_per_row(given[rows], table.take(rows), name, zero_allowed)
 
 
 def distinct_rows(*matrices: Array) -> Array:

@@ -66,7 +66,7 @@ def given_labels(replicates: Any, table: Table) -> Array | None:
     return codes
 
 
-def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Array | None, discrete: bool) -> Replicates:
+def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Array | None, integers: bool) -> Replicates:
     """The given replicates or those that `Group`s show, and the groups that could not be told from the noise."""
     found, absorbed = Replicates.none(len(table)), []
     if given is not None:
@@ -76,7 +76,7 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
         if (levels < 0).any() or partitions.count(levels) in (1, len(table)):
             continue  # reading the term refuses these
         ties = _Ties.within(levels, outcome)
-        constant = ties.n_differing == 0 or (not discrete and ties.are_the_rule)
+        constant = ties.n_differing == 0 or (not integers and ties.are_the_rule)
         if given is None:
             if constant or ties.exceed_chance:
                 found = found.with_more(ties.codes, f"Group({name!r})")

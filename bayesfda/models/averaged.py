@@ -11,9 +11,10 @@ from scipy import sparse
 from bayesfda.arrays import Array
 from bayesfda.inputs.grid import Grid
 from bayesfda.messages import counted
-from bayesfda.models.base import Basis, Model, Prior, Rung, Smoothing
+from bayesfda.models.base import Basis, Model, Prior, Rung
 from bayesfda.models.low_rank import few_shapes
 from bayesfda.models.sample import CurveData
+from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import CUBIC, evaluate, even_knots, quadrature_weights, unit_positions, wrapped
 
 POINTS = 10**9  # finer than any grid
@@ -84,7 +85,7 @@ class Averaged(Model):
         return Basis(grid, quadrature_weights(grid, self.periodic))
 
     def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
-        if not isinstance(smoothing, str):
+        if smoothing.is_given:
             raise ValueError(
                 "A numeric smoothing does not apply to Averaged(), whose rungs have λs that cannot be compared. "
                 "Use PSpline() or Ridge(), or a criterion such as 'reml'."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,7 @@ from sklearn.base import BaseEstimator
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.sample import CurveData
-
-type Smoothing = str | float
+from bayesfda.models.smoothing import Smoothing
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,8 @@ class Rung:
 class Prior:
     """β = flat · a + the penalized part, with `a` flat and the penalized part drawn from one of the rungs."""
 
+    is_gaussian: ClassVar[bool] = True
+
     description: str
     flat: Array
     dictionary: Matrix = None
@@ -60,8 +61,6 @@ class Prior:
     n_components: int | None = None  # set where ω is confined to that many components
     shaping_lambda: float | None = None  # set where λ shapes the components instead of the prior
     used_outcome: bool = False  # if so, held-out scores must build the prior again
-    slots: int = 0  # if set, the prior is not Gaussian: it is a sum of this many atoms with horseshoe heights,
-    chances: Array | None = None  # each drawn from its one rung with these probabilities
     rank: int | None = None  # set where only that many directions count in the prior of λ, the rest being noise
 
     @classmethod

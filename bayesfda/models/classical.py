@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import diagonal
-from bayesfda.models.base import Basis, Model, Prior, Smoothing
+from bayesfda.models.base import Basis, Model, Prior
 from bayesfda.models.sample import CurveData
+from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
 
 
@@ -35,7 +36,7 @@ class Ridge(Model):
     def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
         if self.standardize not in (True, False):
             raise ValueError(f"standardize must be True or False, not {self.standardize!r}.")
-        if smoothing == 0:
+        if smoothing.strength == 0:
             _check_room(self, basis, data)
         spread = data.spread() if self.standardize else np.ones(basis.size)
         # The data say nothing about a constant column, so it gets a typical column's prior and a wide band.

@@ -7,10 +7,11 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.grid import Grid
-from bayesfda.models.base import Basis, Model, Prior, Smoothing, check_count
+from bayesfda.models.base import Basis, Model, Prior, check_count
 from bayesfda.models.directions import Extractor, Smoother, partial_least_squares, principal
 from bayesfda.models.sample import CurveData
 from bayesfda.models.selection import choose_count, choose_count_and_shaping
+from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
 
 
@@ -114,7 +115,7 @@ class _SplineComponents(_Components):
         return self._confined(Prior.penalized(description, basis.roughness, within=directions), count)
 
     def _shaped(self, roughness: Array, data: CurveData, smoothing: Smoothing) -> Prior:
-        if smoothing in ("reml", "mise"):
+        if smoothing.criterion in ("reml", "mise"):
             raise ValueError(
                 f"smoothing={smoothing!r} does not apply to {self!r}, whose λ shapes the components and is no variance "
                 "ratio. Leave it out to cross-validate λ, or give 'gcv' or a number."
@@ -124,8 +125,12 @@ class _SplineComponents(_Components):
             extract, data, Smoother.of(roughness), self._given_count(), smoothing
         )
         prior = self._flat_on(self._directions(data, count, smoother))
-        chosen = isinstance(smoothing, str)
-        how = "was given" if not chosen else f"was chosen by {'GCV' if smoothing == 'gcv' else 'cross-validation'}"
+        chosen = not smoothing.is_given
+        how = (
+            "was given"
+            if not chosen
+            else f"was chosen by {'GCV' if smoothing.criterion == 'gcv' else 'cross-validation'}"
+        )
         notes = (f"λ shapes the components, so it is not integrated out: it {how}.", *prior.notes)
         return replace(prior, notes=notes, shaping_lambda=smoother.strength, used_outcome=prior.used_outcome or chosen)
 

@@ -10,9 +10,10 @@ from scipy import sparse
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.layout import Layout, TermValues
 from bayesfda.linalg import banded_product
-from bayesfda.models.base import Basis, Model, Prior, Smoothing
+from bayesfda.models.base import Basis, Model, Prior
 from bayesfda.models.constraints import constrained, is_row_centred
 from bayesfda.models.sample import CurveData, Sample
+from bayesfda.models.smoothing import Smoothing
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,10 @@ class CurveTerm:
         data = CurveData(sample, fixed, self.columns)
         prior = self.model.prior(self.basis, data, smoothing)
         return constrained(
-            prior.unpenalized() if smoothing == 0 and prior.rungs else prior, self.basis, data, self.row_centred
+            prior.unpenalized() if smoothing.strength == 0 and prior.rungs else prior,
+            self.basis,
+            data,
+            self.row_centred,
         )
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.chunks import in_memory, is_lazy, map_chunks
+from bayesfda.families.likelihood import Outcomes
 from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.linalg import Splitter, compress, stacked_factor, triangular_factor
 
@@ -46,6 +47,10 @@ class Sample:
     @cached_property
     def n_observations(self) -> int:
         return round(self.shares.sum())
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.outcome, self.weights, self.shares)
 
     @property
     def has_replicates(self) -> bool:

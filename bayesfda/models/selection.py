@@ -6,17 +6,20 @@ import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.linalg import upper_inverse
-from bayesfda.models.base import Smoothing
 from bayesfda.models.directions import Extractor, Smoother
 from bayesfda.models.sample import CurveData, Residuals
+from bayesfda.models.smoothing import Smoothing
 
 MOST_COMPONENTS = 30
 PENALIZED_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30)  # under a penalty, one more component matters little
 SHAPING_STRENGTHS = 12
+UNPENALIZED = Smoothing(strength=0.0)
 TIE = 0.02  # squared errors this close to the least count as equal to it
 
 
-def choose_count(extract: Extractor, data: CurveData, roughness: Array | None = None, smoothing: Smoothing = 0) -> int:
+def choose_count(
+    extract: Extractor, data: CurveData, roughness: Array | None = None, smoothing: Smoothing = UNPENALIZED
+) -> int:
     """The count with the least held-out squared error. Under a penalty, each count gets its best (or the given) λ."""
     most = _most(data)
     folds = [(extract(train, most), train, test) for train, test in data.folds(any_axes=roughness is None)]
@@ -27,7 +30,7 @@ def choose_count(extract: Extractor, data: CurveData, roughness: Array | None = 
         return 1 + _first_good(np.sum([_errors_by_count(*fold)[:most] for fold in folds], axis=0))
     counts = sorted({min(count, most) for count in PENALIZED_COUNTS})
     balance = np.sum(data.residuals.curves**2) / np.sum(roughness**2)
-    strengths = balance * np.logspace(-14, 8, 45) if isinstance(smoothing, str) else np.array([smoothing])
+    strengths = balance * np.logspace(-14, 8, 45) if not smoothing.is_given else np.array([smoothing.strength])
     errors = sum(_penalized_errors(*fold, roughness, counts, strengths) for fold in folds)
     return counts[int(np.argmin(np.min(errors, axis=1)))]
 
@@ -36,11 +39,11 @@ def choose_count_and_shaping(
     extract: Extractor, data: CurveData, smoother: Smoother, count: int | None, smoothing: Smoothing
 ) -> tuple[int, Smoother]:
     """Whichever of the two is not given. GCV counts one degree of freedom a component, so it picks the least error."""
-    if isinstance(smoothing, str):
+    if not smoothing.is_given:
         rough = smoother.roughness[smoother.roughness > 0]
         strengths = np.geomspace(0.1 / rough.max(), 10 / rough.min(), SHAPING_STRENGTHS)
     else:
-        strengths = np.array([smoothing])
+        strengths = np.array([smoothing.strength])
     smoothers = [replace(smoother, strength=float(strength)) for strength in strengths]
     most = count or _most(data)
 
@@ -49,12 +52,12 @@ def choose_count_and_shaping(
         paths = (_errors_by_count(each.extract(extract, train, most), train, test) for each in smoothers)
         return np.array([path[np.minimum(np.arange(most), len(path) - 1)] for path in paths])
 
-    if count and not isinstance(smoothing, str):
+    if count and smoothing.is_given:
         return count, smoothers[0]
-    if count and smoothing == "gcv":
+    if count and smoothing.criterion == "gcv":
         return count, smoothers[int(errors(data.residuals, data.residuals)[:, -1].argmin())]
     held_out = np.sum([errors(*fold) for fold in data.folds()], axis=0)
-    best = (errors(data.residuals, data.residuals) if smoothing == "gcv" else held_out).argmin(axis=0)
+    best = (errors(data.residuals, data.residuals) if smoothing.criterion == "gcv" else held_out).argmin(axis=0)
     count = count or 1 + _first_good(held_out[best, np.arange(most)])
     return count, smoothers[best[count - 1]]
 

@@ -1,17 +1,30 @@
 """A locally adaptive prior, for an ω that lives in a few bands."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
-from bayesfda.arrays import squared_norms
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.averaged import spline_atoms
-from bayesfda.models.base import Basis, Model, Prior, Rung, Smoothing, check_count
+from bayesfda.models.base import Basis, Model, Prior, Rung, check_count
 from bayesfda.models.sample import CurveData
+from bayesfda.models.smoothing import Smoothing
 
 # (B-splines, differences). Second differences ignore a baseline under their band.
 LEVELS = ((10, 0), (40, 0), (160, 0), (10**9, 0), (10, 2), (40, 2), (160, 2))
 SPLINES_A_POINT = 0.4  # the most for a differenced level: differences of raw points fit the instrument's noise
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparsePrior(Prior):
+    """A sum of `n_bumps` atoms with horseshoe heights. Each is drawn from the one rung, with these `chances`."""
+
+    is_gaussian = False
+
+    n_bumps: int
+    chances: Array
 
 
 class Sparse(Model):
@@ -32,12 +45,12 @@ class Sparse(Model):
         return Basis(grid, grid.weights)
 
     def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
-        if smoothing == 0 or (isinstance(smoothing, str) and smoothing != "bayes"):
+        if smoothing.strength == 0 or (smoothing.criterion):
             raise ValueError(
                 f"smoothing={smoothing!r} does not apply to Sparse(), whose prior is not Gaussian. "
                 "Leave it out to integrate over λ, or give a positive number."
             )
-        grid, slots = basis.grid, check_count("n_bumps", self.n_bumps, least=1, most=200)
+        grid, n_bumps = basis.grid, check_count("n_bumps", self.n_bumps, least=1, most=200)
         most = {0: len(grid), 2: int(SPLINES_A_POINT * len(grid))}
         keys = sorted({(min(size, most[order]), order) for size, order in LEVELS if not order or most[order] > 3})
         levels = [spline_atoms(grid, *key)[0] for key in keys]
@@ -45,8 +58,8 @@ class Sparse(Model):
         effects = np.sqrt(squared_norms((data.residuals.curves @ dictionary).T) / data.sample.shared_weights.sum())
         seen = np.flatnonzero(effects >= 1e-9 * effects.max())
         chances = np.concatenate([np.full(level.shape[1], 1 / level.shape[1]) for level in levels])[seen]
-        description = f"a sum of {slots} bumps from {len(seen):,} atoms, each with a horseshoe height of scale σ/√λ"
+        description = f"a sum of {n_bumps} bumps from {len(seen):,} atoms, each with a horseshoe height of scale σ/√λ"
         rungs = (Rung("", seen, 1 / np.where(effects > 0, effects, 1)[seen]),)
         notes = ("frequentist(), criteria() and shrinkage() describe a ridge regression on all of Sparse's atoms.",)
         flat, chances = np.empty((len(grid), 0)), chances / chances.sum()
-        return Prior(description, flat, dictionary, rungs, notes, slots=slots, chances=chances)
+        return SparsePrior(description, flat, dictionary, rungs, notes, n_bumps=n_bumps, chances=chances)

@@ -12,14 +12,14 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from bayesfda.fitted import Fit
+from bayesfda.answers.estimator import FittedEstimator, compare
+from bayesfda.fitting.record import Fit
+from bayesfda.inputs.row_labels import same_labels
 from bayesfda.inputs.table import Table
 from bayesfda.io.atomic import replacing
-from bayesfda.io.row_labels import same_labels
 from bayesfda.models.classical import Ridge
 from bayesfda.presentation import plots
 from bayesfda.presentation.scores import key_figures, ranking
-from bayesfda.queries import Queries, compare
 
 THIS_MODEL = "this model"
 MOST_ROWS = 10  # of a table that could be as long as the data
@@ -28,11 +28,11 @@ DPI = 170
 
 
 def write_report(
-    estimator: Queries,
+    estimator: FittedEstimator,
     X: Any,
     path: str | PathLike[str],
     *,
-    alternatives: Mapping[str, Queries] | None = None,
+    alternatives: Mapping[str, FittedEstimator] | None = None,
     groups: Any = None,
     title: str | None = None,
     notes: Sequence[str] = (),
@@ -78,7 +78,7 @@ def write_report(
         unfinished.write_text(html, encoding="utf-8")
 
 
-def _fitted_rows(estimator: Queries, X: Any) -> Any:
+def _fitted_rows(estimator: FittedEstimator, X: Any) -> Any:
     """X without the rows that had no outcome or no weight."""
     table, observed = Table.of(X), estimator._fitted.observed
     if not same_labels(table.index, observed.given_index):
@@ -86,7 +86,7 @@ def _fitted_rows(estimator: Queries, X: Any) -> Any:
     return X.iloc[observed.kept] if isinstance(X, pd.DataFrame) else table.take(observed.kept).data
 
 
-def _curve(estimator: Queries, name: str, fits: Mapping[str, Queries]) -> dict[str, Any]:
+def _curve(estimator: FittedEstimator, name: str, fits: Mapping[str, FittedEstimator]) -> dict[str, Any]:
     fit = estimator._fitted
     penalty = next((each for each in fit.solution.form.penalties if each.name == name), None)
     return {

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.assessment.validation import Validation
-from bayesfda.queries import Queries
 
 COMPARED = {
     "elpd": "log density",
@@ -16,7 +16,7 @@ COMPARED = {
 }
 
 
-def key_figures(estimator: Queries, validation: Validation) -> dict[str, str]:
+def key_figures(estimator: FittedEstimator, validation: Validation) -> dict[str, str]:
     """The figures that matter for this kind of outcome, by name."""
     if hasattr(estimator, "classes_"):
         from sklearn.metrics import roc_auc_score

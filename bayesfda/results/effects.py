@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayesfda.fitted import Fit
-from bayesfda.results.intervals import summarize
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.intervals import summarize
 
 OUTLYING = 0.1  # a row weight below this is named in the summary
 
@@ -21,7 +21,7 @@ def group_effects(fit: Fit) -> pd.DataFrame:
 
 def row_weights(fit: Fit) -> pd.Series:
     """(ν + 1)/(ν + r²), where r is a row's residual over its scale. Only the Student-t family discounts rows."""
-    reweighting = None if fit.family.discrete else fit.solution.reweighting
+    reweighting = None if not fit.family.scale_mixture else fit.solution.reweighting
     return pd.Series(reweighting.factor[reweighting.places] if reweighting else 1.0, fit.observed.index, name="weight")
 
 

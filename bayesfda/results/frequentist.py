@@ -7,10 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from bayesfda.arrays import Array, Matrix, squared_norms
-from bayesfda.engines.projection import Projection
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.form.projection import Projection
 from bayesfda.results.omega import coefficient, over_t
-from bayesfda.results.smoothing import plug_in
 
 
 def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
@@ -21,7 +20,7 @@ def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
 def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
     """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf) unless σ is 1."""
     form = fit.solution.form
-    at, projection = plug_in(fit).solve(form), Projection(form, rows)
+    at, projection = fit.plug_in.solve(form), Projection(form, rows)
     scores, _ = projection.along(at.rungs)
     variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
     noise_variance = 1.0 if form.known_scale else at.squared_error[0] / at.residual_dof[0]

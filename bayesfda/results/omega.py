@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from bayesfda.arrays import Array, row_blocks
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.intervals import blocks_for, describe, summarize
 from bayesfda.models.design import CurveTerm
-from bayesfda.results.intervals import blocks_for, describe, summarize
 from bayesfda.results.windows import Windows
 
 BAND_DRAWS = 2000

@@ -9,12 +9,13 @@ import xarray as xr
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
-from bayesfda.fitted import Fit
+from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.intervals import blocks_for, tails
+from bayesfda.inference.posterior import CHAINS, Draws, Rows
+from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
-from bayesfda.posterior.base import CHAINS, Draws, Rows
 from bayesfda.results import prior
-from bayesfda.results.intervals import blocks_for, tails
-from bayesfda.results.new_data import NewData
 
 MOST_DRAWN = 500_000_000  # draws × rows: 4 GB
 
@@ -22,7 +23,7 @@ MOST_DRAWN = 500_000_000  # draws × rows: 4 GB
 def means(new: NewData) -> Array:
     """For counts and classes the mean is taken over the draws, since their link is not linear."""
     fit = new.fit
-    if fit.family.discrete:
+    if not fit.family.is_linear:
         blocks = blocks_for(fit.posterior, len(new))
         return np.concatenate([fit.posterior.predictive(new.rows(block)).mean for block in blocks])
     predictor = fit.design.predictor(new.values, fit.posterior.mean) + new.offset
@@ -41,7 +42,7 @@ def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: 
     posterior, family, bounds = new.fit.posterior, new.fit.family, np.empty((2, len(new)))
     for block in blocks_for(posterior, len(new)):
         rows = new.rows(block)
-        distribution = posterior.linear(rows.features, rows.doubt) if of_mean else posterior.predictive(rows)
+        distribution = posterior.linear(rows.features, rows.input_variance) if of_mean else posterior.predictive(rows)
         distribution = distribution if factor == 1 else distribution.widened(factor)
         bounds[:, block] = [distribution.quantile(probability) for probability in probabilities]
     bounds = (
@@ -92,11 +93,12 @@ def predictors(draws: Draws, rows: Rows) -> Array:
 
 def simulate(fit: Fit, predictor: Array, draws: Draws, rows: Rows, rng: np.random.Generator, factor: float) -> Array:
     """An outcome for each draw and row. `factor` widens them about their mean."""
-    if rows.doubt.any():
-        predictor = predictor + np.sqrt(rows.doubt) * rng.standard_normal(predictor.shape)
+    if rows.input_variance.any():
+        predictor = predictor + np.sqrt(rows.input_variance) * rng.standard_normal(predictor.shape)
     if factor != 1:
         predictor = predictor + (factor - 1) * (predictor - predictor.mean(axis=0))
-    return fit.family.restore(fit.family.simulate(predictor, rows.noise * factor**2, draws.parameters, rng))
+    parameters = fit.family.of_rows(draws.parameters, rows.noise * factor**2)
+    return fit.family.restore(fit.family.draw(predictor, parameters, rng))
 
 
 def _new_level_effects(new: NewData, block: slice, draws: Draws) -> Array | float:
@@ -113,8 +115,3 @@ def _new_level_effects(new: NewData, block: slice, draws: Draws) -> Array | floa
 
 def by_chain(values: Array) -> Array:
     return values.reshape(CHAINS, -1, *values.shape[1:])
-
-
-def observation_coords(index: pd.Index) -> dict[str, Array]:
-    """Row labels as a plain array, which netCDF can store."""
-    return {"obs": index.to_numpy() if index.dtype.kind in "iuf" else np.array(list(map(str, index)))}

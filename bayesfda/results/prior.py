@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
-from bayesfda.engines.sampling.hierarchy import Hierarchy, in_slots
-from bayesfda.fitted import Fit
-from bayesfda.posterior.base import Draws
-from bayesfda.posterior.sampled import Sampled
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.posterior import Draws
 
 
 class PriorDraws(NamedTuple):
@@ -26,7 +26,7 @@ def hierarchy_of(fit: Fit) -> Hierarchy:
     fixed = {
         index: (int(parts.rungs[0, index]), float(parts.log_lambdas[0, index]))
         for index, penalty in enumerate(form.penalties)
-        if smoothing != "bayes" and (isinstance(smoothing, str) or penalty.name in curves)
+        if not smoothing.is_integrated and (not smoothing.is_given or penalty.name in curves)
     }
     return Hierarchy.of(fit.family, form, fit.family.transform(fit.observed.outcome), {}, 1.0).fixing(fixed)
 
@@ -34,7 +34,7 @@ def hierarchy_of(fit: Fit) -> Hierarchy:
 def draws(fit: Fit, count: int, intercept: float | None = None, noise_sd: float | None = None) -> PriorDraws:
     """The default prior has no scale, so one must be held fixed: σ if it is given, and otherwise the SD of y."""
     hierarchy, rng = hierarchy_of(fit), fit.settings.rng(stream=2)
-    if noise_sd is not None and fit.family.discrete:
+    if noise_sd is not None and not fit.family.has_sigma:
         raise ValueError(f"noise_sd does not apply to the {fit.family.name} family, which has no σ.")
     if noise_sd is not None and not noise_sd > 0:
         raise ValueError(f"noise_sd must be positive, not {noise_sd!r}.")
@@ -68,17 +68,12 @@ def _coefficients(hierarchy: Hierarchy, count: int, rng: np.random.Generator) ->
         rungs[:, index], prior = rng.choice(len(weights), count, p=weights), penalty.prior
         for place in np.unique(rungs[:, index]).tolist():
             rung, block = prior.rungs[place], penalty.blocks[place]
-            rows, size = np.flatnonzero(rungs[:, index] == place), len(rung.atoms)
+            rows = np.flatnonzero(rungs[:, index] == place)
             log_lambdas[rows, index] = hierarchy.log_lambdas[index][place].quantile(rng.random(len(rows)))
             strength = np.exp(log_lambdas[rows, index, None])
-            noise = rng.standard_normal((len(rows), prior.slots or size))
-            if prior.slots:
-                heights = noise * hierarchy.slot_sd(strength, rng.standard_cauchy(noise.shape))
-                effects = in_slots(rng.choice(size, noise.shape, p=prior.chances), heights, size)
-            else:
-                effects = hierarchy.effects(index, place, strength, noise)
+            effects = hierarchy.laws[index].draw(place, strength, rng)
             # Under a flat prior it is the unpenalized coefficients themselves that stay at zero.
-            theta[rows] += hierarchy.theta(index, place, effects, orthogonal=hierarchy.family.discrete)
-            squares[rows] += squared_norms(effects @ block.right * block.spectrum.singular)
+            theta[rows] += hierarchy.theta(index, place, effects, orthogonal=not hierarchy.family.has_sigma)
+            squares[rows] += squared_norms(effects @ block.right * block.canonical.singular)
             squares[rows] += squared_norms(effects * rung.scales @ penalty.overlap[1:, rung.atoms].T)
     return Draws(theta, log_lambdas, rungs, {}), squares / hierarchy.flat_scale**2

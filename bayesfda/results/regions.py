@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.intervals import tails
 from bayesfda.models.design import CurveTerm
-from bayesfda.results.intervals import tails
 from bayesfda.results.omega import effects
 from bayesfda.results.scan import Scan, scan
 from bayesfda.results.windows import Windows
@@ -71,7 +71,7 @@ def _most_risk(fit: Fit, curve: CurveTerm, prob: float) -> float:
     k free directions make about k(k + 1)/2 distinct windows, each with two signs, and these share the risk.
     """
     k: float = fit.solution.priors[fit.layout.curve_index(curve.name)].flat.shape[1]
-    if fit.settings.smoothing not in ("bayes", "reml"):
+    if not (fit.settings.smoothing.is_integrated or fit.settings.smoothing.criterion == "reml"):
         k = max(k, min(fit.posterior.edf - len(fit.design.effects), curve.basis.size))
     return (1 - prob) * (1 / (k * (k + 1)) if k > 1 else MOST_SPENT)
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from bayesfda.arrays import Array, row_blocks
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.posterior import Posterior
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.design import CurveTerm
-from bayesfda.posterior.base import Posterior
-from bayesfda.posterior.sampled import Sampled
 from bayesfda.results.omega import drawn_coefficients
 from bayesfda.results.windows import Windows
 

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
 from bayesfda.results.omega import drawn_coefficients
 from bayesfda.results.scan import draw_count
 from bayesfda.results.windows import Windows

@@ -5,25 +5,12 @@ import pandas as pd
 import xarray as xr
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.engines import exact
-from bayesfda.engines.conditional import Parts
-from bayesfda.engines.criteria import CRITERIA, Question
-from bayesfda.engines.projection import Projection
-from bayesfda.fitted import Fit
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.exact import search
+from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
+from bayesfda.inference.form.projection import Projection
 
 REML_DROP = 1.920729  # half the 95% point of χ²₁
-
-
-def plug_in(fit: Fit) -> Parts:
-    """The fit's own λ; or, where it was integrated out, the REML λ of the most probable rung."""
-    if fit.settings.smoothing == "bayes":
-        return _reml_point(fit)
-    parts = fit.solution.gaussian.parts
-    return parts.take(np.array([parts.weights.argmax()]))
-
-
-def _reml_point(fit: Fit) -> Parts:
-    return fit.solution.reml or fit.remembered("reml", lambda: exact.reml_point(fit.solution.form))
 
 
 def lambdas(fit: Fit) -> float | pd.Series:
@@ -38,7 +25,7 @@ def lambdas(fit: Fit) -> float | pd.Series:
 
 
 def _mixes_rungs(fit: Fit, index: int) -> bool:
-    return len(fit.solution.form.penalties[index].blocks) > 1 and fit.settings.smoothing == "bayes"
+    return len(fit.solution.form.penalties[index].blocks) > 1 and fit.settings.smoothing.is_integrated
 
 
 def variance_components(fit: Fit) -> pd.DataFrame:
@@ -57,7 +44,7 @@ def variance_components(fit: Fit) -> pd.DataFrame:
             )
             rows[penalty.name] = np.r_[sd, strength]
         else:
-            strength[1:] = _profile_interval(fit, index) if isinstance(fit.settings.smoothing, str) else np.nan
+            strength[1:] = _profile_interval(fit, index) if not fit.settings.smoothing.is_given else np.nan
             with np.errstate(divide="ignore"):
                 rows[penalty.name] = np.r_[scale / np.sqrt(strength[[0, 2, 1]]), strength]
     if sigma is not None:
@@ -69,9 +56,9 @@ def variance_components(fit: Fit) -> pd.DataFrame:
 
 def _profile_interval(fit: Fit, index: int) -> Array:
     """Where the evidence is within 1.92 of its maximum. An end is 0 or ∞ if the evidence levels off first."""
-    spectrum = exact.spectrum_at(fit.solution.form, plug_in(fit), index)
-    log_lambda = spectrum.lattice(0.02)
-    evidence = spectrum.log_evidence(log_lambda)
+    canonical = search.canonical_at(fit.solution.form, fit.plug_in, index)
+    log_lambda = canonical.lattice(0.02)
+    evidence = canonical.log_evidence(log_lambda)
     inside = np.flatnonzero(evidence > evidence.max() - REML_DROP)
     return np.r_[0, np.exp(log_lambda[1:-1]), np.inf][inside[[0, -1]]]
 
@@ -80,17 +67,17 @@ def limit_notices(fit: Fit) -> list[str]:
     """Say where a criterion ran to the end of its search."""
     smoothing = fit.settings.smoothing
     notices: list[str] = []
-    if not isinstance(smoothing, str) or smoothing == "bayes":
+    if not smoothing.criterion:
         return notices
-    point = plug_in(fit)
+    point = fit.plug_in
     for index, penalty in enumerate(fit.solution.form.penalties):
-        spectrum = exact.spectrum_at(fit.solution.form, point, index)
-        candidates, chosen = exact.search_range(spectrum), point.log_lambdas[0, index]
-        start = f"{smoothing.upper()} ended at the {{}} limit of λ for {penalty.name!r}: "
+        canonical = search.canonical_at(fit.solution.form, point, index)
+        candidates, chosen = search.search_range(canonical), point.log_lambdas[0, index]
+        start = f"{smoothing.criterion.upper()} ended at the {{}} limit of λ for {penalty.name!r}: "
         if chosen >= candidates[-1] - 2:
             notices.append(start.format("upper") + "the penalized part is shrunk to zero.")
-        elif chosen <= candidates[0] + exact.STEP:
-            saturated = len(candidates) < len(spectrum.lattice(exact.STEP))
+        elif chosen <= candidates[0] + search.STEP:
+            saturated = len(candidates) < len(canonical.lattice(search.STEP))
             reason = "it was stopped short of saturation, where the curves interpolate y. Prefer smoothing='bayes'."
             notices.append(start.format("lower") + (reason if saturated else "the penalty has no effect."))
     return notices
@@ -103,37 +90,35 @@ def criteria(fit: Fit, term: str | None) -> pd.DataFrame:
 
 def _criteria(fit: Fit, index: int) -> pd.DataFrame:
     form = fit.solution.form
-    pilot = _reml_point(fit)
-    question = Question(form, fit.design, fit.solution.working(fit.data("criteria()").sample), pilot, index)
-    spectrum = exact.spectrum_at(form, pilot, index)
-    log_lambda = spectrum.lattice(0.1 if len(form.penalties) == 1 else 0.25)
+    pilot = fit.reml_point
+    choice = LambdaChoice(form, fit.design, fit.solution.working(fit.data("criteria()").sample), pilot, index)
+    canonical = search.canonical_at(form, pilot, index)
+    log_lambda = canonical.lattice(0.1 if len(form.penalties) == 1 else 0.25)
     blocks = [
-        [form.n_rows - at.residual_dof, *(criterion(at, question) for criterion in CRITERIA.values())]
-        for _, at in exact.along(pilot, index, log_lambda).solved(form)
+        [form.n_rows - at.residual_dof, *(criterion(at, choice) for criterion in CRITERIA.values())]
+        for _, at in search.along(pilot, index, log_lambda).solved(form)
     ]
     columns = dict(zip(["edf", *map(str.upper, CRITERIA)], np.concatenate(blocks, axis=1), strict=True))
-    own = form.blocks(pilot.rungs[0])[index].spectrum
-    posterior = normalized(own.log_prior(own.shrinkage(log_lambda)) - columns["REML"] / 2) / (
-        log_lambda[1] - log_lambda[0]
-    )
+    own = form.blocks(pilot.rungs[0])[index].canonical
+    posterior = normalized(own.log_prior(log_lambda) - columns["REML"] / 2) / (log_lambda[1] - log_lambda[0])
     return pd.DataFrame(columns | {"posterior": posterior}, index=pd.Index(np.exp(log_lambda), name="lambda"))
 
 
 def shrinkage(fit: Fit, term: str | None) -> xr.Dataset:
     curve, form = fit.curve(term), fit.solution.form
-    index, point = _penalty_index(fit, curve.name), plug_in(fit)
-    spectrum = form.blocks(point.rungs[0])[index].spectrum
-    log_lambda = np.linspace(2 * np.log(spectrum.singular[-1]) - 6, 2 * np.log(spectrum.singular[0]) + 6, 80)
+    index, point = _penalty_index(fit, curve.name), fit.plug_in
+    canonical = form.blocks(point.rungs[0])[index].canonical
+    log_lambda = np.linspace(2 * np.log(canonical.singular[-1]) - 6, 2 * np.log(canonical.singular[0]) + 6, 80)
     omega = Projection(form, fit.design.omega_rows(curve))
     scores, _ = omega.along(point.rungs[0].tolist())
-    means = np.vstack([at.means for _, at in exact.along(point, index, log_lambda).solved(form)])
+    means = np.vstack([at.means for _, at in search.along(point, index, log_lambda).solved(form)])
     variables = {
-        "singular_value": ("direction", spectrum.singular.copy()),
-        "factor": ("direction", 1 - spectrum.shrinkage(point.log_lambdas[:, index])[0]),
+        "singular_value": ("direction", canonical.singular.copy()),
+        "factor": ("direction", 1 - canonical.shrinkage(point.log_lambdas[:, index])[0]),
         "path": (("lambda", "t"), omega.flat @ form.flat_outcome + means @ scores.T),
     }
     coords = {
-        "direction": np.arange(1, len(spectrum.singular) + 1),
+        "direction": np.arange(1, len(canonical.singular) + 1),
         "lambda": np.exp(log_lambda),
         "t": curve.basis.grid.points,
     }

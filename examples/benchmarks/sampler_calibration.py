@@ -15,7 +15,7 @@ import pymc as pm
 from scipy import stats
 
 import bayesfda as bf
-from bayesfda.engines.sampling import engine
+from bayesfda.inference import sampling
 from bayesfda.results import prior
 from bayesfda.results.prediction import predictors, simulate
 
@@ -99,9 +99,9 @@ def rungs(draws: int = 8000) -> None:
     rows = {}
     for name, family, X, y in rung_cases():
         fit = estimator(family, random_state=0).fit(X, y)._fit
-        sample = fit.training.sample if fit.family.discrete else fit.training.sample.merged()[0]
+        sample = fit.training.sample.merged()[0]
         ours = fit.posterior
-        long = engine.sample(ours.hierarchy, fit.design, sample, draws, np.random.default_rng(1), by_gibbs=True)
+        long = sampling.sample(ours.hierarchy, fit.design, sample, draws, np.random.default_rng(1), by_gibbs=True)
         row = {"long run's ESS": long.convergence.ess}
         row["total variation"] = np.abs(ours.rung_weights(0) - long.rung_weights(0)).sum() / 2
         for label, matrix in {"ω": fit.design.omega_rows(fit.curve(None)), "η": sample.features}.items():

@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesfda as bf
-from bayesfda.assessment.calibration import outlying_rows
 from bayesfda.assessment.distances import ReducedCurves, principal_axes
-from bayesfda.assessment.outliers import CalibrationSet
+from bayesfda.assessment.outliers import outlying_rows
+from bayesfda.assessment.screen import CalibrationSet
 from tests.io.format_1.cases import MODELS
 
 GASOLINE, OCTANE = bf.load_gasoline()

@@ -11,8 +11,8 @@ import pytest
 from dateutil import tz
 
 import bayesfda as bf
-from bayesfda.io.records import Encoded, decode, encode
-from bayesfda.io.row_labels import same_labels
+from bayesfda.export.records import Encoded, decode, encode
+from bayesfda.inputs.row_labels import same_labels
 from tests.io.format_1.cases import MODELS, TRAINING, inputs, study
 
 N = 24

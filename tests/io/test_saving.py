@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import bayesfda as bf
-from bayesfda.io.records import Encoded, decode, encode
+from bayesfda.export.records import Encoded, decode, encode
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 SPECTRA, OCTANE = bf.load_gasoline()

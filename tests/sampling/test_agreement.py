@@ -6,10 +6,11 @@ import pytest
 from scipy import special, stats
 
 import bayesfda as bf
-from bayesfda.engines.sampling import engine, nuts
-from bayesfda.engines.sampling.hierarchy import Problem
-from bayesfda.engines.sampling.laplace import Pilot
-from bayesfda.engines.sampling.whitening import Whitening
+from bayesfda.inference import sampling
+from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.laplace.pilot import Pilot
+from bayesfda.inference.nuts import nuts
+from bayesfda.inference.nuts.whitening import Whitening
 from bayesfda.results import prior
 
 
@@ -97,7 +98,7 @@ def test_gibbs_agrees_with_nuts(curves, agree, family):
     priors = {"intercept": pm.Laplace.dist(1, 0.1)}
     fit = bf.FunctionalRegressor(bf.Ridge(), family=family, priors=priors, draws=2000, random_state=0).fit(X, y)._fit
     rng = np.random.default_rng(0)
-    gibbs = engine.sample(fit.posterior.hierarchy, fit.design, fit.training.sample, 2000, rng, by_gibbs=True)
+    gibbs = sampling.sample(fit.posterior.hierarchy, fit.design, fit.training.sample, 2000, rng, by_gibbs=True)
     stacked = [
         np.column_stack([each.theta, each.log_lambdas, *map(np.log, each.parameters.values())]).reshape(4, 500, -1)
         for each in (fit.posterior.chains, gibbs.chains)

@@ -21,11 +21,12 @@ QUICK = {"draws": 1000, "random_state": 0}
     ],
 )
 def test_densities_and_draws_match_scipy(family, reference):
-    y, predictor = np.array([0.0, 1.0]), np.full(2, 0.7)
-    density = reference.logpmf if family.discrete else reference.logpdf
-    np.testing.assert_allclose(family.log_density(y, predictor, 2.0, 3.0), density(y))
-    np.testing.assert_allclose(family.cdf(y, predictor, 2.0, 3.0), reference.cdf(y))
-    drawn = family.draw(np.full(40_000, 0.7), 2.0, 3.0, np.random.default_rng(0))
+    y, predictor, parameters = np.array([0.0, 1.0]), np.full(2, 0.7), {"sigma": 2.0, "nu": 3.0, "dispersion": 3.0}
+    density = reference.logpmf if family.integer_valued else reference.logpdf
+    for methods in (type(family), bf.Family):  # its own, and those that follow from `in_scipy`
+        np.testing.assert_allclose(methods.log_density(family, y, predictor, parameters), density(y))
+        np.testing.assert_allclose(methods.cdf(family, y, predictor, parameters), reference.cdf(y))
+    drawn = family.draw(np.full(40_000, 0.7), parameters, np.random.default_rng(0))
     np.testing.assert_allclose(np.mean(drawn[:, None] <= y, axis=0), reference.cdf(y), atol=4 * 0.5 / 200)
 
 

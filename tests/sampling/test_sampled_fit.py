@@ -17,7 +17,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import bayesfda as bf
 from bayesfda import progress
-from bayesfda.engines.sampling import convergence, gibbs, nuts, strata
+from bayesfda.inference.chains import convergence
+from bayesfda.inference.gibbs import gibbs
+from bayesfda.inference.nuts import nuts, strata
 
 QUICK = {"draws": 400, "random_state": 0}
 
@@ -189,7 +191,7 @@ def test_the_sampler_loads_with_no_folder_for_compiled_code(tmp_path):
     """Nothing can be made under a home that is a file, and this one of Numba's locators applies only inside IPython."""
     home = tmp_path / "file"
     home.touch()
-    script = "from bayesfda.engines.sampling import toolkit, transform; assert transform._softplus(50.0) == 50"
+    script = "import bayesfda.inference.nuts.strata"
     environment = os.environ | {"HOME": str(home / "home"), "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 

@@ -5,15 +5,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import special
 
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.assessment.validation import Validation
 from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, brief, dots, legend, literal, prepared, zero_line
-from bayesfda.queries import Queries
 
 MOST_BINS = 10
 LEAST_IN_BIN = 15
 
 
-def plot_predictions(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+def plot_predictions(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
     """Held-out predictions against what was observed. For two classes, the probabilities given to each class's rows."""
     validation, name = validation or estimator.validate(), brief(estimator._fitted.observed.name)
     observed, predicted = validation.predictions["observed"], validation.predictions["predicted"]
@@ -32,7 +32,7 @@ def plot_predictions(estimator: Queries, validation: Validation | None = None, a
     return ax
 
 
-def plot_calibration(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+def plot_calibration(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
     """Whether the predictive distributions are honest: the distribution of the PIT values, less the uniform one.
 
     A calibrated model stays inside the band 95% of the time. For two classes, this is a reliability diagram.
@@ -60,7 +60,7 @@ def plot_calibration(estimator: Queries, validation: Validation | None = None, a
     return ax
 
 
-def plot_residuals(estimator: Queries, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+def plot_residuals(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
     """Held-out residuals against the predictions, with their local means ± 2 standard errors."""
     rows = (validation or estimator.validate()).predictions
     label = _probability_label(estimator) if hasattr(estimator, "classes_") else "Held-out prediction"
@@ -83,9 +83,9 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _uniform_if_calibrated(estimator: Queries, rows: pd.DataFrame) -> pd.Series:
+def _uniform_if_calibrated(estimator: FittedEstimator, rows: pd.DataFrame) -> pd.Series:
     """A count's PIT is the middle of a step of the CDF. Only a random place on that step is uniform."""
-    step = np.exp(rows["log_density"]) if estimator._fitted.family.discrete else 0
+    step = np.exp(rows["log_density"]) if estimator._fitted.family.integer_valued else 0
     return rows["pit"] + step * np.random.default_rng(0).uniform(-0.5, 0.5, len(rows))
 
 
@@ -96,5 +96,5 @@ def _binned(rows: pd.DataFrame) -> pd.DataFrame:
     return bins.mean().assign(se=bins["residual"].sem(), size=bins.size())
 
 
-def _probability_label(estimator: Queries) -> str:
+def _probability_label(estimator: FittedEstimator) -> str:
     return f"Held-out probability of {brief(estimator.classes_[1])}"

@@ -10,9 +10,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from bayesfda.answers.estimator import FittedEstimator, compare_coefficients
 from bayesfda.arrays import Array
-from bayesfda.assessment.calibration import calibration_set
-from bayesfda.fitted import Fit
+from bayesfda.assessment.outliers import calibration_set
+from bayesfda.fitting.record import Fit
 from bayesfda.presentation.plots.canvas import (
     BLUE,
     GREY,
@@ -26,7 +27,6 @@ from bayesfda.presentation.plots.canvas import (
 )
 from bayesfda.presentation.plots.labels import omega_label, t_label, title
 from bayesfda.presentation.plots.regions import label_regions, shade_regions
-from bayesfda.queries import Queries, compare_coefficients
 from bayesfda.results.omega import over_t
 from bayesfda.results.windows import Windows
 
@@ -36,7 +36,7 @@ MARGIN = 0.05  # of the axes' height
 
 
 def plot_coefficient(
-    estimator: Queries,
+    estimator: FittedEstimator,
     term: str | None = None,
     prob: float = 0.95,
     ax: Any = None,
@@ -67,7 +67,7 @@ def plot_coefficient(
     return axes[0] if len(axes) == 1 else axes
 
 
-def _draw_curve(ax: Axes, estimator: Queries, curve: xr.Dataset, simultaneous: bool) -> None:
+def _draw_curve(ax: Axes, estimator: FittedEstimator, curve: xr.Dataset, simultaneous: bool) -> None:
     term = curve.attrs["term"]
     level = percent(curve.attrs["prob"])
     regions = estimator.regions(term, curve.attrs["prob"])
@@ -109,7 +109,7 @@ def _mean_curve(ax: Axes, fit: Fit, term: str) -> Line2D:
 
 
 def plot_estimates(
-    fits: Mapping[str, Queries], term: str | None = None, prob: float = 0.95, ax: Axes | None = None
+    fits: Mapping[str, FittedEstimator], term: str | None = None, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """The posterior of the first fit, against the frequentist estimate of every fit."""
     table, (first, *_) = compare_coefficients(fits, term, prob), fits
@@ -128,7 +128,7 @@ def plot_estimates(
     return ax
 
 
-def _omega_axes(ax: Axes | None, estimator: Queries, term: str) -> Axes:
+def _omega_axes(ax: Axes | None, estimator: FittedEstimator, term: str) -> Axes:
     fit = estimator._fitted
     ax = prepared(ax, t_label(fit, term), omega_label(fit, term), title(estimator, term))
     zero_line(ax)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
 from bayesfda.presentation.plots.canvas import (
@@ -26,14 +27,18 @@ from bayesfda.presentation.plots.canvas import (
     prepared,
 )
 from bayesfda.presentation.plots.labels import t_label
-from bayesfda.queries import Queries
 
 MOST_CURVES = 300
 MOST_NAMED = 5
 
 
 def plot_curves(
-    estimator: Queries, X: Any, y: Any = None, term: str | None = None, centred: bool = False, ax: Axes | None = None
+    estimator: FittedEstimator,
+    X: Any,
+    y: Any = None,
+    term: str | None = None,
+    centred: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
     fit, table = estimator._fitted, Table.of(X)
@@ -69,7 +74,7 @@ def _colour_by(ax: Axes, lines: LineCollection, outcome: pd.Series) -> None:
     legend(ax, {str(level): Line2D([], [], color=colour) for level, colour in zip(levels, colours, strict=True)})
 
 
-def plot_outliers(estimator: Queries, X: Any, term: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_outliers(estimator: FittedEstimator, X: Any, term: str | None = None, ax: Axes | None = None) -> Axes:
     """Each curve's leverage and spectral residual, as multiples of their limits. The farthest outside are named."""
     table = estimator.outliers(X, term)
     distances, outside = table[["leverage", "spectral_residual"]], table["outside"].to_numpy()

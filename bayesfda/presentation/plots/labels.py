@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesfda.fitted import Fit
+from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.fitting.record import Fit
 from bayesfda.presentation.plots.canvas import brief
-from bayesfda.queries import Queries
 
 
 class Axis(NamedTuple):
@@ -47,11 +47,12 @@ def width_label(fit: Fit, term: str | None) -> str:
 def omega_label(fit: Fit, term: str | None) -> str:
     """ω and its units, such as "octane per unit X per nm"."""
     unit = _axis(fit, term).unit
+    predictor = fit.family.predictor_label.format(brief(fit.observed.name))
     along = "point" if fit.layout.quadrature == "sum" else brief(unit) or "unit t"
-    return f"ω(t)\n{_predictor(fit)} per unit X per {along}"
+    return f"ω(t)\n{predictor} per unit X per {along}"
 
 
-def title(estimator: Queries, term: str | None) -> str:
+def title(estimator: FittedEstimator, term: str | None) -> str:
     """The outcome, the curve if there are several, and what the posterior takes for granted."""
     fit = estimator._fitted
     text = brief(fit.observed.name)
@@ -61,13 +62,6 @@ def title(estimator: Queries, term: str | None) -> str:
         text += f" on {brief(fit.curve(term).name)}"
     count = fit.solution.priors[fit.layout.curve_index(term)].n_components
     return text + (f"\nThe posterior is conditional on {count} components" if count else "")
-
-
-def _predictor(fit: Fit) -> str:
-    if fit.family.name == "bernoulli":
-        return "log odds"
-    is_logged = fit.family.takes_exposure or fit.family.name == "lognormal"
-    return ("log " if is_logged else "") + brief(fit.observed.name)
 
 
 def _axis(fit: Fit, term: str | None) -> Axis:

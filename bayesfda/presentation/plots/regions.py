@@ -11,10 +11,10 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.arrays import Array
 from bayesfda.presentation.plots.canvas import ORANGE, PURPLE, along_t, legend, percent, prepared
 from bayesfda.presentation.plots.labels import t_label, title, width_label
-from bayesfda.queries import Queries
 from bayesfda.results.signs import sign_map
 
 LABEL_SIZE = 8.5  # points
@@ -32,7 +32,7 @@ class Look(NamedTuple):
 LOOKS = {1: Look("positive", "+", ORANGE), -1: Look("negative", "−", PURPLE)}
 
 
-def plot_signs(estimator: Queries, term: str | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def plot_signs(estimator: FittedEstimator, term: str | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """The probability that ω is positive on average, over windows of every position and width.
 
     Each cell speaks for itself alone. The bars are `regions(term, prob)`, each at the height of its own width.

@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.presentation.plots.canvas import BLUE, ORANGE, OTHERS, legend, literal, prepared, zero_line
 from bayesfda.presentation.plots.labels import omega_label, t_label
-from bayesfda.queries import Queries
 
 MOST_PATHS = 100
 MARGIN = 200  # the factor of λ shown beyond the posterior and the minima
 
 
-def plot_criteria(estimator: Queries, term: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_criteria(estimator: FittedEstimator, term: str | None = None, ax: Axes | None = None) -> Axes:
     """Each criterion, with a dot at its minimum, and the posterior of log λ: against λ below and edf above.
 
     The criteria have different units, so each is drawn as its rise above the minimum, scaled to the axes.
@@ -48,7 +48,7 @@ def _edf_axis(ax: Axes, edf: pd.Series) -> None:
     top.set_xlabel("Effective degrees of freedom")
 
 
-def plot_shrinkage(estimator: Queries, term: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_shrinkage(estimator: FittedEstimator, term: str | None = None, ax: Axes | None = None) -> Axes:
     """The share d²/(d² + λ) that the fit keeps of each singular direction, and its singular value d."""
     shrinkage = estimator.shrinkage(term)
     ax = prepared(ax, "Singular direction", "Shrinkage factor d²/(d² + λ)", f"λ = {shrinkage.attrs['lambda']:.3g}")
@@ -64,7 +64,7 @@ def plot_shrinkage(estimator: Queries, term: str | None = None, ax: Axes | None 
     return ax
 
 
-def plot_path(estimator: Queries, term: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_path(estimator: FittedEstimator, term: str | None = None, ax: Axes | None = None) -> Axes:
     """The estimate of ω against λ: one line for each of up to 100 evenly spaced points, coloured by t."""
     shrinkage = estimator.shrinkage(term)
     strength, path = shrinkage.attrs["lambda"], shrinkage["path"].sortby("t")

@@ -1,0 +1,1 @@
+"""What a fitted estimator can be asked, in tables and in words."""

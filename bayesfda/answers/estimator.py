@@ -1,0 +1,206 @@
+"""The questions that a fitted estimator answers. Each is a line that hands its `Fit` to the module that knows."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from bayesfda.answers import summary
+from bayesfda.arrays import Array
+from bayesfda.assessment import held_out, outliers, validation
+from bayesfda.assessment.units import units_of
+from bayesfda.export import arviz_tree
+from bayesfda.fitting.record import Fit
+from bayesfda.inputs.table import Table
+from bayesfda.messages import warn
+from bayesfda.results import effects, frequentist, omega, regions, smoothing
+
+if TYPE_CHECKING:
+    from bayesfda.assessment.elpd import Elpd
+
+
+class FittedEstimator(BaseEstimator):
+    """Wherever there is a `term`, it names a curve, and may be left out if there is only one."""
+
+    _fit: Fit
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fit's summary."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self.summary()._repr_html_()}
+
+    @property
+    def _fitted(self) -> Fit:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+        return self._fit
+
+    @property
+    def coef_(self) -> Array | dict[str, Array]:
+        """The coefficient of each of the curve's columns; with several curves, a dict of them by name."""
+        fit = self._fitted
+        coefs = {term.name: term.basis.coef(fit.posterior.mean[term.columns].copy()) for term in fit.design.curves}
+        return next(iter(coefs.values())) if len(coefs) == 1 else coefs
+
+    @property
+    def intercept_(self) -> float:
+        """α. For one plain curve, `X @ coef_ + intercept_` is the linear predictor."""
+        return float(self._fitted.posterior.mean[0])
+
+    @property
+    def lambda_(self) -> float | pd.Series:
+        """The chosen λ or its posterior median; NaN where a model has no single λ; a Series for several penalties."""
+        return smoothing.lambdas(self._fitted)
+
+    @property
+    def edf_(self) -> float:
+        """The effective degrees of freedom, with the intercept."""
+        return self._fitted.posterior.edf
+
+    @property
+    def noise_sd_(self) -> float:
+        """σ, for a row of weight 1. NaN for counts and classes."""
+        return self._fitted.noise_sd
+
+    @property
+    def fixed_effects_(self) -> pd.DataFrame:
+        """The intercept and the covariates' effects, with 95% intervals."""
+        return effects.fixed_effects(self._fitted)
+
+    @property
+    def group_effects_(self) -> pd.DataFrame:
+        """Each level's random intercept, with its 95% interval."""
+        return effects.group_effects(self._fitted)
+
+    @property
+    def variance_components_(self) -> pd.DataFrame:
+        """σ/√λ and λ for each penalty, and the residual σ, with 95% intervals."""
+        return smoothing.variance_components(self._fitted)
+
+    @property
+    def row_weights_(self) -> pd.Series:
+        """How far the Student-t family trusts each training outcome: about 1, or near 0 for a gross error."""
+        return effects.row_weights(self._fitted)
+
+    def summary(self) -> summary.Summary:
+        """The model, its priors, the engine and the estimates: a string that notebooks show as HTML."""
+        return summary.summarize(self._fitted)
+
+    def coefficient(self, term: str | None = None, prob: float = 0.95, resolution: float | None = None) -> xr.Dataset:
+        """ω over t: `mean`, `sd`, the pointwise band `lower` to `upper`, and `simultaneous_lower` to `_upper`.
+
+        With a `resolution`, these describe ω averaged over that width of t around each point, which the data determine
+        far better. The average stops at the grid's ends and at cut-outs.
+        """
+        return omega.coefficient(self._fitted, term, prob, resolution)
+
+    def effect(self, start: float, stop: float, term: str | None = None, prob: float = 0.95) -> pd.Series:
+        """∫ω from `start` to `stop`: the change in the predictor when a curve rises by 1 over that region."""
+        return omega.effect(self._fitted, start, stop, term, prob)
+
+    def regions(self, term: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+        """Where the effect lies: with probability `prob`, ∫ω from `start` to `stop` has its `sign` in every row.
+
+        `effect`, `lower` and `upper` describe that integral, and `probability` is that of the row's own sign.
+        """
+        dispersion = self._fitted.dispersion
+        if dispersion and dispersion.excessive:
+            warn(dispersion.warning)
+        return regions.regions(self._fitted, term, prob)
+
+    def frequentist(self, term: str | None = None) -> xr.Dataset:
+        """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out."""
+        return frequentist.frequentist(self._fitted, term)
+
+    def criteria(self, term: str | None = None) -> pd.DataFrame:
+        """Over λ: `edf`, the criteria `REML`, `GCV`, `MISE` and `LOO`, and the `posterior` density of log λ."""
+        return smoothing.criteria(self._fitted, term)
+
+    def shrinkage(self, term: str | None = None) -> xr.Dataset:
+        """The `singular_value` d and shrinkage `factor` d²/(d² + λ) of each direction, and ω's `path` over λ."""
+        return smoothing.shrinkage(self._fitted, term)
+
+    def loo(self, groups: Any = None) -> "Elpd":
+        """Held-out scores for `az.compare`. Any choice that looked at y is made again without the held-out rows.
+
+        `groups` is a column's name or labels. By default a `Group` is held out at a time, or else a distinct curve.
+        """
+        from bayesfda.assessment import elpd  # ArviZ is slow to import
+
+        return elpd.from_held_out(self._fitted, held_out.held_out(self._fitted, units_of(self._fitted, groups)))
+
+    def validate(
+        self, X: Any = None, y: Any = None, groups: Any = None, *, exposure: Any = None
+    ) -> validation.Validation:
+        """RMSE, bias, SEP, slope, RPD, coverage and each row's prediction: on X and y, or else held out as in `loo`."""
+        if X is None and y is None and exposure is None:
+            return validation.cross_validate(self._fitted, groups)
+        if X is None or y is None or groups is not None:
+            raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
+        return validation.Validation.of(validation.Scored.of_test_set(self._fitted, X, y, exposure))
+
+    def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series:
+        """Whether a curve `matters`, by the `probability` that it has an effect; and its held-out `elpd_gain`."""
+        from bayesfda.assessment import relevance
+
+        return relevance.relevance(self._fitted, term, groups)
+
+    def outliers(self, X: Any, term: str | None = None) -> pd.DataFrame:
+        """Each row's `leverage` and `spectral_residual`, and whether it lies `outside` the calibration set.
+
+        With several curves and no `term`, each figure is the largest over the curves.
+        """
+        return outliers.outliers(self._fitted, Table.of(X), term)
+
+    def to_arviz(self) -> xr.DataTree:
+        """The posterior, log prior, log likelihood, posterior predictive and observed data, drawn now."""
+        return arviz_tree.to_tree(self._fitted)
+
+    def to_pymc(self, rung: str | Mapping[str, str] | None = None) -> Any:
+        """The model as a `pm.Model` with named dimensions, to read, extend and sample.
+
+        `Averaged` is given at one rung, since NUTS cannot move between them: the most probable, or the one that
+        `rung` names (by curve, if there are several).
+        """
+        from bayesfda.export import pymc_model  # PyMC is slow to import
+
+        return pymc_model.build(self._fitted, rung)
+
+
+def compare(fits: Mapping[str, FittedEstimator], groups: Any = None, test: Sequence[Any] | None = None) -> pd.DataFrame:
+    """Rank fits by held-out log density: `az.compare`'s table, with `loo_rmse` (or `test_rmse`) and `edf`.
+
+    Args:
+        fits: Fitted estimators by name, all on the same rows and outcome.
+        groups: What to hold out together, as in `loo`. By default, a `Group` of any fit, or else distinct curves.
+        test: `(X, y)` or `(X, y, exposure)`, to score on these rows instead of cross-validating.
+    """
+    from bayesfda.assessment import comparison
+
+    if test is None:
+        return comparison.cross_validated(_records(fits), groups)
+    if groups is not None:
+        raise ValueError("groups does not apply to a test set.")
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3):
+        raise ValueError("test must be (X, y), or (X, y, exposure) for counts.")
+    return comparison.on_test_set(_records(fits), *test)
+
+
+def compare_coefficients(
+    fits: Mapping[str, FittedEstimator], term: str | None = None, prob: float = 0.95
+) -> xr.Dataset:
+    """Each fit's `coefficient()` and `frequentist()`, over (model, t)."""
+    return frequentist.side_by_side(_records(fits), term, prob)
+
+
+def _records(fits: Mapping[str, FittedEstimator]) -> dict[str, Fit]:
+    if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, FittedEstimator) for fit in fits.values()):
+        raise TypeError("Give a dict of fitted estimators by name, such as {'ridge': a, 'fpls': b}.")
+    return {name: fit._fitted for name, fit in fits.items()}

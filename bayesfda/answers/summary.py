@@ -1,0 +1,214 @@
+"""The model, its priors, the engine and the estimates, as text or HTML."""
+
+import textwrap
+from collections.abc import Iterator
+from html import escape
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.assessment.outliers import outlying_rows
+from bayesfda.families import Bernoulli
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT
+from bayesfda.inference.posterior import CHAINS
+from bayesfda.inputs.replicates import Replicates
+from bayesfda.messages import counted, listing
+from bayesfda.results import effects, smoothing
+from bayesfda.results.prior import hierarchy_of
+from bayesfda.results.regions import regions_by_term
+
+SHOWN_RUNGS = 6
+WIDTH = 100
+
+
+class Summary(str):
+    """Text that shows as itself in a terminal, and as tables in a notebook."""
+
+    _html: str
+
+    @classmethod
+    def of(cls, facts: list[tuple[str, str]], tables: dict[str, pd.DataFrame]) -> Self:
+        number, indent = "{:.4g}".format, max(len(label) for label, _ in facts) + 2
+        lines = [
+            textwrap.fill(text, WIDTH, initial_indent=label.ljust(indent), subsequent_indent=" " * indent)
+            for label, text in facts
+        ]
+        lines += [f"\n{title}\n{table.to_string(float_format=number, na_rep='')}" for title, table in tables.items()]
+        summary = cls("\n".join(lines))
+        cells = "".join(
+            f'<tr><th>{escape(label)}</th><td style="text-align: left">{escape(text)}</td></tr>'
+            for label, text in facts
+        )
+        summary._html = f'<table class="facts">{cells}</table>' + "".join(
+            f"<h4>{escape(title)}</h4>{table.to_html(float_format=number, na_rep='', border=0)}"
+            for title, table in tables.items()
+        )
+        return summary
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
+def summarize(fit: Fit) -> Summary:
+    found = regions_by_term(fit)
+    tables = {
+        "Regions, all of whose signs are right with probability 95%": _region_table(found),
+        "Effects, with 95% intervals": effects.fixed_effects(fit),
+        "Variance components, with 95% intervals": smoothing.variance_components(fit)
+        .dropna(how="all")
+        .dropna(axis=1, how="all"),
+    }
+    for index, penalty in enumerate(fit.solution.form.penalties):
+        if len(penalty.blocks) > 1:
+            rungs = pd.DataFrame(
+                {
+                    "prior": [rung.weight for rung in penalty.prior.rungs],
+                    "posterior": fit.posterior.rung_weights(index),
+                },
+                index=pd.Index([rung.name for rung in penalty.prior.rungs], name="rung"),
+            )
+            shown = rungs.query("posterior >= 0.001").nlargest(SHOWN_RUNGS, "posterior")
+            tables[f"Most probable rungs of {penalty.name!r}"] = shown
+    facts = [*_model(fit), *_priors(fit), *_estimates(fit)]
+    if fit.design.curves and found.empty:
+        facts.append(("Regions", "none: no stretch of ω has a sure sign"))
+    facts += [("Note", note) for note in notes(fit)]
+    return Summary.of(facts, {title: table.rename_axis(None) for title, table in tables.items() if not table.empty})
+
+
+def _region_table(regions: pd.DataFrame) -> pd.DataFrame:
+    """Positions are written out, since four digits would not do for a wavelength."""
+    labels = [f"{region.term}: {region.start:g} to {region.stop:g}" for region in regions.itertuples()]
+    return regions.drop(columns=["term", "start", "stop"]).set_axis(labels)
+
+
+def notes(fit: Fit) -> list[str]:
+    found = [
+        note if len(fit.design.curves) == 1 else f"{term.name}: {note}"
+        for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True)
+        for note in prior.notes
+    ]
+    if fit.solution.used_outcome and fit.family.has_sigma:
+        found.append(
+            "The components were chosen with y, so prediction intervals are scaled to refitted held-out errors."
+        )
+    if fit.family.scale_mixture and len(low := (weights := effects.row_weights(fit))[weights < effects.OUTLYING]):
+        found.append(
+            f"The fit all but ignores the outcomes of rows {listing(low.sort_values().index, 20)}: see row_weights_."
+        )
+    if len(outlying := outlying_rows(fit).unique()):
+        found.append(
+            f"The curves of rows {listing(outlying, 20)} are unlike the others: see outliers(). They are fitted."
+        )
+    if fit.observed.weighted and fit.family.frequency_weights:
+        found.append("Weights are frequencies: a row of weight 2 counts twice.")
+    elif fit.observed.weighted:
+        found.append("Weights are precisions. σ is for weight 1; a new row is predicted with a typical row's noise.")
+    return found + smoothing.limit_notices(fit)
+
+
+def _model(fit: Fit) -> Iterator[tuple[str, str]]:
+    observed, layout = fit.observed, fit.layout
+    size = len(observed.outcome)
+    n_samples = observed.replicates.n_samples if observed.replicates else size
+    exceptions = {
+        "left out with no outcome": observed.n_missing,
+        "left out with zero weight": len(observed.given_index) - size - observed.n_missing,
+        "merged as copies of other rows": n_samples - fit.solution.form.n_rows,
+    }
+    remarks = [f"{count:,} {what}" for what, count in exceptions.items() if count]
+    if isinstance(fit.family, Bernoulli):
+        remarks.insert(
+            0, f"the log odds of {listing(fit.family.classes[1:])} against {listing(fit.family.classes[:1])}"
+        )
+    yield "Outcome", "; ".join([f"{observed.name} ({fit.family.name}), {counted(size, 'row')}", *remarks])
+    if observed.replicates:
+        yield "Replicates", _replicates(observed.replicates)
+    for reader, term in zip(layout.curves, fit.design.curves, strict=True):
+        grid = reader.grid
+        stretches = (grid.points[grid.segments == segment] for segment in range(grid.segments.max() + 1))
+        extent = listing(f"{points.min():g} to {points.max():g}" for points in stretches).replace("'", "")
+        steps = (["missing points imputed"] if reader.imputes else []) + list(reader.step_names)
+        described = f"{term.model!r} on {counted(len(grid), 'point')}, t = {extent} ({layout.quadrature} weights)"
+        yield f"Curve {term.name}" if len(layout.curves) > 1 else "Curve", "; ".join([described, *steps])
+    if layout.unused:
+        yield "Unused columns", listing(layout.unused, 20)
+
+
+def _replicates(replicates: Replicates) -> str:
+    scans = np.bincount(replicates.codes)
+    repeated = scans[scans > 1]
+    each = f"{repeated.min()}" + (f" to {repeated.max()}" if np.ptp(repeated) else "")
+    which = "each" if len(repeated) == len(scans) else f"{len(repeated):,} of them"
+    sources = " and ".join(replicates.sources)
+    text = (
+        f"{counted(len(scans), 'sample')}, {which} scanned {each} times, as found by {sources}. "
+        "A sample counts once, and is held out whole."
+    )
+    for name in replicates.absorbed_groups:
+        text += f" Group({name!r}) has one outcome a level, so its effect is part of the noise."
+    return text
+
+
+def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
+    hierarchy, chosen = hierarchy_of(fit), fit.settings.smoothing
+    for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True):
+        yield (
+            f"Prior on {term.name}",
+            prior.description + (", with σ = 1" if not fit.family.has_sigma and prior.rungs else ""),
+        )
+    bound = f"N(0, {LARGEST_EFFECT}²) on the RMS of each direction of the linear predictor, the terms' own included"
+    yield "Prior on effects", bound if not fit.family.has_sigma else "flat"
+    for name, table in hierarchy.parameters.items():
+        meaning = ", on the linear predictor of the average training row" if name == "intercept" and table.own else ""
+        yield f"Prior on {_symbol(fit, name)}", table.description + meaning
+    penalties = hierarchy.form.penalties
+    free = {
+        each.name: tables[0]
+        for each, tables in zip(penalties, hierarchy.log_lambdas, strict=True)
+        if not tables[0].fixed
+    }
+    for description in dict.fromkeys(table.description for table in free.values()):
+        names = [name for name, table in free.items() if table.description == description]
+        owners = "" if len(names) == len(penalties) else f"for {listing(names)}, "
+        yield "Prior on λ", f"{owners}{description}, and integrated out{" (smoothing='bayes')" * chosen.is_integrated}"
+    if len(free) < len(penalties):
+        approximate = "" if fit.family.conjugate else ", on the Gaussian approximation"
+        yield "Choice of λ", f"by {chosen.criterion.upper()}{approximate}" if chosen.criterion else "given"
+
+
+def _symbol(fit: Fit, name: str) -> str:
+    symbols = {"sigma": "σ"} | {parameter.name: parameter.symbol for parameter in fit.family.parameters}
+    return symbols.get(name) or name
+
+
+def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
+    posterior, parts, shape = fit.posterior, fit.solution.gaussian.parts, {}
+    if isinstance(posterior, Sampled):
+        engine = "pymc" if posterior.statistics else "gibbs"  # only NUTS has statistics of its own
+        yield "Engine", f"{engine}: {counted(fit.settings.draws, 'draw')} in {CHAINS} chains, from {posterior.method}"
+        verdict = "passed" if posterior.convergence.passed else "FAILED"
+        yield "Convergence", f"{verdict} on {posterior.convergence.watched}: {posterior.convergence}"
+        if fit.dispersion:
+            yield "Dispersion", fit.dispersion.warning if fit.dispersion.excessive else f"passed: {fit.dispersion}"
+        for name in (parameter.name for parameter in fit.family.parameters):
+            shape[_symbol(fit, name)] = float(np.median(posterior.chains.parameters[name]))
+    else:
+        sampled = f", importance-sampled over λ (effective size {parts.effective_size:.0f})"
+        yield (
+            "Engine",
+            f"exact: a mixture of {counted(len(parts), 'part')}{sampled if np.isfinite(parts.effective_size) else ''}",
+        )
+    strength = smoothing.lambdas(fit)
+    figures = {
+        "edf": fit.posterior.edf,
+        "σ": fit.noise_sd,
+        "λ": strength if isinstance(strength, float) else np.nan,
+    } | shape
+    yield "Estimates", ", ".join(f"{name} = {value:.4g}" for name, value in figures.items() if not np.isnan(value))

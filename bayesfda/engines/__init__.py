@@ -1,1 +1,0 @@
-"""Engines solve the mixed form: in closed form where it is conjugate, and by sampling otherwise."""

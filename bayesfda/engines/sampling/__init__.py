@@ -1,1 +1,0 @@
-"""The sampling engine: NUTS in whitened coordinates, and a Gibbs sampler for sparse priors."""

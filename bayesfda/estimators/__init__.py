@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, which are thin layers over a `Fit`."""

@@ -1,0 +1,149 @@
+"""What the estimators share: they store the options, fit, and predict."""
+
+import secrets
+from collections.abc import Sequence
+from copy import copy
+from numbers import Integral
+from os import PathLike
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.arrays import Array
+from bayesfda.families import Family
+from bayesfda.fitting.learning import learn
+from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.solving import Settings
+from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
+from bayesfda.inputs.table import Table
+from bayesfda.inputs.terms import Curve, Group, term_name
+from bayesfda.models.averaged import Averaged
+from bayesfda.models.base import Model
+from bayesfda.models.smoothing import Smoothing
+from bayesfda.results import prediction
+
+
+class _Scorable(NamedTuple):
+    outcome: Array
+    expected: Array
+    weights: Array | None
+
+
+class FunctionalEstimator(FittedEstimator):
+    """What the regressor and the classifier share."""
+
+    model: Model | None
+    terms: Sequence[Curve | Group | str] | None
+    grid: Any
+    quadrature: str
+    smoothing: str | float
+    priors: dict[str, Any] | None
+    engine: str
+    draws: int
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        terms = self.terms if isinstance(self.terms, list | tuple) else ()
+        tags.input_tags.allow_nan = any(isinstance(term, Curve) and term.missing == "impute" for term in terms)
+        return tags
+
+    def predict_interval(
+        self, X: Any, prob: float = 0.95, kind: str = "outcome", *, exposure: Any = None, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """`mean`, `lower` and `upper` on X's index, for a new `"outcome"` or for its `"mean"`.
+
+        The interval is equal-tailed. Without `sample_weight`, a new row has the noise of a typical training row.
+        """
+        return prediction.intervals(self._fitted, Table.of(X), prob, kind, exposure, sample_weight)
+
+    def predict_draws(self, X: Any, *, exposure: Any = None, sample_weight: Any = None) -> xr.DataArray:
+        """Outcomes drawn from the posterior predictive, over (chain, draw, obs)."""
+        return prediction.predictive_draws(self._new(X, exposure, sample_weight))
+
+    def prior_predictive(
+        self, X: Any, *, intercept: float | None = None, noise_sd: float | None = None, exposure: Any = None
+    ) -> xr.DataArray:
+        """Outcomes drawn from the prior, over (chain, draw, obs).
+
+        What has a flat prior cannot be drawn, so it is held fixed. The scale is the SD of y, which each draw divides
+        between the terms and the noise; or else σ, if `noise_sd` is given. The linear predictor of the average
+        training row is `intercept` (by default as fitted), and other flat coefficients are zero. Where `priors` gives
+        σ or the intercept a prior, it is drawn from that unless a value is given here.
+        """
+        return prediction.prior_draws(self._new(X, exposure), intercept, noise_sd)
+
+    def plot(
+        self,
+        term: str | None = None,
+        prob: float = 0.95,
+        ax: Any = None,
+        *,
+        resolution: float | None = None,
+        simultaneous: bool = False,
+    ) -> Any:
+        """Draw ω(t) with its pointwise band and its regions, as `bayesfda.plot_coefficient` does. Returns the axes."""
+        from bayesfda.presentation import plots
+
+        return plots.plot_coefficient(self, term, prob, ax, resolution=resolution, simultaneous=simultaneous)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit as netCDF, without the training curves. `bayesfda.load` opens it."""
+        from bayesfda.estimators import saving
+
+        saving.save(self, path)
+
+    def _new(self, X: Any, exposure: Any = None, sample_weight: Any = None) -> NewData:
+        table = Table.of(X)
+        prediction.check_size(self._fitted, len(table))
+        return NewData.read(self._fitted, table, exposure, sample_weight)
+
+    def _scorable(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> "_Scorable":
+        """The rows that have an outcome, as in `fit`."""
+        table = Table.of(X)
+        outcome = self._fitted.family.encode(y, table)
+        known = rows_with_outcomes(np.isnan(outcome), table)
+        weights = None if sample_weight is None else amounts_of(sample_weight, known, table, "sample_weight", True)
+        exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
+        table = table if len(known) == len(table) else table.take(known)
+        return _Scorable(outcome[known], NewData.answer(prediction.means, self._fitted, table, exposure), weights)
+
+    def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, replicates: Any, family: Family) -> Self:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        terms = [Curve()] if self.terms is None else self.terms
+        if not isinstance(terms, list | tuple) or not terms:
+            raise ValueError(f"terms must be a list such as [Curve(), 'age', Group('subject')], not {terms!r}.")
+        smoothing = Smoothing.parse(self.smoothing)
+        settings = Settings(family, smoothing, self.priors, self.engine, self.draws, _seed(self.random_state))
+        options = {"terms": terms, "models": self._models(terms), "grid": self.grid, "quadrature": self.quadrature}
+        self._fit = learn(table, y, sample_weight, exposure, replicates, settings=settings, **options)
+        self.n_features_in_ = table.width
+        self.__dict__.pop("feature_names_in_", None)
+        if table.labels is not None and table.labels.inferred_type == "string":
+            self.feature_names_in_ = table.labels.to_numpy(object)
+        return self
+
+    def _models(self, terms: Sequence[Curve | Group | str]) -> dict[str, Model]:
+        """A copy of each curve's model, so that later changes to the options leave the fit alone."""
+        curves = [term for term in terms if isinstance(term, Curve)]
+        if self.model is not None and all(curve.model is not None for curve in curves):
+            raise ValueError(f"model={self.model!r} does not apply: no Curve is left without a model of its own.")
+        models = {}
+        for curve in curves:
+            model = next((each for each in (curve.model, self.model) if each is not None), Averaged())
+            if not isinstance(model, Model):
+                raise TypeError(f"model must be a model object, such as PSpline() with its brackets, not {model!r}.")
+            models[term_name(curve)] = copy(model)
+        return models
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbits(31)
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(np.random.default_rng(random_state).integers(2**31))

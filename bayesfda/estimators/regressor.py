@@ -1,0 +1,77 @@
+"""The scikit-learn regressor."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+
+from bayesfda.arrays import Array
+from bayesfda.estimators.base import FunctionalEstimator
+from bayesfda.families import Family, as_family
+from bayesfda.fitting.new_data import NewData
+from bayesfda.inputs.table import Table
+from bayesfda.inputs.terms import Curve, Group
+from bayesfda.models.base import Model
+from bayesfda.results import prediction
+
+
+class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
+    """Bayesian regression of a number on curves: y = α + ∫ X(t) ω(t) dt + ε.
+
+    Args:
+        model: The prior on ω, for every curve that names none. By default, `Averaged()`.
+        terms: `Curve`s, covariates' column names and `Group`s. By default there is one curve: the grid-labelled
+            columns of a DataFrame, or else every column.
+        grid: The t of each column, where the labels do not give it.
+        quadrature: `"trapezoid"` makes ω a density in t. `"sum"` is the plain Xω, under which ω equals `coef_`.
+        family: `"gaussian"`, `"lognormal"`, `"student_t"`, `"poisson"`, `"negative_binomial"` or a `Family`.
+        smoothing: `"bayes"` integrates λ out. `"reml"`, `"gcv"`, `"mise"` and `"loo"` choose it. A number gives it.
+        priors: PyMC distributions by parameter name, such as `{"sigma": pm.HalfNormal.dist(1)}`.
+        engine: `"auto"` is exact where the model is conjugate and samples otherwise; or `"exact"`, or `"pymc"`.
+        draws: How many draws to make, in total over four chains.
+        random_state: Seeds the draws. The exact engine's estimates and intervals do not depend on it.
+    """
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        *,
+        terms: Sequence[Curve | Group | str] | None = None,
+        grid: Any = None,
+        quadrature: str = "trapezoid",
+        family: str | Family = "gaussian",
+        smoothing: str | float = "bayes",
+        priors: dict[str, Any] | None = None,
+        engine: str = "auto",
+        draws: int = 4000,
+        random_state: Any = None,
+    ) -> None:
+        self.model = model
+        self.terms = terms
+        self.grid = grid
+        self.quadrature = quadrature
+        self.family = family
+        self.smoothing = smoothing
+        self.priors = priors
+        self.engine = engine
+        self.draws = draws
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, replicates: Any = None) -> Self:
+        """Fit to one outcome. Weights are precisions. Rows with no outcome are left out, with a warning.
+
+        `replicates` says which rows are scans of one sample: labels, a column's name, or `False` for none. By default
+        they are found from ids, `Group`s and the curves.
+        """
+        return self._learn(Table.of(X), y, sample_weight, exposure, replicates, as_family(self.family))
+
+    def predict(self, X: Any, *, exposure: Any = None) -> Array:
+        """The expected outcome of each row. For counts it is the posterior mean."""
+        return NewData.answer(prediction.means, self._fitted, Table.of(X), exposure)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """R². Rows with no outcome are left out, with a warning."""
+        from sklearn.metrics import r2_score
+
+        rows = self._scorable(X, y, sample_weight, exposure)
+        return float(r2_score(rows.outcome, rows.expected, sample_weight=rows.weights))

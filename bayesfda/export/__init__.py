@@ -1,0 +1,1 @@
+"""A fit as ArviZ, PyMC and netCDF have it."""

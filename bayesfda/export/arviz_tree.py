@@ -1,0 +1,131 @@
+"""A fit as the DataTree that ArviZ reads."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesfda.arrays import Array, row_blocks
+from bayesfda.assessment.held_out import widening
+from bayesfda.fitting.record import Fit
+from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.posterior import CHAINS, Draws
+from bayesfda.inputs.row_labels import observation_coords
+from bayesfda.messages import warn
+from bayesfda.results import prior
+from bayesfda.results.prediction import by_chain, check_size, posterior_draws, predictors, simulate
+
+PRIOR_DRAWS = 1000
+
+type Variables = dict[str, tuple[tuple[str, ...], Array]]
+
+
+def to_tree(fit: Fit) -> xr.DataTree:
+    if fit.training:
+        check_size(fit, len(fit.observed.outcome))
+    draws, rows = posterior_draws(fit), observation_coords(fit.observed.index)
+    prior_draws = prior.draws(fit, min(fit.settings.draws, PRIOR_DRAWS))
+    parameters, coords = _parameters(fit, draws)
+    groups: dict[str, Variables] = {
+        "posterior": parameters,
+        "prior": _parameters(fit, prior_draws.draws)[0],
+        "log_prior": {name: ((), values) for name, values in draws.log_prior.items()},
+        "sample_stats": _statistics(fit, draws),
+    }
+    if fit.training:
+        for name, variables in _pointwise(fit, draws, prior_draws.draws).items():
+            groups[name] = groups.get(name, {}) | {key: (("obs",), values) for key, values in variables.items()}
+    datasets = {name: _dataset(variables, coords | rows) for name, variables in groups.items() if variables}
+    if "prior" in datasets:
+        datasets["prior"].attrs |= prior_draws.held
+    datasets["observed_data"] = xr.Dataset({"y": ("obs", _typed(fit, fit.observed.outcome.copy()))}, rows)
+    return xr.DataTree.from_dict(datasets)
+
+
+def named(base: str, name: str, several: bool) -> str:
+    return f"{base}_{name.replace('/', '_')}" if several else base
+
+
+def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
+    design, penalties = fit.design, fit.solution.form.penalties
+    variables: Variables = {}
+    coords: dict[str, Any] = {}
+
+    for curve in design.curves:
+        omega, t = (named(base, curve.name, len(design.curves) > 1) for base in ("omega", "t"))
+        variables[omega], coords[t] = (
+            ((t,), draws.theta[:, curve.columns] @ curve.basis.to_omega.T),
+            curve.basis.grid.points,
+        )
+    variables["intercept"] = (), draws.theta[:, 0].copy()
+    if len(design.effects) > 1:
+        variables["effect"], coords["covariate"] = (
+            (("covariate",), draws.theta[:, 1 : design.fixed.stop]),
+            [*design.effects[1:]],
+        )
+    for group, reader in zip(design.groups, fit.layout.groups, strict=True):
+        level = named("level", group.name, True)
+        variables[named("effect", group.name, True)] = (level,), draws.theta[:, group.columns][:, :-1]
+        coords[level] = np.array(reader.levels)
+    for name, values in draws.parameters.items():
+        variables[name] = (), values * (np.sqrt(fit.solution.unit_noise) if name == "sigma" else 1)
+    groups = {group.name for group in design.groups}
+    for penalty, log_lambda in zip(penalties, draws.log_lambdas.T, strict=True):
+        variables[named("log_lambda", penalty.name, len(penalties) > 1)] = (), log_lambda
+        if penalty.name in groups:
+            sd = draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2)
+            variables[named("sd", penalty.name, True)] = (), sd
+    # ArviZ's diagnostics and densities fail on a constant: a λ that was chosen, or what a prior holds fixed.
+    return {name: each for name, each in variables.items() if (each[1] != each[1][0]).any()}, coords
+
+
+def _statistics(fit: Fit, draws: Draws) -> Variables:
+    """The sampler's own, and the name of each draw's rung."""
+    statistics = dict(fit.posterior.statistics) if isinstance(fit.posterior, Sampled) else {}
+    penalties = fit.solution.form.penalties
+    for penalty, rungs in zip(penalties, draws.rungs.T, strict=True):
+        if len(penalty.blocks) > 1:
+            names = np.array([rung.name for rung in penalty.prior.rungs])
+            statistics[named("rung", penalty.name, len(penalties) > 1)] = names[rungs]
+    return {name: ((), values) for name, values in statistics.items()}
+
+
+def _pointwise(fit: Fit, draws: Draws, prior_draws: Draws) -> dict[str, dict[str, Array]]:
+    """By group, the arrays that have one value for each draw and row."""
+    sample, family = fit.data("to_arviz()").sample.loaded("to_arviz()"), fit.family
+    rows, rng, factor = fit.solution.rows(sample), fit.settings.rng(stream=1), widening(fit)
+    predictor = predictors(draws, rows)
+    outcomes = np.empty_like(predictor)
+    for block in row_blocks(len(rows), len(predictor)):
+        outcomes[:, block] = simulate(fit, predictor[:, block], draws, rows.take(block), rng, factor)
+    typical_noise = fit.solution.typical_noise
+    expected = family.expected(predictor, draws.parameters.get("sigma", np.ones(1))[:, None] ** 2 * typical_noise)
+    groups = {
+        "posterior": {"predictor": predictor} | ({} if expected is predictor else {"mu": expected}),
+        "posterior_predictive": {"y": _typed(fit, outcomes)},
+        "prior_predictive": {"y": _typed(fit, simulate(fit, predictors(prior_draws, rows), prior_draws, rows, rng, 1))},
+    }
+    if fit.solution.used_outcome:
+        warn("log_likelihood is left out: the components were chosen with y, so PSIS would be wrong. Use fit.loo().")
+        return groups
+
+    powers = family.powers(sample.outcomes)
+    jacobian, log_likelihood = family.log_jacobian(fit.observed.outcome), np.empty_like(predictor)
+    for block in row_blocks(len(rows), len(predictor)):
+        parameters = family.of_rows(draws.parameters, rows.noise[block])
+        density = family.log_density(sample.outcome[block], predictor[:, block], parameters)
+        density += jacobian[block]
+        np.multiply(density, powers[block], out=log_likelihood[:, block])
+    return groups | {"log_likelihood": {"y": log_likelihood}}
+
+
+def _typed(fit: Fit, outcomes: Array) -> Array:
+    return outcomes.astype(np.int64) if fit.family.integer_valued else outcomes
+
+
+def _dataset(variables: Variables, coords: dict[str, Any]) -> xr.Dataset:
+    arrays = {name: (("chain", "draw", *dims), by_chain(values)) for name, (dims, values) in variables.items()}
+    count = max(len(values) for _, values in variables.values()) // CHAINS
+    used = {dim: coords[dim] for dims, _ in variables.values() for dim in dims}
+    chains = {"chain": np.arange(CHAINS), "draw": np.arange(count)}
+    return xr.Dataset(arrays, chains | used, {"inference_library": "bayesfda", "sample_dims": ["chain", "draw"]})

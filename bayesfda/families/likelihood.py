@@ -1,0 +1,87 @@
+"""What an engine needs of the outcomes. Nothing here assumes that the rows are independent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from bayesfda.arrays import Array
+
+type Parameters = Mapping[str, Any]  # "sigma" and the likelihood's own, by name; each broadcasts against η
+
+
+class Outcomes(NamedTuple):
+    """One entry a training row."""
+
+    values: Any
+    weights: Any
+    shares: Any  # the power on each row's likelihood: 1/r for each of r replicates
+
+
+class WorkingResponse(NamedTuple):
+    """The outcomes of a Gaussian likelihood that stands in for another, and the factor on each row's weight."""
+
+    outcome: Array
+    factor: Array
+
+
+class Augmented(NamedTuple):
+    """Latent outcomes and their precisions, in units of 1/σ²."""
+
+    outcome: Array
+    weights: Array
+
+
+class Parameter(NamedTuple):
+    """A positive parameter of a likelihood's own. Cutpoints would be given as the gaps between them.
+
+    Its prior is a table of the density of its log. By default that is N(0, 2.5²).
+    """
+
+    name: str
+    symbol: str = ""
+    log_values: Array = np.linspace(-12, 12, 241)
+    log_density: Array = -0.5 * (np.linspace(-12, 12, 241) / 2.5) ** 2
+    description: str = "LogNormal(0, 2.5)"
+
+
+@dataclass(frozen=True)
+class Likelihood(ABC):
+    name: ClassVar[str]
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+    has_sigma: ClassVar[bool] = False  # a noise SD in the units of η, which scales the priors; without one, σ is 1
+    conjugate: ClassVar[bool] = False  # it is N(η, σ²/weight), so there is a closed form
+    scale_mixture: ClassVar[bool] = False  # it is that, given a latent weight for each row
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return ["sigma"] * self.has_sigma + [parameter.name for parameter in self.parameters]
+
+    @abstractmethod
+    def log_likelihood(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> Any:
+        """Of all the rows, which run along the last axis."""
+
+    @abstractmethod
+    def log_likelihood_in_pymc(self, pm: Any, outcomes: Outcomes, predictor: Any, parameters: Parameters) -> Any:
+        """The same as a PyTensor graph."""
+
+    @abstractmethod
+    def rough_predictor(self, y: Array) -> Array:
+        """A guess at η from y alone: where fitting starts, and the outcome that components are chosen with."""
+
+    @abstractmethod
+    def working(
+        self, outcomes: Outcomes, predictor: Array, parameters: Parameters, predictor_variance: Any = 0.0
+    ) -> WorkingResponse:
+        """The Gaussian likelihood that is like this one near η."""
+
+    def augment(
+        self, outcomes: Outcomes, predictor: Array, parameters: Parameters, rng: np.random.Generator
+    ) -> Augmented:
+        """Draw latent variables, given which the likelihood of η is Gaussian times e^`remainder`."""
+        raise ValueError(f"Sparse() cannot be sampled with the {self.name} family, which has no Gaussian latent form.")
+
+    def remainder(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> float:
+        return 0.0

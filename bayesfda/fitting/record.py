@@ -1,0 +1,117 @@
+"""Everything that fitting learned, as one frozen record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.families import Family
+from bayesfda.fitting.dispersion import Dispersion
+from bayesfda.fitting.solving import Settings, Solution
+from bayesfda.inference.exact import search
+from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.posterior import Posterior
+from bayesfda.inputs.layout import Layout
+from bayesfda.inputs.outcome import amounts_per_row
+from bayesfda.inputs.replicates import Replicates
+from bayesfda.inputs.table import Table
+from bayesfda.models.design import CurveTerm, Design
+from bayesfda.models.sample import Sample
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The rows that were fitted."""
+
+    outcome: Array
+    name: str
+    index: pd.Index
+    given_index: pd.Index  # of every row given, the left-out ones too
+    kept: Array
+    n_missing: int
+    units: Array  # rows that are held out together by default
+    group: str | None  # the term that defines them
+    weighted: bool
+    exposed: bool
+    noun: str = "distinct curve"  # what they are called where no term defines them
+    replicates: Replicates | None = None
+    frequencies: Array | None = None  # how many times each row counts, for weighted counts and classes
+
+
+@dataclass(frozen=True)
+class Training:
+    """The data that refits need. A saved model does not carry it."""
+
+    sample: Sample
+    curves: tuple[Array, ...]  # preprocessed; an evenly spaced subset of a large set
+    observed: tuple[Array | None, ...]  # the same rows before imputation, for curves that had gaps
+    other_columns: pd.DataFrame | None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    layout: Layout
+    design: Design
+    settings: Settings
+    solution: Solution
+    observed: Observed
+    training: Training | None
+    memory: dict[str, Any] = field(default_factory=dict)  # results made on demand
+    dispersion: Dispersion | None = None  # of Poisson counts
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.solution.posterior
+
+    @property
+    def family(self) -> Family:
+        return self.settings.family
+
+    @property
+    def noise_sd(self) -> float:
+        """Of a row of weight 1."""
+        return self.posterior.noise_sd * float(np.sqrt(self.solution.unit_noise))
+
+    @property
+    def level_noise(self) -> dict[str, float]:
+        """The variance of each group's effects, in units of σ²."""
+        if not self.design.groups:
+            return {}
+        variances = np.exp(-self.posterior.log_lambda_quantiles(np.array([0.5]))[0, -len(self.design.groups) :])
+        return {group.name: variance for group, variance in zip(self.design.groups, variances, strict=True)}
+
+    @property
+    def plug_in(self) -> Parts:
+        """The fit's own λ; or, where it was integrated out, the REML λ of the most probable rung."""
+        if self.settings.smoothing.is_integrated:
+            return self.reml_point
+        parts = self.solution.gaussian.parts
+        return parts.take(np.array([parts.weights.argmax()]))
+
+    @property
+    def reml_point(self) -> Parts:
+        return self.solution.reml or self.remembered("reml", lambda: search.reml_point(self.solution.form))
+
+    def curve(self, term: str | None) -> CurveTerm:
+        return self.design.curves[self.layout.curve_index(term)]
+
+    def data(self, purpose: str) -> Training:
+        if self.training is None:
+            raise ValueError(f"{purpose} needs the training data, which a saved model does not carry. Fit it again.")
+        return self.training
+
+    def remembered[Result](self, key: str, make: Callable[[], Result]) -> Result:
+        if key not in self.memory:
+            self.memory[key] = make()
+        return self.memory[key]
+
+
+def log_exposure(exposure: Any, table: Table, family: Family) -> Array:
+    if exposure is None:
+        return np.zeros(len(table))
+    if not family.takes_exposure:
+        raise ValueError(f"exposure does not apply to the {family.name} family; it is for counts.")
+    return np.log(amounts_per_row(exposure, table, "exposure"))

@@ -1,0 +1,1 @@
+"""From a design and a sample to a posterior, on plain arrays."""

@@ -1,0 +1,118 @@
+"""Marginals that are known through posterior draws. Arrays have shape (draws, rows)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayesfda.arrays import Array
+from bayesfda.families import Family, Gaussian
+from bayesfda.families.likelihood import Parameters
+
+TOLERANCE = 1e-5  # on the probability below a quantile
+
+
+@dataclass(frozen=True)
+class Empirical:
+    """The draws themselves."""
+
+    values: Array
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.values.mean(axis=0)
+
+    @cached_property
+    def sd(self) -> Array:
+        return self.values.std(axis=0)
+
+    def quantile(self, probability: float) -> Array:
+        return np.quantile(self.values, probability, axis=0)
+
+    def cdf(self, values: Array) -> Array:
+        return np.mean(self.values <= values, axis=0)
+
+    def log_density(self, values: Array) -> Array:
+        """Of the normal with these moments."""
+        return Gaussian().log_density(values, self.mean, {"sigma": self.sd})
+
+    def widened(self, factor: Array | float) -> Self:
+        return replace(self, values=self.mean + factor * (self.values - self.mean))
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """The family's distribution, averaged over weighted draws. No outcome is simulated, so it adds no noise."""
+
+    family: Family
+    predictor: Array
+    parameters: Parameters
+    log_weights: Array  # (draws, 1) or (draws, rows), normalized
+
+    @cached_property
+    def mean(self) -> Array:
+        return self._average(self._means)
+
+    @property
+    def _means(self) -> Array:
+        return self.predictor if self.family.is_linear else self.family.expected(self.predictor, 0.0)
+
+    @cached_property
+    def sd(self) -> Array:
+        """That of the normal with the same central 68%, since a Student-t may have no variance."""
+        return (self.quantile(0.8413) - self.quantile(0.1587)) / 2
+
+    def widened(self, factor: Array | float) -> Self:
+        parameters = {**self.parameters, "sigma": factor * self.parameters["sigma"]}
+        return replace(self, predictor=self.mean + factor * (self.predictor - self.mean), parameters=parameters)
+
+    def log_density(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            logs = self.family.log_density(values, self.predictor, self.parameters)
+        return special.logsumexp(logs + self.log_weights, axis=0)
+
+    def cdf(self, values: Array) -> Array:
+        """For counts and classes it is taken halfway up the step, so that it averages ½."""
+        return self._at_most(values) - (np.exp(self.log_density(values)) / 2 if self.family.integer_valued else 0)
+
+    def quantile(self, probability: float) -> Array:
+        return self._count(probability) if self.family.integer_valued else self._newton(probability)
+
+    def _newton(self, probability: float) -> Array:
+        """Each row stops by itself, so that its answer does not depend on the other rows."""
+        spread = self.family.spread(self.predictor, self.parameters)
+        width = np.sqrt(self._average((self._means - self.mean) ** 2 + spread**2))
+        guess = self.mean + special.ndtri(probability) * width
+        low, high = np.full((2, len(guess)), [[-np.inf], [np.inf]])
+        for _ in range(100):
+            excess = self._at_most(guess) - probability
+            if (done := np.abs(excess) < TOLERANCE * min(probability, 1 - probability) * 10).all():
+                break
+            low, high = np.where(excess < 0, guess, low), np.where(excess < 0, high, guess)
+            reach = width + np.abs(guess - self.mean)
+            newton = guess - (excess / np.maximum(np.exp(self.log_density(guess)), 1e-200)).clip(-reach, reach)
+            guess = np.where(done, guess, np.where((low < newton) & (newton < high), newton, (low + high) / 2))
+        return guess
+
+    def _count(self, probability: float) -> Array:
+        """The least count with this much probability at or below it: doubled until passed, and then bisected."""
+        low, high = np.full(len(self.mean), -1.0), np.ceil(np.median(self.family.expected(self.predictor, 0), axis=0))
+        while (short := self._at_most(high) < probability).any():
+            low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
+        while (high - low > np.maximum(1, 1e-9 * high)).any():
+            middle = np.ceil((low + high) / 2)
+            short = self._at_most(middle) < probability
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return np.abs(high)  # the ceiling of −½ is −0
+
+    def _at_most(self, values: Array) -> Array:
+        return self._average(self.family.cdf(values, self.predictor, self.parameters))
+
+    def _average(self, values: Array) -> Array:
+        return np.einsum("ij,ij->j", *np.broadcast_arrays(values, self._weights))
+
+    @cached_property
+    def _weights(self) -> Array:
+        return np.exp(self.log_weights)

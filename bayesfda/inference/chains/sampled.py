@@ -1,0 +1,107 @@
+"""A posterior known through Markov chains."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesfda.arrays import Array, Matrix, row_blocks
+from bayesfda.families.likelihood import Outcomes
+from bayesfda.inference.chains.convergence import Convergence
+from bayesfda.inference.chains.empirical import Empirical, Predictive
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.posterior import Draws, Rows, Scores
+from bayesfda.inputs import partitions
+from bayesfda.models.sample import Sample
+
+MOST_PARETO_K = 0.7
+LEAST_DRAWS = 100  # with fewer, the tail of the importance ratios cannot be fitted
+
+
+@dataclass(frozen=True)
+class Sampled:
+    hierarchy: Hierarchy
+    chains: Draws  # one chain after another
+    statistics: dict[str, Array]  # the sampler's own, for each draw
+    convergence: Convergence
+    edf: float
+    method: str
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.chains.theta.mean(axis=0)
+
+    @property
+    def noise_sd(self) -> float:
+        """√(E σ² · (m − 2)/m), which for a conjugate model is the exact engine's √(R/m)."""
+        sigma = self.chains.parameters.get("sigma")
+        return np.nan if sigma is None else float(np.sqrt(np.mean(sigma**2) * (1 - 2 / self.hierarchy.form.dof)))
+
+    @property
+    def block_width(self) -> int:
+        return len(self.chains.theta)
+
+    def linear(self, rows: Matrix, extra_variance: Array | float = 0.0) -> Empirical:
+        values = self.chains.theta @ rows.T
+        if np.any(extra_variance):  # every row gets the same noise, so that it is predicted alike alone and in a batch
+            values = values + np.sqrt(extra_variance) * np.random.default_rng(0).standard_normal((len(values), 1))
+        return Empirical(values)
+
+    def predictive(self, rows: Rows, log_weights: Array | None = None) -> Predictive:
+        family, predictor = self.hierarchy.family, self.linear(rows.features, rows.input_variance).values + rows.offset
+        log_weights = np.full((len(predictor), 1), -np.log(len(predictor))) if log_weights is None else log_weights
+        return Predictive(family, predictor, family.of_rows(self.chains.parameters, rows.noise), log_weights)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """The chains as they are, if that is the count. Otherwise draws picked from them at random."""
+        size = self.block_width
+        return self.chains.take(np.arange(size) if count == size else rng.choice(size, count, replace=count > size))
+
+    def scale_draws(self) -> tuple[Array | None, Array]:
+        return self.chains.parameters.get("sigma"), self.chains.log_lambdas
+
+    def log_lambda_quantiles(self, probabilities: Array) -> Array:
+        return np.quantile(self.chains.log_lambdas, probabilities, axis=0)
+
+    def rung_weights(self, index: int) -> Array:
+        rungs = self.chains.rungs[:, index]
+        return np.bincount(rungs, minlength=len(self.hierarchy.rung_weights[index])) / len(rungs)
+
+    def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
+        """Pareto-smoothed importance sampling over whole units. A high Pareto k, or split copies, leave NaN."""
+        from arviz_stats.base import array_stats
+
+        family, scores, size = self.hierarchy.family, Scores.blank(len(sample)), self.block_width
+        if size < LEAST_DRAWS:
+            return scores
+        sample = sample.loaded("Sampling")
+        places = sample.merged()[1]
+        split = np.isin(units, units[partitions.split_by(places, units)])
+        weights = np.bincount(places, sample.weights)[places]
+        shares = sample.shares / np.bincount(places)[places]
+        parameters = family.of_rows(self.chains.parameters, np.ones(1))
+        distinct = np.unique(units[~split])
+        for block in row_blocks(len(distinct), size * len(sample) // max(len(distinct), 1), at_least=1):
+            rows = np.flatnonzero(np.isin(units, distinct[block]))
+            held, member = sample.take(rows), np.searchsorted(distinct[block], units[rows])
+            predictor = self.chains.theta @ held.features.T + held.offset
+            outcomes = Outcomes(held.outcome, weights[rows], shares[rows])
+            densities = family.log_density(held.outcome, predictor, family.weighted(outcomes, parameters))
+            terms = densities * family.powers(outcomes)
+            with np.errstate(all="ignore"):
+                log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
+            log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
+            new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)))
+            # A row's leverage is about its true k, which the draws understate when it is near 1.
+            np.maximum.at(pareto_k, member, self._leverage(outcomes, predictor))
+            trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
+            predicted = self.predictive(new.take(trusted), log_weights[member[trusted]].T)
+            scores.fill(rows[trusted], predicted, held.outcome[trusted])
+        return scores
+
+    def _leverage(self, outcomes: Outcomes, predictor: Array) -> Array:
+        """The posterior variance of each row's η, times the precision that the row itself gives it."""
+        parameters = {name: values.mean() for name, values in self.chains.parameters.items()}
+        factor = self.hierarchy.family.working(outcomes, predictor.mean(axis=0), parameters).factor
+        return predictor.var(axis=0) * factor * outcomes.weights / parameters.get("sigma", 1.0) ** 2

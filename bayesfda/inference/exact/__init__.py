@@ -1,0 +1,1 @@
+"""The closed-form posterior of a conjugate model."""

@@ -1,0 +1,91 @@
+"""Criteria for λ, each to be minimized. A new one is a function and an entry in CRITERIA."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesfda.arrays import Array, row_blocks, squared_norms
+from bayesfda.inference.exact.conditional import Conditional, Parts
+from bayesfda.inference.form.mixed_form import MixedForm
+from bayesfda.inference.form.projection import Projection
+from bayesfda.models.design import CurveTerm, Design
+from bayesfda.models.sample import Sample, weighted_means
+
+
+@dataclass(frozen=True)
+class LambdaChoice:
+    """Which λ should one penalty have, with the others held at the REML `pilot`?"""
+
+    form: MixedForm
+    design: Design
+    sample: Sample
+    pilot: Parts
+    index: int
+
+    @cached_property
+    def coefficients(self) -> Projection:
+        """The term's ω, weighted so that a sum of squares is ∫ω²; or its group effects."""
+        name = self.form.penalties[self.index].name
+        term = next(term for term in self.design.terms if term.name == name)
+        if isinstance(term, CurveTerm):
+            rows = sparse.diags_array(np.sqrt(term.basis.widths)) @ self.design.omega_rows(term)
+        else:
+            rows = self.design.embedded(term.columns, sparse.eye_array(term.n_levels, term.n_levels + 1, format="csr"))
+        return Projection(self.form, rows)
+
+    @cached_property
+    def distinct_rows(self) -> tuple[Projection, Array]:
+        """Weighted features and outcomes, with equal curves and replicates averaged so that they leave together."""
+        sample = self.sample.loaded("The LOO criterion")
+        places = pd.factorize(sample.identity)[0]
+        root_weights = np.sqrt(np.bincount(places, sample.shared_weights))
+        features = weighted_means(sample.features, places, sample.shared_weights) * root_weights[:, None]
+        outcome = weighted_means(sample.outcome, places, sample.shared_weights) * root_weights
+        return Projection(self.form, features, training=True), outcome
+
+
+def reml(at: Conditional, choice: LambdaChoice) -> Array:
+    """−2 log p(y | λ), up to a constant."""
+    return -2 * at.log_evidence
+
+
+def gcv(at: Conditional, choice: LambdaChoice) -> Array:
+    """n ‖y − ŷ‖² / (n − edf)²."""
+    return choice.form.n_rows * at.squared_error / at.residual_dof**2
+
+
+def mise(at: Conditional, choice: LambdaChoice) -> Array:
+    """‖E ω̂ − ω‖² + tr var(ω̂), with the REML pilot standing in for ω and σ²."""
+    pilot = choice.pilot.solve(choice.form)
+    noise_variance = 1.0 if choice.form.known_scale else pilot.residual[0] / choice.form.dof
+    return mean_integrated_squared_error(at, choice.coefficients, pilot.means[0], noise_variance)
+
+
+def mean_integrated_squared_error(at: Conditional, omega: Projection, truth: Array, noise_variance: float) -> Array:
+    """For a true v = Vᵀu. What ω has outside V adds an error that no λ changes."""
+    scores, _ = omega.along(at.rungs)
+    variance = np.sum(omega.flat**2) + at.sampling_variance(scores).sum(axis=0)
+    return squared_norms(at.bias(truth) @ scores.T) + noise_variance * variance
+
+
+def loo(at: Conditional, choice: LambdaChoice) -> Array:
+    """The mean of (e_i / (1 − h_ii))²."""
+    rows, outcome = choice.distinct_rows
+    scores, _ = rows.along(at.rungs)
+    outcome, room = outcome - rows.flat @ choice.form.flat_outcome, 1 - squared_norms(rows.flat)
+    total = np.zeros(len(at.means))
+    for block in row_blocks(len(outcome), len(total)):
+        errors = outcome[block, None] - scores[block] @ at.means.T
+        left = room[block, None] - at.rotated(scores[block]) ** 2 @ at.variances.T
+        informative = room[block] > 1e-9  # a row that alone determines a flat coefficient cannot be left out
+        total += np.sum((errors[informative] / np.maximum(left[informative], 1e-15)) ** 2, axis=0)
+    return total / len(outcome)
+
+
+type Criterion = Callable[[Conditional, LambdaChoice], Array]
+
+CRITERIA: dict[str, Criterion] = {"reml": reml, "gcv": gcv, "mise": mise, "loo": loo}

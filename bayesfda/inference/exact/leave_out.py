@@ -1,0 +1,164 @@
+"""Exact leave-one-out and leave-group-out for a mixture posterior, without refitting.
+
+Given a part g, with residuals e and M = I − H on the s held-out rows B, their errors M⁻¹e are Student-t with m − s
+degrees of freedom and scale matrix M⁻¹ (R − eᵀM⁻¹e)/(m − s). Without B, part g has weight ∝ w_g / p(y_B | y_−B, g).
+
+Replicate scans leave with their sample, and s then counts samples. Their differences are prior information, so
+only their mean enters p(y_B | y_−B, g).
+"""
+
+from dataclasses import astuple, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
+from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.student import StudentMixture
+from bayesfda.inference.form.mixed_form import LEAST_DOF, MixedForm
+from bayesfda.inference.form.projection import Projection
+from bayesfda.inference.posterior import Scores
+from bayesfda.inputs import partitions
+from bayesfda.models.sample import Sample
+
+MOST_WORK = 2e7  # parts × s³ for one unit; beyond it a refit is quicker
+FRINGE = 1e-8  # parts this light lie at the edge of what was integrated
+LEAST_SHARE = 0.1  # of an importance sample's effective size that must survive reweighting
+
+
+def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise: Array) -> Scores:
+    """Scores for each row. They are NaN where a unit is large, splits copied rows, or moves λ off its grid."""
+    if is_lazy(sample.features):
+        return _by_chunk(form, parts, sample, units, noise)
+    units = pd.factorize(units)[0]
+    merged, places = sample.merged()
+    first = partitions.first_rows(places)
+    merged_units = units[first]
+    sizes = np.bincount(merged_units, minlength=partitions.count(units))
+    sizes[units[partitions.split_by(places, units)]] = 0
+    counts = np.ceil(np.bincount(merged_units, merged.shares, len(sizes)) - 1e-6).astype(int)
+    order = np.argsort(merged_units, kind="stable")
+
+    scores = Scores.blank(len(merged))
+    for size in np.unique(sizes).tolist():
+        for count in np.unique(counts[sizes == size]).tolist():
+            if size == 0 or count > form.dof - LEAST_DOF + 1 or len(parts) * size**3 > MOST_WORK:
+                continue
+            alike = (sizes == size) & (counts == count)
+            members = order[alike[merged_units[order]]].reshape(-1, size)
+            for block in row_blocks(len(members), size**2 * len(parts), at_least=max(1, 512 // size**2)):
+                rows = members[block].ravel()
+                predicted, trusted = _without_units(form, parts, merged.take(rows), size, count, noise[first[rows]])
+                scores.fill(rows, predicted, merged.outcome[rows])
+                scores.log_density[members[block][~trusted]] = np.nan
+    return Scores(scores.mean[places], scores.log_density[places], scores.pit[places])
+
+
+def _by_chunk(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise: Array) -> Scores:
+    """Score each chunk where it lies. Units that cross chunks are then gathered, and scored again whole."""
+
+    def score(features: Array, held: Sample, units: Array, noise: Array) -> Array:
+        return np.array(astuple(leave_out(form, parts, replace(held, features=features), units, noise)))
+
+    bare = replace(sample, features=np.empty((len(sample), 0)))
+    scores = map_chunks(score, sample.features, lambda rows: (bare.take(rows), units[rows], noise[rows]), np.hstack)
+    chunk = pd.Series(
+        np.searchsorted([rows.stop for rows in chunk_rows(sample.features)], np.arange(len(sample)), "right")
+    )
+    crossing = np.any([chunk != chunk.groupby(codes).transform("first") for codes in (units, sample.identity)], axis=0)
+    rows = np.flatnonzero(np.isin(units, units[np.isin(sample.identity, sample.identity[crossing])]))
+    scores[:, rows] = np.nan
+    if 0 < len(rows) * sample.features.shape[1] <= MOST_IN_MEMORY:
+        scores[:, rows] = score(np.asarray(sample.features[rows]), bare.take(rows), units[rows], noise[rows])
+    return Scores(*scores)
+
+
+class _Deletion(NamedTuple):
+    """What removing each unit does to each part."""
+
+    inverse: Array  # M⁻¹
+    log_det: Array
+    errors: Array  # M⁻¹e
+    remaining: Array  # R − eᵀM⁻¹e
+    sound: Array
+
+
+def _deletion(errors: Array, left: Array, residual: Array) -> _Deletion:
+    inverse, log_det, sound = _inverted(left)
+    deleted = np.einsum("ugab,ugb->uga", inverse, errors)
+    remaining = residual - np.einsum("uga,uga->ug", deleted, errors)
+    sound &= remaining > 1e-12 * residual
+    return _Deletion(inverse, log_det, deleted, np.where(sound, remaining, residual), sound)
+
+
+def _of_sample_means(held: Sample, errors: Array, left: Array, residual: Array) -> _Deletion:
+    """The deletion of each sample's mean alone: e and M are projected onto those means."""
+    size = left.shape[-1]
+    totals = np.bincount(held.replicates, held.weights)[held.replicates]
+    roots, codes = np.sqrt(held.weights / totals).reshape(-1, size), held.replicates.reshape(-1, size)
+    onto = (roots[:, :, None] * roots[:, None] * (codes[:, :, None] == codes[:, None]))[:, None]
+    return _deletion((onto @ errors[..., None])[..., 0], onto @ left @ onto + np.eye(size) - onto, residual)
+
+
+def _without_units(
+    form: MixedForm, parts: Parts, held: Sample, size: int, count: int, noise: Array
+) -> tuple[StudentMixture, Array]:
+    """Predictions for consecutive units of `size` rows and `count` samples, and which units they can be trusted for."""
+    errors, left, residual = _residuals(form, parts, held, size)
+    whole = _deletion(errors, left, residual)
+    outcomes = whole if count == size else _of_sample_means(held, errors, left, residual)
+    sound, dof = whole.sound & outcomes.sound, form.dof - count
+    log_density = (outcomes.log_det + dof * np.log(outcomes.remaining) - form.dof * np.log(residual)) / 2
+    weights = normalized(np.where(sound, np.log(parts.weights) - log_density, -1e300))
+
+    trusted = (~sound @ parts.weights < 1e-4) & (weights @ (parts.weights < FRINGE) < 1e-3)
+    if np.isfinite(parts.effective_size):
+        trusted &= weights**2 @ (1 / parts.weights) < 1 / LEAST_SHARE
+
+    def by_row(values: Array) -> Array:
+        return values.transpose(0, 2, 1).reshape(len(held), -1)
+
+    row_weights = held.shared_weights[:, None]
+    relative = np.maximum(by_row(np.einsum("ugaa->uga", whole.inverse)) - 1, 0) / row_weights + noise[:, None]
+    scales = np.sqrt(relative * np.repeat(whole.remaining, size, axis=0) / dof)
+    centres = held.outcome[:, None] - by_row(whole.errors) / np.sqrt(row_weights)
+    return StudentMixture(np.repeat(weights, size, axis=0), centres, scales, dof), trusted
+
+
+def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[Array, Array, Array]:
+    """e of shape (units, parts, s), M of shape (units, parts, s, s), and R."""
+    root_weights, n_units = np.sqrt(held.shared_weights), len(held) // size
+    projection = Projection(form, held.features * root_weights[:, None], training=True)
+    outcome = held.outcome * root_weights - projection.flat @ form.flat_outcome
+
+    def covariances(rows: Array, variances: Array) -> Array:
+        """Between the rows of each unit, for each row of `variances`."""
+        rows = rows.reshape(n_units, size, rows.shape[1])
+        if len(variances) < size:
+            return np.stack([(rows * each @ rows.swapaxes(1, 2)).ravel() for each in variances], axis=1)
+        return (rows[:, :, None] * rows[:, None]).reshape(n_units * size**2, rows.shape[2]) @ variances.T
+
+    errors, residual = np.empty((len(held), len(parts))), np.empty(len(parts))
+    hat = np.empty((n_units * size**2, len(parts)))
+    for batch, at in parts.solved(form):
+        scores, _ = projection.along(at.rungs)
+        errors[:, batch], residual[batch] = outcome[:, None] - scores @ at.means.T, at.residual
+        hat[:, batch] = covariances(at.rotated(scores), at.variances)
+    hat += covariances(projection.flat, np.ones((1, projection.flat.shape[1])))
+    left = np.eye(size) - hat.reshape(n_units, size, size, -1).transpose(0, 3, 1, 2)
+    return errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual
+
+
+def _inverted(left: Array) -> tuple[Array, Array, Array]:
+    """M⁻¹, log det M, and whether M is clear of rounding. Where it is not, the identity stands in."""
+    size, smallest = left.shape[-1], 1e-11
+    if size == 1:
+        sound = left[..., 0, 0] > smallest
+        left = np.where(sound[..., None, None], left, 1)
+        return 1 / left, np.log(left[..., 0, 0]), sound
+    values, vectors = np.linalg.eigh(left)
+    sound = values[..., 0] > smallest
+    values[~sound] = 1
+    return vectors / values[..., None, :] @ vectors.swapaxes(-1, -2), np.log(values).sum(axis=-1), sound

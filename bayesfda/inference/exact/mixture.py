@@ -1,0 +1,141 @@
+"""The closed-form posterior: a finite mixture of normal–inverse-gamma parts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.inference.exact import one_penalty
+from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.leave_out import leave_out
+from bayesfda.inference.exact.student import StudentMixture
+from bayesfda.inference.form.mixed_form import MixedForm
+from bayesfda.inference.form.projection import Projection
+from bayesfda.inference.posterior import Draws, Rows, Scores
+from bayesfda.models.sample import Sample
+
+SCALE_DRAWS = 20_000
+NEGLIGIBLE = 1e-6  # the total weight of the parts that marginals leave out
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Given a part: σ² ~ InvGamma(m/2, R/2), Vᵀu is normal, and u keeps its prior outside V."""
+
+    form: MixedForm
+    parts: Parts
+    mean: Array
+    noise_sd: float
+    edf: float
+
+    @classmethod
+    def of(cls, form: MixedForm, parts: Parts) -> Self:
+        loadings = [np.zeros((1, penalty.overlap.shape[1])) for penalty in form.penalties]
+        residual, residual_dof = 0.0, 0.0
+        for batch, at in parts.solved(form):
+            weights = parts.weights[batch]
+            inside = _by_penalty(form, at.rungs, weights[None] @ at.means)
+            for loading, penalty, index, v in zip(loadings, form.penalties, at.rungs, inside, strict=True):
+                rung = penalty.prior.rungs[index]
+                loading[0, rung.atoms] += rung.scales * (penalty.blocks[index].right @ v[0])
+            residual, residual_dof = residual + weights @ at.residual, residual_dof + weights @ at.residual_dof
+        mean = form.theta_of_atoms(loadings)[0]
+        return cls(form, parts, mean, float(np.sqrt(residual / form.dof)), float(form.n_rows - residual_dof))
+
+    @property
+    def block_width(self) -> int:
+        return len(self._main_parts)
+
+    def linear(self, rows: Matrix, extra_variance: Array | float = 0.0) -> StudentMixture:
+        return self._marginals(rows, 0.0, extra_variance)
+
+    def predictive(self, rows: Rows) -> StudentMixture:
+        return self._marginals(rows.features, rows.noise, rows.input_variance)
+
+    def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
+        return leave_out(self.form, self.parts, sample, units, noise)
+
+    def rung_weights(self, index: int) -> Array:
+        return np.bincount(self.parts.rungs[:, index], self.parts.weights, len(self.form.penalties[index].blocks))
+
+    def log_lambda_quantiles(self, probabilities: Array) -> Array:
+        parts, quantiles = self._fine_parts, np.empty((len(probabilities), len(self.form.penalties)))
+        for index, column in enumerate(parts.log_lambdas.T):
+            values, places = np.unique(column, return_inverse=True)
+            mass = np.bincount(places, parts.weights)
+            quantiles[:, index] = np.interp(probabilities, np.cumsum(mass) - mass / 2, values)
+        return quantiles
+
+    def scale_draws(self) -> tuple[Array, Array]:
+        parts, rng = self._fine_parts, np.random.default_rng(0)
+        residual = np.concatenate([at.residual for _, at in parts.solved(self.form)])
+        chosen = rng.choice(len(parts), SCALE_DRAWS, p=parts.weights)
+        return np.sqrt(residual[chosen] / rng.chisquare(self.form.dof, SCALE_DRAWS)), parts.log_lambdas[chosen]
+
+    def draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """Independent draws: a part, then σ, then the coefficients."""
+        form, parts = self.form, self._fine_parts
+        chosen = rng.choice(len(parts), count, p=parts.weights)
+        theta, sigma, log_prior = np.empty((count, len(form.flat))), np.empty(count), np.zeros((2, count))
+        varies = np.ptp(parts.log_lambdas, axis=0) > 0
+        for batch in parts.batches():
+            rows = np.flatnonzero((batch.start <= chosen) & (chosen < batch.stop))
+            if not len(rows):
+                continue
+            at, part = parts.solve(form, batch), chosen[rows] - batch.start
+            sigma[rows] = np.sqrt(at.residual[part] / rng.chisquare(form.dof, len(rows)))
+            scale = sigma[rows, None]
+            inside = at.draw(part, scale * rng.standard_normal((len(rows), at.means.shape[1])))
+            effects = []
+            for index, (v, block) in enumerate(
+                zip(_by_penalty(form, at.rungs, inside), form.blocks(at.rungs), strict=True)
+            ):
+                log_lambda = at.log_lambdas[part, index]
+                prior_sd = scale * np.exp(-log_lambda[:, None] / 2)
+                effects.append(block.completed(v, prior_sd, rng))
+                if varies[index]:
+                    log_prior[0, rows] += block.canonical.log_prior(at.log_lambdas[:, index])[part]
+                else:
+                    log_prior[1, rows] += log_normal(effects[-1], prior_sd).sum(axis=1)
+            theta[rows] = form.theta(
+                at.rungs, effects, scale * rng.standard_normal((len(rows), len(form.flat_outcome)))
+            )
+        priors = {"sigma": -np.log(sigma)}
+        priors |= {"log_lambda": log_prior[0]} if varies.any() else {}
+        priors |= {"omega": log_prior[1]} if not varies.all() else {}
+        return Draws(theta, parts.log_lambdas[chosen], parts.rungs[chosen], {"sigma": sigma}, priors)
+
+    @cached_property
+    def _main_parts(self) -> Parts:
+        weights = np.sort(self.parts.weights)
+        return self.parts.take(self.parts.weights >= weights[np.searchsorted(np.cumsum(weights), NEGLIGIBLE)])
+
+    @cached_property
+    def _fine_parts(self) -> Parts:
+        """A grid that integrates well is still too coarse to pass for a continuous λ."""
+        refine = len(self.form.penalties) == 1 and len(self.parts) > 1
+        return one_penalty.integrate(self.form.penalties[0], refinement=8) if refine else self.parts
+
+    def _marginals(self, rows: Matrix, noise: Array | float, extra_variance: Array | float) -> StudentMixture:
+        form, parts = self.form, self._main_parts
+        projection = Projection(form, rows)
+        flat_mean, flat_variance = projection.flat @ form.flat_outcome, squared_norms(projection.flat) + noise
+        centres, variances = np.empty((2, rows.shape[0], len(parts)))
+        for batch, at in parts.solved(form):
+            scores, outside = projection.along(at.rungs)
+            centres[:, batch] = flat_mean[:, None] + scores @ at.means.T
+            relative = at.rotated(scores) ** 2 @ at.variances.T + outside @ np.exp(-at.log_lambdas.T)
+            variances[:, batch] = (relative + flat_variance[:, None]) * (at.residual / form.dof)
+        variances += np.reshape(extra_variance, (-1, 1))
+        return StudentMixture(parts.weights, centres, np.sqrt(np.maximum(variances, 1e-280)), form.dof)
+
+
+def log_normal(deviation: Array, sd: Array) -> Array:
+    return -((deviation / sd) ** 2 + np.log(2 * np.pi)) / 2 - np.log(sd)
+
+
+def _by_penalty(form: MixedForm, rungs: tuple[int, ...], values: Array) -> list[Array]:
+    stops = np.cumsum([block.right.shape[1] for block in form.blocks(rungs)]).tolist()
+    return [values[:, start:stop] for start, stop in zip([0, *stops], stops, strict=False)]

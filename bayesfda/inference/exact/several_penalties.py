@@ -1,0 +1,167 @@
+"""Several penalties: the joint mode by coordinate search, and the posterior by importance sampling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, normalized
+from bayesfda.inference.exact.conditional import Dense, Parts
+from bayesfda.inference.form.canonical import Block, Canonical
+from bayesfda.inference.form.mixed_form import MixedForm, Penalty
+
+SWEEPS = 6  # Gibbs sweeps that find where each penalty's posterior lies
+TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
+WANTED_SIZE = 150  # effective number of importance samples
+MOST_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Every (rung, λ) that one penalty may take, on a lattice of log λ, with its log prior mass."""
+
+    rungs: Array
+    log_lambda: Array
+    log_prior: Array
+
+    @classmethod
+    def of(cls, penalty: Penalty, given: float | None) -> Self:
+        if given is not None:
+            return cls(np.zeros(1, dtype=int), np.array([given]), np.zeros(1))
+        columns = []
+        for index, (rung, block) in enumerate(zip(penalty.prior.rungs, penalty.blocks, strict=True)):
+            canonical = block.canonical
+            step = min(0.25, np.sqrt(2 / len(canonical.singular)))
+            lattice = canonical.wide_lattice(step)
+            log_prior = canonical.log_prior(lattice) + np.log(rung.weight * step)
+            columns.append((np.full(len(lattice), index), lattice, log_prior))
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+class Search:
+    """A state is one index into each penalty's choices."""
+
+    def __init__(self, form: MixedForm, given: Mapping[int, float]) -> None:
+        self.form = form
+        self.choices = [Choices.of(penalty, given.get(index)) for index, penalty in enumerate(form.penalties)]
+
+    def parts(self, states: Array, weights: Array, effective_size: float = np.inf) -> Parts:
+        pairs = list(zip(self.choices, states.T, strict=True))
+        rungs = np.column_stack([choices.rungs[state] for choices, state in pairs])
+        return Parts(
+            rungs, np.column_stack([choices.log_lambda[state] for choices, state in pairs]), weights, effective_size
+        )
+
+    def mode(self) -> Array:
+        """Each penalty in turn takes its most probable rung, and that rung's most probable λ."""
+        state = np.array([len(choices.rungs) - 1 for choices in self.choices])  # every term shrunk away
+        for _ in range(2):
+            for index, choices in enumerate(self.choices):
+                mass = normalized(self.conditional(state, index))
+                state[index] = np.argmax(mass * (choices.rungs == np.bincount(choices.rungs, mass).argmax()))
+        return state
+
+    def conditional(self, state: Array, index: int) -> Array:
+        """The log posterior of one penalty's choices, given the others'."""
+        choices, parts = self.choices[index], self.parts(state[None], np.ones(1))
+        log_posterior = choices.log_prior.copy()
+        for rung, canonical in enumerate(conditional_canonicals(self.form, parts, index)):
+            chosen = choices.rungs == rung
+            log_posterior[chosen] += canonical.log_evidence(choices.log_lambda[chosen])
+        return log_posterior
+
+    def proposals(self) -> list[Array]:
+        """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run."""
+        rng, state = np.random.default_rng(0), self.mode()
+        proposals = [np.zeros(len(choices.rungs)) for choices in self.choices]
+        for _ in range(SWEEPS):
+            for index, proposal in enumerate(proposals):
+                log_posterior = self.conditional(state, index)
+                prior = self.choices[index].log_prior
+                proposal += normalized(prior + TEMPERING * (log_posterior - prior)) / SWEEPS
+                state[index] = _inverse_cdf(normalized(log_posterior), rng.random())
+        return proposals
+
+
+def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
+    """Quasi-random proposals, weighted by the exact evidence and thinned. The result is deterministic."""
+    from scipy.stats import qmc
+
+    search = Search(form, given)
+    proposals = search.proposals()
+    size = sum(max(len(block.canonical.singular) for block in penalty.blocks) for penalty in form.penalties)
+    per_round = 2048 if size <= 60 else 512 if size <= 600 else 256
+    sequence = qmc.Sobol(len(proposals), rng=0)
+    states, log_weights = np.empty((0, len(proposals)), dtype=int), np.empty(0)
+    for _ in range(MOST_ROUNDS):
+        uniform = sequence.random(len(states) or per_round)  # doubling keeps a Sobol sequence balanced
+        drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
+        distinct, places = np.unique(drawn, axis=0, return_inverse=True)
+        log_weight = np.concatenate(
+            [part.log_evidence for _, part in search.parts(distinct, distinct[:, 0]).solved(form)]
+        )
+        for choices, proposal, state in zip(search.choices, proposals, distinct.T, strict=True):
+            log_weight += choices.log_prior[state] - np.log(proposal[state])
+        states, log_weights = np.vstack([states, drawn]), np.concatenate([log_weights, log_weight[places]])
+        effective_size = 1 / np.sum(normalized(log_weights) ** 2)
+        if effective_size >= WANTED_SIZE or len(states) >= MOST_ROUNDS * per_round:
+            break
+    states, places = np.unique(states, axis=0, return_inverse=True)
+    weights = np.bincount(places, normalized(log_weights))
+    if len(states) > (kept := per_round // 2):
+        chosen, counts = np.unique(_inverse_cdf(weights, (np.arange(kept) + 0.5) / kept), return_counts=True)
+        states, weights = states[chosen], counts / kept
+    return search.parts(states, weights, effective_size)
+
+
+def conditional_canonicals(form: MixedForm, point: Parts, index: int, rungs: slice = slice(None)) -> list[Canonical]:
+    """The canonical forms of one penalty's rungs once the other penalties, at `point`, count as noise.
+
+    A penalty with S = UD adds SSᵀ/λ to the noise, which I − U(1 − √s)Uᵀ whitens. They are taken largest first.
+    """
+    steps: list[tuple[Array, Array]] = []
+
+    def whitened(columns: Array) -> Array:
+        for left, removed in steps:
+            columns = columns - left @ (removed * (left.T @ columns))
+        return columns
+
+    blocks = form.blocks(point.rungs[0])
+    for other in sorted(set(range(len(blocks))) - {index}, key=lambda j: -blocks[j].left.shape[1]):
+        left, singular = blocks[other].left, blocks[other].canonical.singular
+        if steps:
+            left, singular, _ = np.linalg.svd(whitened(left * singular), full_matrices=False)
+        steps.append((left, 1 - (1 + singular[:, None] ** 2 * np.exp(-point.log_lambdas[0, other])) ** -0.5))
+    outcome = whitened(form.outcome[:, None])[:, 0]
+    canonicals = []
+    for block in form.penalties[index].blocks[rungs]:
+        own, given = block.canonical, Block.quickly(whitened(block.left * block.canonical.singular), outcome, form.dof)
+        canonical = replace(given.canonical, scatter=own.scatter, known_scale=form.known_scale)
+        if own.observed is not None:  # W's part of each new direction, leaving out the products between the old ones
+            from_scans = (own.singular**2 * (1 - own.observed)) @ given.right**2
+            canonical = replace(canonical, observed=np.clip(1 - from_scans / canonical.singular**2, 0, 1))
+        canonicals.append(canonical)
+    return canonicals
+
+
+def polish_reml(form: MixedForm, point: Parts, bounds: list[tuple[float, float]]) -> Parts:
+    """Climb the evidence from `point`: ∂/∂log λ_j = ½ Σ_k (1 − λ_j H⁻¹_kk − m λ_j v_k²/R) over the term's own k."""
+    from scipy.optimize import minimize
+
+    def loss(log_lambdas: Array) -> tuple[float, Array]:
+        at = Dense(form, point.rungs[0], log_lambdas[None])
+        slopes = 1 - at.shrinkage - form.dof * at.strengths * at.means[0] ** 2 / at.residual[0]
+        by_scatter = [each.slope(value) if each else 0.0 for each, value in zip(scatters, log_lambdas, strict=True)]
+        return start - at.log_evidence[0], -np.bincount(at.owner, slopes) / 2 - by_scatter
+
+    scatters = [block.canonical.scatter for block in form.blocks(point.rungs[0])]
+    start = point.solve(form).log_evidence[0]
+    options = {"ftol": 1e-13, "gtol": 1e-7}
+    found = minimize(loss, point.log_lambdas[0], jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return Parts.single(point.rungs[0], found.x)
+
+
+def _inverse_cdf(weights: Array, uniform: Array | float) -> Array:
+    cumulative = np.cumsum(weights)
+    return np.searchsorted(cumulative, uniform * cumulative[-1])

@@ -1,0 +1,1 @@
+"""The mixed form, to which every model reduces."""

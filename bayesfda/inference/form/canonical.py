@@ -1,0 +1,161 @@
+"""The canonical form of one penalty, after its SVD, Z̃ = UDVᵀ. Every quantity at a given λ then costs O(rank)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, normalized
+from bayesfda.inference.form.scatter import Scatter
+
+MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of a degree of freedom left there
+EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
+RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
+SMALL = 48  # up to this rank an SVD costs little more than the shortcut
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """With c = Uᵀỹ and s_j = λ/(λ + d_j²):
+
+    R(λ) = r₀ + Σ s_j c_j²        log p(y | λ) = ½ Σ log s_j − (m/2) log R(λ) + const
+    """
+
+    singular: Array  # d, descending
+    projected: Array  # c
+    unexplained: float  # r₀
+    dof: int  # m: observations less flat coefficients
+    scatter: Scatter | None = None  # set where there are replicate scans
+    observed: Array | None = None  # with it, the share of each d² that comes from the samples' means and not from W
+    known_scale: bool = False  # σ is 1, as for counts and classes
+    rank: int | None = None  # how many directions count in the prior of λ; by default, all
+
+    @cached_property
+    def freedom(self) -> Array:
+        """The degrees of freedom that each direction takes from the outcomes when it is not shrunk."""
+        return np.ones(len(self.singular)) if self.observed is None else self.observed
+
+    def residual_dof(self, shrinkage: Array) -> Array:
+        """n − edf, summed so that it keeps its precision near saturation."""
+        return self.dof - self.freedom.sum() + shrinkage @ self.freedom
+
+    def shrinkage(self, log_lambda: Array) -> Array:
+        """s, of shape (λs, rank)."""
+        strength = np.exp(log_lambda)[:, None]
+        return strength / (strength + self.singular**2)
+
+    def residual(self, shrinkage: Array) -> Array:
+        return self.unexplained + shrinkage @ self.projected**2
+
+    def log_evidence(self, log_lambda: Array) -> Array:
+        return self._log_evidence(log_lambda, self.shrinkage(log_lambda))
+
+    def _log_evidence(self, log_lambda: Array, shrinkage: Array) -> Array:
+        fit = log_fit(self.residual(shrinkage), self.dof, self.known_scale)
+        return np.log(shrinkage).sum(axis=1) / 2 + fit + self.log_scatter(log_lambda)
+
+    def log_scatter(self, log_lambda: Array) -> Array | float:
+        return self.scatter.log_constant(log_lambda) if self.scatter else 0.0
+
+    def log_prior(self, log_lambda: Array) -> Array:
+        """The density of log λ that is uniform on the effective degrees of freedom: ∝ Σ s_j (1 − s_j)."""
+        return self._log_prior(self.shrinkage(log_lambda))
+
+    def _log_prior(self, shrinkage: Array) -> Array:
+        counted = shrinkage[:, : self.rank]
+        return np.log(np.maximum((counted * (1 - counted)) @ self.freedom[: self.rank], 1e-300) / self._capacity)
+
+    def log_posterior(self, log_lambda: Array) -> Array:
+        shrinkage = self.shrinkage(log_lambda)
+        return self._log_evidence(log_lambda, shrinkage) + self._log_prior(shrinkage)
+
+    @cached_property
+    def _capacity(self) -> float:
+        power = self.singular[: self.rank] ** 2
+        return float(self.freedom[: self.rank] @ (power / (power + RESOLVED * power[0])))
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The range of log λ outside which nothing changes. With little noise it reaches far below the last d²."""
+        lowest = self.singular[-1] ** 2
+        if self.dof > len(self.singular):
+            signal = np.sum((self.projected / self.singular) ** 2) * (self.dof - len(self.singular))
+            lowest = min(lowest, self.unexplained / max(signal, 1e-300))
+        return float(np.log(lowest) - MARGIN), float(2 * np.log(self.singular[0]) + MARGIN)
+
+    def lattice(self, step: float) -> Array:
+        """Ascending values of log λ over the limits, anchored at the largest d² so that units change nothing."""
+        lowest, highest = self.limits
+        return highest - step * np.arange(int((highest - lowest) / step), -1, -1)
+
+    def wide_lattice(self, step: float) -> Array:
+        """It reaches further down, as other terms may explain most of y and leave this one far less noise."""
+        lowest, highest = self.limits
+        return np.arange(highest, min(lowest, highest - 50), -step)[::-1]
+
+    @cached_property
+    def scan(self) -> tuple[Array, Array]:
+        """log λ in unit steps, and its unnormalized log posterior."""
+        log_lambda = self.lattice(1.0)
+        return log_lambda, self.log_posterior(log_lambda)
+
+
+@dataclass(frozen=True)
+class Block:
+    """The SVD of one rung's design."""
+
+    left: Array  # U
+    right: Array  # V
+    canonical: Canonical
+
+    def completed(self, inside: Array, prior_sd: Array, rng: np.random.Generator) -> Array:
+        """Draws of u from draws of Vᵀu. Outside V the data say nothing, so u is drawn from its prior."""
+        if self.right.shape[1] == len(self.right):
+            return inside @ self.right.T
+        free = prior_sd * rng.standard_normal((len(inside), len(self.right)))
+        return free + (inside - free @ self.right) @ self.right.T
+
+    @classmethod
+    def by_svd(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> Self:
+        """Singular values within rounding of the largest, or below `rounding`, are zero."""
+        wide = design.shape[0] < design.shape[1]
+        first, singular, second = np.linalg.svd(design.T if wide else design, full_matrices=False)
+        left, right = (second.T, first) if wide else (first, second.T)
+        rank = int(np.sum(singular > max(rounding, 1e-14 * singular[0])))
+        projected = outcome @ left[:, :rank]
+        unexplained = np.sum((outcome - left[:, :rank] @ projected) ** 2)
+        return cls(left[:, :rank], right[:, :rank], _canonical(singular[:rank], projected, unexplained, outcome, dof))
+
+    @classmethod
+    def quickly(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> Self:
+        """Through the smaller of ZZᵀ and ZᵀZ, at half the cost, if λ's posterior stays clear of what squaring loses."""
+        if min(design.shape) > SMALL:
+            wide = design.shape[0] < design.shape[1]
+            tall = design.T if wide else design
+            power, vectors = np.linalg.eigh(tall.T @ tall)
+            if power[len(power) // 2] > max(1e-13 * power[-1], rounding**2):
+                kept = np.flatnonzero(power > 1e-15 * power[-1])[::-1]
+                singular, vectors = np.sqrt(power[kept]), vectors[:, kept]
+                images = tall @ (vectors / singular)
+                left, right = (vectors, images) if wide else (images, vectors)
+                projected = outcome @ left
+                canonical = _canonical(singular, projected, outcome @ outcome - projected @ projected, outcome, dof)
+                log_lambda, log_posterior = canonical.scan
+                if normalized(log_posterior) @ (power[-1] / (np.exp(log_lambda) + max(power[0], 0))) < 1e9:
+                    return cls(left, right, canonical)
+        return cls.by_svd(design, outcome, dof, rounding)
+
+
+def log_fit(residual: Array, dof: int, known_scale: bool) -> Array:
+    """The evidence's term in R: −R/2 where σ is 1, and −(m/2) log R where it is integrated out."""
+    return -residual / 2 if known_scale else -dof / 2 * np.log(residual)
+
+
+def floored(unexplained: Any, total: Any) -> float:
+    return float(max(unexplained, EXACT_FIT * total, 1e-300))
+
+
+def _canonical(singular: Array, projected: Array, unexplained: float, outcome: Array, dof: int) -> Canonical:
+    total = unexplained + projected @ projected
+    return Canonical(singular, projected, floored(unexplained * (len(outcome) > len(singular)), total), dof)

@@ -1,0 +1,58 @@
+"""Carry new rows, or any linear functions of θ, into the coordinates of a mixed form."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.inference.form.mixed_form import MixedForm
+
+
+class Projection:
+    """Linear functions rows · θ, rewritten as flat · (Qᵀy + noise) + Σ z̃ · u, whose two parts are independent."""
+
+    def __init__(self, form: MixedForm, rows: Matrix, training: bool = False) -> None:
+        self.form, self.rows, self.training = form, rows, training  # training rows have nothing outside V
+        self.flat = rows @ form.flat
+        self._rungs: dict[tuple[int, int], tuple[Array, Array]] = {}
+
+    @cached_property
+    def _atoms(self) -> list[Matrix]:
+        """z̃ for every atom. It stays sparse for rows that pick out single points."""
+        atoms = []
+        for penalty in self.form.penalties:
+            product = self.rows[:, penalty.columns] @ penalty.prior.dictionary
+            product = product - self.flat @ penalty.overlap if self.flat.any() else product
+            atoms.append(product.tocsc() if sparse.issparse(product) else np.asfortranarray(product))
+        return atoms
+
+    def along(self, rungs: Sequence[int]) -> tuple[Array, Array]:
+        """z̃V side by side, and for each penalty the ‖z̃‖² left outside V, where u keeps its prior."""
+        parts = [self._along(index, rung) for index, rung in enumerate(rungs)]
+        if len(parts) == 1:
+            return parts[0]
+        empty = np.empty((len(self.flat), 0))
+        return np.hstack([empty, *(scores for scores, _ in parts)]), np.hstack([empty, *(rest for _, rest in parts)])
+
+    def _along(self, index: int, rung_index: int) -> tuple[Array, Array]:
+        if (index, rung_index) in self._rungs:
+            return self._rungs[index, rung_index]
+        penalty = self.form.penalties[index]
+        rung, right = penalty.prior.rungs[rung_index], penalty.blocks[rung_index].right
+        size, outside = penalty.prior.dictionary.shape[0], np.zeros(len(self.flat))
+        inside = self.training or right.shape[1] == len(right)
+        if inside and 2 * len(self.flat) >= size and not sparse.issparse(self.rows):
+            loadings, overlap = self.form.loadings(index, rung_index)  # for many rows, cheaper than every atom
+            scores = self.rows[:, penalty.columns] @ loadings - self.flat @ overlap
+        else:
+            atoms = self._atoms[index][:, rung.atoms]
+            scores = atoms @ (rung.scales[:, None] * right)
+            if not inside:
+                total = (atoms * atoms) @ rung.scales**2
+                outside = total - squared_norms(scores)
+                outside[np.abs(outside) < 1e-14 * total] = 0  # rounding, which a tiny λ would blow up
+        if len(self.form.penalties) > 1 or len(penalty.blocks) == 1:  # otherwise each rung is asked for once
+            self._rungs[index, rung_index] = scores, outside[:, None]
+        return scores, outside[:, None]

@@ -1,0 +1,1 @@
+"""A Gibbs sampler, for sparse priors."""

@@ -1,0 +1,135 @@
+"""The inner loop of the sparse sampler, compiled by Numba: move one bump at a time, with all coefficients collapsed.
+
+The regression is held as an orthonormal basis of its columns, each of which is stacked above its prior's row. Without
+one bump, let S_j be the squared length of atom j outside that basis, and C_j its product with the residual. Then
+
+    log p(y | the bump holds atom j with variance v) = ½ v C_j² / (1 + v S_j) − ½ log(1 + v S_j) + const
+"""
+
+import numpy as np
+
+from bayesfda.arrays import Array
+from bayesfda.inference.gibbs.jit import compiled
+
+SCALE_STEPS = 3  # Metropolis steps on a bump's scale, before and again after its atom is drawn
+UNIFORMS = 3 + 4 * SCALE_STEPS
+NEGLIGIBLE = 60.0  # in log probability
+
+
+@compiled
+def move_bumps(
+    atoms: Array,
+    root_weights: Array,
+    chances: Array,
+    basis: Array,
+    outcome: Array,
+    lengths: Array,
+    products: Array,
+    held: Array,
+    log_scales: Array,
+    log_lambda: float,
+    floor: float,
+    bumps: Array,
+    uniform: Array,
+) -> None:
+    """Update `held` and `log_scales` in place, at each of `bumps` in turn.
+
+    Args:
+        atoms: Of shape (rows, atoms), unweighted.
+        basis: Orthonormal rows. Its last columns are the priors' rows of the bumps.
+        outcome: Stacked as the basis is, in units of σ.
+        lengths: S for the whole basis. It is overwritten, as are `basis` and `products`, which is C.
+        log_scales: log(local²/λ) of each bump, whose precision is its reciprocal plus `floor`.
+        uniform: For each step, UNIFORMS uniform numbers.
+    """
+    size, count = atoms.shape
+    added, pair, weights = np.zeros(basis.shape[1]), np.empty((2, size)), np.empty((2, count))
+    for step in range(len(bumps)):
+        bump = bumps[step]
+        row = basis.shape[1] - len(held) + bump
+        # Only this bump's column touches its prior's row, so that row points to the direction that is its alone.
+        mix = basis[:, row].copy()
+        mix /= np.sqrt(np.dot(mix, mix))
+        removed = np.dot(mix, basis)
+        for i in range(size):  # one pass over the atoms serves the last step's addition and this step's removal
+            pair[0, i], pair[1, i] = added[i] * root_weights[i], removed[i] * root_weights[i]
+        images = np.dot(pair, atoms)
+        taken, freed = images[0], images[1]
+        gained, lost = np.dot(added, outcome), np.dot(removed, outcome)
+        for j in range(count):
+            lengths[j] = max(lengths[j] + freed[j] ** 2 - taken[j] ** 2, 0.0)
+            products[j] += freed[j] * lost - taken[j] * gained
+
+        atom, random = held[bump], uniform[step]
+        scale = _rescaled(log_scales[bump], log_lambda, floor, lengths[atom], products[atom], random[3::2])
+        # A long jump of the scale, over all atoms at once, lets an idle bump take up any atom that is wanted.
+        tried, log_ratio = scale + 24 * (random[0] - 0.5), 0.0
+        for side, value in enumerate((scale, tried)):
+            evidence = _over_atoms(1 / (np.exp(-value) + floor), lengths, products, chances, weights[side])
+            log_ratio = evidence + _horseshoe(value + log_lambda) - log_ratio
+        side = int(np.log(random[1]) < log_ratio)
+        scale, atom = tried if side else scale, _chosen(weights[side], random[2])
+        scale = _rescaled(scale, log_lambda, floor, lengths[atom], products[atom], random[4::2])
+        held[bump], log_scales[bump] = atom, scale
+
+        added[:] = 0.0
+        for i in range(size):
+            added[i] = atoms[i, atom] * root_weights[i]
+        for _ in range(2):  # orthogonalizing twice keeps full precision
+            along, back = np.dot(np.dot(basis, added), basis), np.dot(removed, added)
+            for i in range(len(added)):
+                added[i] += back * removed[i] - along[i]
+        added[row] = np.sqrt(np.exp(-scale) + floor)
+        added /= np.sqrt(np.dot(added, added))
+        for k in range(len(mix)):
+            for i in range(len(added)):
+                basis[k, i] += mix[k] * (added[i] - removed[i])
+
+
+@compiled
+def _rescaled(scale: float, log_lambda: float, floor: float, length: float, product: float, uniform: Array) -> float:
+    """Metropolis steps on the scale of a bump that keeps its atom."""
+    current = -np.inf
+    for step in range(-1, SCALE_STEPS):
+        tried = scale if step < 0 else scale + 10 * (uniform[2 * step] - 0.5)
+        variance = 1 / (np.exp(-tried) + floor)
+        spread = 1 + variance * length
+        density = (variance * product**2 / spread - np.log(spread)) / 2 + _horseshoe(tried + log_lambda)
+        if step < 0 or np.log(uniform[2 * step + 1]) < density - current:
+            scale, current = tried, density
+    return scale
+
+
+@compiled
+def _horseshoe(log_square: float) -> float:
+    """The log density of the log of a half-Cauchy variable's square."""
+    return -np.log(np.cosh(log_square / 2))
+
+
+@compiled
+def _over_atoms(variance: float, lengths: Array, products: Array, chances: Array, weights: Array) -> float:
+    """The log evidence summed over the atoms. `weights` is filled with their probabilities, up to a factor."""
+    best, total = 0.0, 0.0
+    for j in range(len(weights)):
+        weights[j] = variance * products[j] ** 2 / (1 + variance * lengths[j]) / 2
+    for j in range(len(weights)):
+        best = weights[j] if weights[j] > best else best
+    for j in range(len(weights)):
+        # e^x as (e^(x/256))^256, by a series: unlike a call to exp, it compiles to vector instructions.
+        x = max(weights[j] - best, -NEGLIGIBLE) / 256
+        power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+        for _ in range(8):
+            power *= power
+        weights[j] = chances[j] * power / np.sqrt(1 + variance * lengths[j])
+        total += weights[j]
+    return best + np.log(total)
+
+
+@compiled
+def _chosen(weights: Array, uniform: float) -> int:
+    left = uniform * weights.sum()
+    for j in range(len(weights)):
+        left -= weights[j]
+        if left < 0:
+            return j
+    return len(weights) - 1

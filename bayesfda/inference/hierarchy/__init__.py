@@ -1,0 +1,1 @@
+"""The whole prior of a model that has no closed form."""

@@ -1,0 +1,118 @@
+"""The law of one penalty's coefficients u, given its rung and λ and with σ = 1: Gaussian, or a sparse sum of bumps.
+
+Without a σ to scale the priors, no direction of η may have a prior RMS above LARGEST_EFFECT. That adds d²/(n · 2.5²)
+to the precision λ of each element of Vᵀu.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesfda.arrays import Array
+from bayesfda.inference.form.mixed_form import Penalty
+from bayesfda.inference.form.scatter import Scatter
+from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.models.sparse import SparsePrior
+
+LARGEST_EFFECT = 2.5  # on the log or logit scale
+LARGEST_TERM = 2.5  # the same for all of a term's directions together, as a soft limit on λ
+LARGEST_BUMP = 25.0  # overlapping bumps cancel each other, so each needs more room
+
+
+@dataclass(frozen=True)
+class Law:
+    penalty: Penalty
+    bounded: bool
+    flat_scale: float  # √n
+
+    def extra_precision(self, rung: int) -> Array:
+        singular = self.penalty.blocks[rung].canonical.singular
+        return self.bounded * (singular / (self.flat_scale * LARGEST_EFFECT)) ** 2
+
+
+@dataclass(frozen=True)
+class GaussianLaw(Law):
+    """u ~ N(0, I/λ)."""
+
+    def log_lambda_prior(self, rung: int) -> Table:
+        """The exact engine's. Where effects are bounded, times a half-normal density of the term's prior RMS."""
+        canonical = self.penalty.blocks[rung].canonical
+        nodes = canonical.wide_lattice(0.1)
+        prior = Table(nodes, canonical.log_prior(nodes), "uniform on the effective degrees of freedom")
+        if not self.bounded:
+            return prior
+        extra = self.extra_precision(rung)
+        mean_square = LARGEST_EFFECT**2 * np.sum(extra / (extra + np.exp(nodes)[:, None]), axis=1)
+        damping = -mean_square / (2 * LARGEST_TERM**2)
+        description = f"{prior.description}, damped by HalfNormal({LARGEST_TERM:g}) on the term's prior RMS"
+        return Table(nodes, prior.log_density + damping - logsumexp(damping + prior.log_mass), description)
+
+    def scatter(self, rung: int) -> Scatter | None:
+        """The replicates' prior. Without a σ its constant would depend on the working weights, so it is left out."""
+        return None if self.bounded else self.penalty.blocks[rung].canonical.scatter
+
+    def draw(self, rung: int, strength: Array, rng: np.random.Generator) -> Array:
+        """One row for each λ in the column `strength`."""
+        size = len(self.penalty.prior.rungs[rung].atoms)
+        return self._scaled(rung, strength, rng.standard_normal((len(strength), size)))
+
+    def in_pymc(self, pm: Any, rung: int, strength: Any, name: Callable[[str], str]) -> Any:
+        pm.modelcontext(None).add_coord(name("atom"), range(len(self.penalty.prior.rungs[rung].atoms)))
+        return self._scaled(rung, strength, pm.Normal(name("z"), dims=name("atom")))
+
+    def _scaled(self, rung: int, strength: Any, noise: Any) -> Any:
+        if self.bounded:
+            right = self.penalty.blocks[rung].right
+            narrowing = (strength / (strength + self.extra_precision(rung))) ** 0.5
+            noise = noise + (noise @ right * (narrowing - 1)) @ right.T
+        return noise / strength**0.5
+
+
+@dataclass(frozen=True)
+class SparseLaw(Law):
+    """Each bump picks an atom, and adds to its coefficient a height from N(0, local²/λ), with a half-Cauchy local."""
+
+    prior: SparsePrior
+
+    @property
+    def least_precision(self) -> float:
+        """Of a height."""
+        return self.bounded / LARGEST_BUMP**2
+
+    def log_lambda_prior(self, rung: int) -> Table:
+        nodes = np.linspace(-40, 25, 651)
+        return Table(nodes, -2 * np.logaddexp(nodes / 2, -nodes / 2), "λ/(1 + λ) ~ Uniform(0, 1)")
+
+    def scatter(self, rung: int) -> None:
+        """The constant of the replicates' prior would depend on the atoms, so it is left out."""
+
+    def draw(self, rung: int, strength: Array, rng: np.random.Generator) -> Array:
+        shape = len(strength), self.prior.n_bumps
+        heights = rng.standard_normal(shape) * self._height_sd(strength, rng.standard_cauchy(shape))
+        return self.on_atoms(rng.choice(len(self.prior.chances), shape, p=self.prior.chances), heights)
+
+    def in_pymc(self, pm: Any, rung: int, strength: Any, name: Callable[[str], str]) -> Any:
+        bump = name("bump")
+        pm.modelcontext(None).add_coord(bump, range(self.prior.n_bumps))
+        standard = pm.Normal(name("z"), dims=bump)
+        atoms = pm.Categorical(name("atom"), self.prior.chances, dims=bump)
+        heights = standard * self._height_sd(strength, pm.HalfCauchy(name("local"), 1, dims=bump))
+        return pm.math.zeros(len(self.prior.chances))[atoms].inc(heights)
+
+    def on_atoms(self, atoms: Array, heights: Array) -> Array:
+        """Each draw's coefficient on every atom, from the atom and the height of each of its bumps."""
+        effects = np.zeros((len(atoms), len(self.prior.chances)))
+        np.add.at(effects, (np.arange(len(atoms))[:, None], atoms), heights)
+        return effects
+
+    def _height_sd(self, strength: Any, local: Any) -> Any:
+        return (strength / local**2 + self.least_precision) ** -0.5
+
+
+def law_of(penalty: Penalty, bounded: bool, flat_scale: float) -> GaussianLaw | SparseLaw:
+    if isinstance(penalty.prior, SparsePrior):
+        return SparseLaw(penalty, bounded, flat_scale, penalty.prior)
+    return GaussianLaw(penalty, bounded, flat_scale)

@@ -1,0 +1,1 @@
+"""Gaussian approximations of the likelihood, and the engine that rests on them."""

@@ -1,0 +1,1 @@
+"""NUTS on a PyMC model, in whitened coordinates."""

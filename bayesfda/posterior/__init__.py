@@ -1,1 +1,0 @@
-"""Posteriors over θ, as arrays. Both engines offer the interface in `base`."""
