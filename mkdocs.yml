@@ -26,6 +26,7 @@ nav:
       - Coming from other packages: migrating.md
       - Benchmarks: benchmarks.md
       - Limits: limits.md
+      - Extending: extending.md
       - Architecture: architecture.md
       - Changelog: changelog.md
 exclude_docs: hooks.py

@@ -12,8 +12,6 @@ from .inputs.preprocessing import MSC as MSC
 from .inputs.preprocessing import SNV as SNV
 from .inputs.preprocessing import SavitzkyGolay as SavitzkyGolay
 from .inputs.preprocessing import Step as Step
-from .inputs.terms import Curve as Curve
-from .inputs.terms import Group as Group
 from .io.tables.reading import read_table as read_table
 from .models.averaged import Averaged as Averaged
 from .models.base import Model as Model
@@ -40,3 +38,7 @@ from .presentation.plots import plot_residuals as plot_residuals
 from .presentation.plots import plot_shrinkage as plot_shrinkage
 from .presentation.plots import plot_signs as plot_signs
 from .presentation.report import write_report as write_report
+from .terms.base import LearnedTerm as LearnedTerm
+from .terms.base import Term as Term
+from .terms.curve import Curve as Curve
+from .terms.group import Group as Group

@@ -91,7 +91,7 @@ def dense_priors(estimator, log_lambdas):
     record = estimator._fit
     design, sample = record.design, record.training.sample
     identity, terms = np.eye(design.size), list(zip(design.terms, record.solution.priors, strict=True))
-    flat = np.hstack([identity[:, design.fixed], *(identity[:, term.columns] @ prior.flat for term, prior in terms)])
+    flat = np.hstack([identity[:, :1], *(identity[:, term.columns] @ prior.flat for term, prior in terms)])
     rows = sample.features * np.sqrt(sample.weights)[:, None]
     rows = rows - rows @ flat @ np.linalg.pinv(rows @ flat) @ rows
     priors = [(flat, identity[:, :0], 0.0)]

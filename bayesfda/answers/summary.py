@@ -114,7 +114,7 @@ def notes(fit: Fit) -> list[str]:
 
 
 def _model(fit: Fit) -> Iterator[tuple[str, str]]:
-    observed, layout = fit.observed, fit.layout
+    observed, design = fit.observed, fit.design
     size = len(observed.outcome)
     n_samples = observed.replicates.n_samples if observed.replicates else size
     exceptions = {
@@ -130,15 +130,16 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
     yield "Outcome", "; ".join([f"{observed.name} ({fit.family.name}), {counted(size, 'row')}", *remarks])
     if observed.replicates:
         yield "Replicates", _replicates(observed.replicates)
-    for reader, term in zip(layout.curves, fit.design.curves, strict=True):
+    for term in design.curves:
+        reader = term.reader
         grid = reader.grid
         stretches = (grid.points[grid.segments == segment] for segment in range(grid.segments.max() + 1))
         extent = listing(f"{points.min():g} to {points.max():g}" for points in stretches).replace("'", "")
         steps = (["missing points imputed"] if reader.imputes else []) + list(reader.step_names)
-        described = f"{term.model!r} on {counted(len(grid), 'point')}, t = {extent} ({layout.quadrature} weights)"
-        yield f"Curve {term.name}" if len(layout.curves) > 1 else "Curve", "; ".join([described, *steps])
-    if layout.unused:
-        yield "Unused columns", listing(layout.unused, 20)
+        described = f"{term.model!r} on {counted(len(grid), 'point')}, t = {extent} ({term.quadrature} weights)"
+        yield f"Curve {term.name}" if len(design.curves) > 1 else "Curve", "; ".join([described, *steps])
+    if design.unused:
+        yield "Unused columns", listing(design.unused, 20)
 
 
 def _replicates(replicates: Replicates) -> str:
@@ -159,6 +160,8 @@ def _replicates(replicates: Replicates) -> str:
 def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
     hierarchy, chosen = hierarchy_of(fit), fit.settings.smoothing
     for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True):
+        if not prior.description:
+            continue
         yield (
             f"Prior on {term.name}",
             prior.description + (", with σ = 1" if not fit.family.has_sigma and prior.rungs else ""),

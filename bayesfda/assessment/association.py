@@ -25,9 +25,9 @@ from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import Splitter, compress, triangular_factor
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Prior
-from bayesfda.models.design import CurveTerm
-from bayesfda.models.sample import CurveData, Sample, weighted_means
+from bayesfda.models.sample import Sample, TermData, weighted_means
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.terms.curve import LearnedCurve
 
 REACHES = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # a profile spreads over about this many directions,
 STRENGTHS = np.array([3, 12, 100])  # with this v on each,
@@ -92,11 +92,11 @@ def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> 
     return Residuals(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
 
 
-def shapes_of(curve: CurveTerm, sample: Sample, fixed: slice) -> Shapes:
+def shapes_of(curve: LearnedCurve, sample: Sample, fixed: slice) -> Shapes:
     """The same whatever the curve's own model. Spline scores count as a curve on an even grid."""
     grid = curve.basis.grid if curve.basis.shapes is None else Grid.build(np.arange(float(curve.basis.size)), "sum")
     model = Averaged(periodic=getattr(curve.model, "periodic", False))
-    ladder = model.prior(model.basis(grid), CurveData(sample, fixed, curve.columns), Smoothing())
+    ladder = model.prior(model.basis(grid), TermData(sample, fixed, curve.columns), Smoothing())
     return Shapes(ladder, grid.weights[:, None] * np.vander(grid.unit, 2))
 
 

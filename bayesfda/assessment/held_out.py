@@ -110,8 +110,8 @@ def widening(fit: Fit) -> float:
     return fit.remembered("widening", measure)
 
 
-def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0) -> Scores:
-    """Score outcomes against the fit's own posterior predictive."""
+def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0, level_noise: Array | float = 0.0) -> Scores:
+    """Score outcomes against the fit's own posterior predictive. `level_noise` is that of any new levels."""
     posterior, modelled = fit.posterior, fit.family.transform(outcome)
 
     def score(features: Array, rows: Rows, modelled: Array) -> Array:
@@ -123,10 +123,7 @@ def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0) -> Sco
 
     bare = replace(rows, features=np.empty((len(rows), 0)))
     scores = map_chunks(score, rows.features, lambda block: (bare.take(block), modelled[block]), np.hstack)
-    new_levels = sum(
-        rows.features[:, group.columns.stop - 1] * fit.level_noise[group.name] for group in fit.design.groups
-    )
-    return on_outcome_scale(fit, Scores(*scores), outcome, rows.noise + new_levels)
+    return on_outcome_scale(fit, Scores(*scores), outcome, rows.noise + level_noise)
 
 
 def on_outcome_scale(fit: Fit, scores: Scores, outcome: Array, noise: Array) -> Scores:

@@ -14,14 +14,15 @@ MOST_SCANS = 10  # more rows than this with one id are one sample only if they w
 
 def calibration_set(fit: Fit, index: int) -> CalibrationSet:
     def learn() -> CalibrationSet:
-        return CalibrationSet.learn(fit.data("outliers()").curves[index], _samples(fit)[_screened_rows(fit)])
+        curves = fit.data("outliers()").kept[fit.design.curves[index]]
+        return CalibrationSet.learn(curves.values, _samples(fit)[_screened_rows(fit)])
 
     return fit.remembered(f"calibration {index}", learn)
 
 
 def outliers(fit: Fit, table: Table, term: str | None) -> pd.DataFrame:
-    indices = range(len(fit.layout.curves)) if term is None and fit.layout.curves else [fit.layout.curve_index(term)]
-    checks = [calibration_set(fit, index).check(fit.layout.read_curves(table, index).values) for index in indices]
+    indices = range(len(fit.design.curves)) if term is None and fit.design.curves else [fit.design.curve_index(term)]
+    checks = [calibration_set(fit, index).check(fit.design.curves[index].read(table).values) for index in indices]
     return pd.DataFrame({name: np.max([check[name] for check in checks], axis=0) for name in checks[0]}, table.index)
 
 
@@ -33,7 +34,7 @@ def outlying_rows(fit: Fit) -> pd.Index:
     """
     labels = fit.observed.index[_screened_rows(fit)]
     farthest = np.zeros(len(labels))
-    for index in range(len(fit.layout.curves)):
+    for index in range(len(fit.design.curves)):
         if judged := calibration_set(fit, index).judged:
             farthest = np.max([farthest, judged.leverage, judged.spectral_residual], axis=0)
     order = np.argsort(-farthest, kind="stable")
@@ -41,7 +42,7 @@ def outlying_rows(fit: Fit) -> pd.Index:
 
 
 def _screened_rows(fit: Fit) -> slice:
-    """The rows of `Training.curves`."""
+    """The rows of `Training.kept`."""
     return slice(None, None, -(-len(fit.observed.index) // KEPT_CURVES))
 
 

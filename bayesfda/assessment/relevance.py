@@ -14,7 +14,7 @@ from bayesfda.fitting.record import Fit
 from bayesfda.fitting.solving import Settings, solve
 from bayesfda.inference.hierarchy.hyperpriors import lambda_prior_name
 from bayesfda.inputs import partitions
-from bayesfda.models.design import CurveTerm
+from bayesfda.terms.curve import LearnedCurve
 
 STANDARD_ERRORS = 2.0  # a gain is clear beyond this many standard errors,
 LEAST_GAIN = 2.0  # and this much log density, since the standard error of a tiny gain cannot be trusted
@@ -41,10 +41,11 @@ def relevance(fit: Fit, term: str | None, groups: Any) -> pd.Series:
     return pd.Series(figures, name=curve.name)
 
 
-def without(fit: Fit, curve: CurveTerm) -> Fit:
+def without(fit: Fit, curve: LearnedCurve) -> Fit:
     """The same model and data, less one curve."""
     training = fit.data("relevance()")
-    design, kept = fit.design.without(curve)
+    design = fit.design.without(curve)
+    kept = np.delete(np.arange(fit.design.size), curve.columns)
     sample = replace(training.sample, features=training.sample.features[:, kept])
     settings = _without_prior_of(fit, curve.name)
     solution = solve(design, sample, settings)
@@ -52,7 +53,7 @@ def without(fit: Fit, curve: CurveTerm) -> Fit:
     return replace(fit, design=design, settings=settings, solution=solution, training=training, memory={})
 
 
-def effect_of(fit: Fit, curve: CurveTerm, reduced: Fit) -> association.Association:
+def effect_of(fit: Fit, curve: LearnedCurve, reduced: Fit) -> association.Association:
     sample, solution = fit.data("relevance()").sample, reduced.solution
     working = solution.working(reduced.data("relevance()").sample)
     rows = partitions.first_rows(sample.merged()[1])

@@ -39,7 +39,8 @@ class Scored:
             exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
             table, outcome = table.take(known), outcome[known]
         fit.family.check(outcome, table.index)
-        scores = score_rows(fit, NewData.read(fit, table, exposure).rows(), outcome, widening(fit))
+        new = NewData.read(fit, table, exposure)
+        scores = score_rows(fit, new.rows(), outcome, widening(fit), new.level_noise)
         return cls(scores, outcome, table.index, "a test set")
 
     @property

@@ -14,16 +14,15 @@ from bayesfda.messages import counted, listing, warn
 
 def predict(options: PredictCommand) -> None:
     estimator = load(options.model)
-    layout, target = estimator._fitted.layout, estimator._fitted.observed.name
-    readers = (*layout.covariates, *layout.groups)
-    terms = [reader.name for reader in readers]
-    with_levels = [reader.name for reader in readers if reader.levels is not None]
+    design, target = estimator._fitted.design, estimator._fitted.observed.name
+    terms = design.claimed
+    with_levels = [name for term in design.terms for name in term.text_columns]
     table = tables.read(options.file, options.references, options.id, terms, with_levels)
     exposure = tables.amounts(table, options.exposure)
     X = table.drop(columns=[name for name in (target, specs.value(target)) if name in table and name not in terms])
 
     predictions = _predictions(estimator, X, options.prob, exposure)
-    if layout.curves:
+    if design.curves:
         outliers = estimator.outliers(X)
         predictions = pd.concat([predictions, outliers], axis=1)
         if len(outside := X.index[outliers["outside"]]):

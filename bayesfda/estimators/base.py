@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from copy import copy
 from numbers import Integral
 from os import PathLike
 from typing import Any, NamedTuple, Self
@@ -16,14 +15,15 @@ from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting.learning import learn
 from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.rows import Given
 from bayesfda.fitting.solving import Settings
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
-from bayesfda.inputs.terms import Curve, Group, term_name
-from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Model
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.results import prediction
+from bayesfda.terms.base import Context, Term
+from bayesfda.terms.learning import as_terms
 
 
 class _Scorable(NamedTuple):
@@ -36,7 +36,7 @@ class FunctionalEstimator(FittedEstimator):
     """What the regressor and the classifier share."""
 
     model: Model | None
-    terms: Sequence[Curve | Group | str] | None
+    terms: Sequence[Term | str] | None
     grid: Any
     quadrature: str
     smoothing: str | float
@@ -48,7 +48,7 @@ class FunctionalEstimator(FittedEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         terms = self.terms if isinstance(self.terms, list | tuple) else ()
-        tags.input_tags.allow_nan = any(isinstance(term, Curve) and term.missing == "impute" for term in terms)
+        tags.input_tags.allow_nan = any(isinstance(term, Term) and term.accepts_nan for term in terms)
         return tags
 
     def predict_interval(
@@ -114,31 +114,16 @@ class FunctionalEstimator(FittedEstimator):
     def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, replicates: Any, family: Family) -> Self:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        terms = [Curve()] if self.terms is None else self.terms
-        if not isinstance(terms, list | tuple) or not terms:
-            raise ValueError(f"terms must be a list such as [Curve(), 'age', Group('subject')], not {terms!r}.")
+        terms = as_terms(self.terms)
         smoothing = Smoothing.parse(self.smoothing)
         settings = Settings(family, smoothing, self.priors, self.engine, self.draws, _seed(self.random_state))
-        options = {"terms": terms, "models": self._models(terms), "grid": self.grid, "quadrature": self.quadrature}
-        self._fit = learn(table, y, sample_weight, exposure, replicates, settings=settings, **options)
+        given = Given(table, y, sample_weight, exposure, replicates)
+        self._fit = learn(given, terms, Context(self.model, self.grid, self.quadrature), settings)
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)
         if table.labels is not None and table.labels.inferred_type == "string":
             self.feature_names_in_ = table.labels.to_numpy(object)
         return self
-
-    def _models(self, terms: Sequence[Curve | Group | str]) -> dict[str, Model]:
-        """A copy of each curve's model, so that later changes to the options leave the fit alone."""
-        curves = [term for term in terms if isinstance(term, Curve)]
-        if self.model is not None and all(curve.model is not None for curve in curves):
-            raise ValueError(f"model={self.model!r} does not apply: no Curve is left without a model of its own.")
-        models = {}
-        for curve in curves:
-            model = next((each for each in (curve.model, self.model) if each is not None), Averaged())
-            if not isinstance(model, Model):
-                raise TypeError(f"model must be a model object, such as PSpline() with its brackets, not {model!r}.")
-            models[term_name(curve)] = copy(model)
-        return models
 
 
 def _seed(random_state: Any) -> int:

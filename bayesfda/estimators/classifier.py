@@ -13,10 +13,10 @@ from bayesfda.families import Bernoulli
 from bayesfda.fitting.new_data import NewData
 from bayesfda.inputs.outcome import amounts_per_row, per_row
 from bayesfda.inputs.table import Table
-from bayesfda.inputs.terms import Curve, Group
 from bayesfda.messages import listing
 from bayesfda.models.base import Model
 from bayesfda.results import prediction
+from bayesfda.terms.base import Term
 
 
 class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
@@ -30,7 +30,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         self,
         model: Model | None = None,
         *,
-        terms: Sequence[Curve | Group | str] | None = None,
+        terms: Sequence[Term | str] | None = None,
         grid: Any = None,
         quadrature: str = "trapezoid",
         smoothing: str | float = "bayes",

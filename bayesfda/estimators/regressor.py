@@ -10,9 +10,9 @@ from bayesfda.estimators.base import FunctionalEstimator
 from bayesfda.families import Family, as_family
 from bayesfda.fitting.new_data import NewData
 from bayesfda.inputs.table import Table
-from bayesfda.inputs.terms import Curve, Group
 from bayesfda.models.base import Model
 from bayesfda.results import prediction
+from bayesfda.terms.base import Term
 
 
 class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
@@ -36,7 +36,7 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         self,
         model: Model | None = None,
         *,
-        terms: Sequence[Curve | Group | str] | None = None,
+        terms: Sequence[Term | str] | None = None,
         grid: Any = None,
         quadrature: str = "trapezoid",
         family: str | Family = "gaussian",

@@ -112,7 +112,7 @@ def _remember_what_needs_training(fit: Fit) -> None:
 
     fitted_density(fit)
     new_data.own_noise_share(fit)
-    for index in range(len(fit.layout.curves)):
+    for index in range(len(fit.design.curves)):
         outliers.calibration_set(fit, index)
     for penalty in fit.solution.form.penalties:
         with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array

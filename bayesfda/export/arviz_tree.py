@@ -14,6 +14,7 @@ from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import warn
 from bayesfda.results import prior
 from bayesfda.results.prediction import by_chain, check_size, posterior_draws, predictors, simulate
+from bayesfda.terms.base import suffixed
 
 PRIOR_DRAWS = 1000
 
@@ -43,7 +44,7 @@ def to_tree(fit: Fit) -> xr.DataTree:
 
 
 def named(base: str, name: str, several: bool) -> str:
-    return f"{base}_{name.replace('/', '_')}" if several else base
+    return suffixed(base, name) if several else base
 
 
 def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
@@ -51,28 +52,15 @@ def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
     variables: Variables = {}
     coords: dict[str, Any] = {}
 
-    for curve in design.curves:
-        omega, t = (named(base, curve.name, len(design.curves) > 1) for base in ("omega", "t"))
-        variables[omega], coords[t] = (
-            ((t,), draws.theta[:, curve.columns] @ curve.basis.to_omega.T),
-            curve.basis.grid.points,
-        )
     variables["intercept"] = (), draws.theta[:, 0].copy()
-    if len(design.effects) > 1:
-        variables["effect"], coords["covariate"] = (
-            (("covariate",), draws.theta[:, 1 : design.fixed.stop]),
-            [*design.effects[1:]],
-        )
-    for group, reader in zip(design.groups, fit.layout.groups, strict=True):
-        level = named("level", group.name, True)
-        variables[named("effect", group.name, True)] = (level,), draws.theta[:, group.columns][:, :-1]
-        coords[level] = np.array(reader.levels)
+    for labels, values in design.labelled(draws.theta):
+        variables[labels.variable] = (labels.dimension,), values
+        coords[labels.dimension] = np.array(labels.places)
     for name, values in draws.parameters.items():
         variables[name] = (), values * (np.sqrt(fit.solution.unit_noise) if name == "sigma" else 1)
-    groups = {group.name for group in design.groups}
     for penalty, log_lambda in zip(penalties, draws.log_lambdas.T, strict=True):
         variables[named("log_lambda", penalty.name, len(penalties) > 1)] = (), log_lambda
-        if penalty.name in groups:
+        if design.term(penalty.name).has_levels:
             sd = draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2)
             variables[named("sd", penalty.name, True)] = (), sd
     # ArviZ's diagnostics and densities fail on a constant: a λ that was chosen, or what a prior holds fixed.

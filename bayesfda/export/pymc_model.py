@@ -97,22 +97,10 @@ def _penalized(hierarchy: Hierarchy, index: int, rung: int, given: Mapping[str, 
 
 
 def _name_parts(fit: Fit, theta: Any) -> None:
-    design, model = fit.design, pm.modelcontext(None)
-
-    def part(name: str, values: Any, dimension: str, labels: Any) -> None:
-        model.add_coord(dimension, labels)
-        pm.Deterministic(name, values, dims=dimension)
-
     pm.Deterministic("intercept", theta[0])
-    if len(design.effects) > 1:
-        part("effect", theta[1 : design.fixed.stop], "covariate", design.effects[1:])
-    for curve in design.curves:
-        omega, t = (named(base, curve.name, len(design.curves) > 1) for base in ("omega", "t"))
-        basis, beta = curve.basis, theta[curve.columns]
-        part(omega, beta / basis.widths if basis.shapes is None else basis.shapes @ beta, t, basis.grid.points)
-    for group, reader in zip(design.groups, fit.layout.groups, strict=True):
-        effect, level = (named(base, group.name, True) for base in ("effect", "level"))
-        part(effect, theta[group.columns][:-1], level, list(reader.levels))
+    for labels, values in fit.design.labelled(theta):
+        pm.modelcontext(None).add_coord(labels.dimension, labels.places)
+        pm.Deterministic(labels.variable, values, dims=labels.dimension)
 
 
 def _rungs(fit: Fit, asked: str | Mapping[str, str] | None) -> list[int]:

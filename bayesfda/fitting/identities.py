@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.fitting.rows import LEAST_ROWS, Usable
 from bayesfda.inputs import likeness, partitions, replicates
-from bayesfda.inputs.layout import Layout, TermValues
 from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.inputs.table import Table
 from bayesfda.models.sample import copied_rows
+from bayesfda.terms.design import Design, TermValues
 
 DISTINCT_CURVE = "distinct curve"
 
@@ -27,57 +28,65 @@ class Identities(NamedTuple):
     noun: str
 
 
-def identify(
-    table: Table,
-    layout: Layout,
-    values: TermValues,
-    outcome: Array,
-    found: Replicates,
-    search: bool,
-    count_copies: bool,
-) -> Identities:
-    """`found` holds the replicates known so far. With `search`, ids and the curves may show more."""
-    curves, features = _equal_rows(table, layout, values)
-    ids = replicates.repeated_ids(table, layout) if search else None
+def identify(rows: Usable, design: Design, values: TermValues, known: Replicates, count_copies: bool) -> Identities:
+    """Unless the replicates were given, ids and the curves may show more than are `known` from `Group`s."""
+    table, outcome, search = rows.table, rows.outcome, rows.samples is None
+    curves = _equal_curves(table, design, values)
+    curve_names = {curve.name for curve in design.curves}
+    others = [term.signature(values[term]) for term in design.terms if term.name not in curve_names]
+    features = distinct_rows(curves[:, None], *others) if others else curves
+
+    found = known
+    ids = replicates.repeated_ids(table, design.unused) if search else None
     if ids:
         found = replicates.by_ids(found, ids, outcome)
-    if search and layout.curves and len(pd.unique(outcome)) < found.n_samples:
+    if search and design.curves and len(pd.unique(outcome)) < found.n_samples:
         records = distinct_rows(features[:, None], outcome[:, None])
-        found = replicates.by_curves(found, _sketches(table, layout, values), outcome, layout, records)
+        grids = [curve.basis.grid for curve in design.curves]
+        found = replicates.by_curves(found, _sketches(table, design, values), outcome, grids, records)
+    _refuse_too_few_samples(found)
 
     own = np.arange(len(outcome))
     copies = own if count_copies else copied_rows(features, outcome)
-    if found.sources:
-        copies = pd.factorize(np.where(np.bincount(found.codes)[found.codes] > 1, len(own) + own, copies))[0]
+    if found.sources:  # replicates are not merged, even where they are exact copies
+        is_replicate = np.bincount(found.codes)[found.codes] > 1
+        copies = pd.factorize(np.where(is_replicate, len(own) + own, copies))[0]
     identity = partitions.joined(features, found.codes)
 
     samples = partitions.joined(found.codes, ids.codes) if ids and not ids.may_count_rows else found.codes
-    if layout.groups:
-        coarsest = int(np.argmin([len(group.levels) for group in layout.groups]))
-        name = layout.groups[coarsest].name
-        levels = pd.factorize(values.groups[coarsest])[0]
+    if design.with_levels:
+        coarsest = min(design.with_levels, key=lambda term: term.size)
+        levels = pd.factorize(values[coarsest])[0]
         for within in (samples, found.codes):
             units = partitions.joined(levels, within)
             if 2 * partitions.count(units) > partitions.count(levels):  # or else the samples cross the levels
-                return Identities(identity, copies, found, units, name, name)
-    units = partitions.joined(curves, samples)
+                return Identities(identity, copies, found, units, coarsest.name, coarsest.name)
+    units = partitions.joined(curves, samples) if design.curves else samples
     noun = DISTINCT_CURVE if partitions.count(samples) == len(own) else "sample"
     return Identities(identity, copies, found, units, None, noun)
 
 
-def _equal_rows(table: Table, layout: Layout, values: TermValues) -> tuple[Array, Array]:
-    """Codes for equal curves, and for rows that are equal in every term."""
+def _equal_curves(table: Table, design: Design, values: TermValues) -> Array:
     if table.is_lazy:
-        curves = distinct_rows(*(table.numbers(reader.columns.indices) for reader in layout.curves))
-        return curves, curves
-    features = curves = distinct_rows(values.covariates[:, :0], *(each.values for each in values.curves))
-    if layout.covariates or layout.groups:
-        features = distinct_rows(*(codes[:, None] for codes in (curves, *values.groups)), values.covariates)
-    return curves if values.curves else np.arange(len(curves)), features
+        return distinct_rows(*(table.numbers(curve.used_columns()) for curve in design.curves))
+    return distinct_rows(np.empty((len(table), 0)), *(curve.signature(values[curve]) for curve in design.curves))
 
 
-def _sketches(table: Table, layout: Layout, values: TermValues) -> Array:
-    if not table.is_lazy:
-        return replicates.sketches_of(values, layout)
-    width = sum(likeness.sketch_widths([reader.grid for reader in layout.curves]))
-    return np.asarray(table.mapped(lambda rows: replicates.sketches_of(layout.read(rows), layout), width))
+def _sketches(table: Table, design: Design, values: TermValues) -> Array:
+    grids = [curve.basis.grid for curve in design.curves]
+
+    def sketch(values: TermValues) -> Array:
+        return likeness.sketch([values[curve].values for curve in design.curves], grids)
+
+    if table.is_lazy:
+        return np.asarray(table.mapped(lambda chunk: sketch(design.read(chunk)), sum(likeness.sketch_widths(grids))))
+    return sketch(values)
+
+
+def _refuse_too_few_samples(found: Replicates) -> None:
+    if found.n_samples < LEAST_ROWS:
+        raise ValueError(
+            f"Too few samples: a fit needs at least {LEAST_ROWS}, and by {' and '.join(found.sources)} the "
+            f"{len(found.codes):,} rows are replicates of {found.n_samples}. If they are independent, "
+            "give replicates=False."
+        )

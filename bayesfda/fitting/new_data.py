@@ -9,13 +9,14 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.chunks import map_chunks
-from bayesfda.fitting.record import Fit, log_exposure
+from bayesfda.fitting.record import Fit
+from bayesfda.fitting.rows import log_exposure
 from bayesfda.inference.posterior import Rows
-from bayesfda.inputs.layout import TermValues
 from bayesfda.inputs.outcome import amounts_per_row
 from bayesfda.inputs.table import Table
+from bayesfda.terms.design import TermValues
 
-DOUBT_DRAWS = 200
+INPUT_DRAWS = 200
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class NewData:
             if fit.family.frequency_weights:
                 raise ValueError("sample_weight does not apply to predicting counts or classes, which have no σ.")
             noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
-        return cls(fit, table.index, fit.layout.read(table), log_exposure(exposure, table, fit.family), noise)
+        return cls(fit, table.index, fit.design.read(table), log_exposure(exposure, table, fit.family), noise)
 
     @classmethod
     def answer(
@@ -62,17 +63,23 @@ class NewData:
         return len(self.index)
 
     @property
+    def level_noise(self) -> Array | float:
+        """What the effects of new levels add to each row's variance, in units of σ²."""
+        variances, terms = self.fit.level_noise, self.fit.design.with_levels
+        return sum((term.new_levels(self.values[term]) > 0) * variances[term.name] for term in terms)
+
+    @property
     def variance(self) -> Array:
-        """Of each outcome about its predictor: the noise, and the effects of any new levels."""
-        groups = zip(self.fit.design.groups, self.values.groups, self.fit.level_noise.values(), strict=True)
-        noise = self.noise + sum((levels >= group.n_levels) * variance for group, levels, variance in groups)
-        return self.fit.posterior.noise_sd**2 * noise
+        """Of each outcome about its predictor."""
+        return self.fit.posterior.noise_sd**2 * (self.noise + self.level_noise)
 
     def rows(self, block: slice = slice(None)) -> Rows:
         values = self.values.take(block)
-        doubt = _doubt(self.fit, [curves.observed for curves in values.curves], len(values.covariates))
         return Rows(
-            self.fit.design.features(values), self.noise[block] * own_noise_share(self.fit), self.offset[block], doubt
+            features=self.fit.design.features(values),
+            noise=self.noise[block] * own_noise_share(self.fit),
+            offset=self.offset[block],
+            input_variance=_input_variance(self.fit, values),
         )
 
 
@@ -80,24 +87,16 @@ def own_noise_share(fit: Fit) -> float:
     """σ² has absorbed the imputation error of the training curves. This share of it is the outcome's own noise."""
 
     def share() -> float:
-        observed = fit.data("Imputation").observed
-        size = max(len(curves) for curves in observed if curves is not None)
-        absorbed = _doubt(fit, list(observed), size).mean() / (fit.posterior.noise_sd**2 * fit.solution.typical_noise)
+        noise_variance = fit.posterior.noise_sd**2 * fit.solution.typical_noise
+        absorbed = _input_variance(fit, fit.data("Imputation").kept).mean() / noise_variance
         return 1.0 if np.isnan(absorbed) else max(1 - float(absorbed), 0.1)
 
-    return fit.remembered("own noise share", share) if any(reader.imputes for reader in fit.layout.curves) else 1.0
+    imputes = any(curve.reader.imputes for curve in fit.design.curves)
+    return fit.remembered("own noise share", share) if imputes else 1.0
 
 
-def _doubt(fit: Fit, observed: list[Any], size: int) -> Array:
-    """E (δ · coef)² for each row, where δ is its imputation error and coef follows the posterior."""
-    doubt = np.zeros(size)
-    for reader, term, curves in zip(fit.layout.curves, fit.design.curves, observed, strict=True):
-        if reader.imputes and len(incomplete := np.flatnonzero(np.isnan(curves).any(axis=1))):
-            coef = term.basis.coef(doubt_draws(fit)[:, term.columns])
-            for row in incomplete:
-                doubt[row] += np.sum((reader.deviations(curves[row]) @ coef.T) ** 2) / len(coef)
-    return doubt
+def _input_variance(fit: Fit, values: TermValues) -> Array:
+    def draw() -> Array:
+        return fit.posterior.draws(INPUT_DRAWS, np.random.default_rng(0)).theta
 
-
-def doubt_draws(fit: Fit) -> Array:
-    return fit.remembered("doubt draws", lambda: fit.posterior.draws(DOUBT_DRAWS, np.random.default_rng(0)).theta)
+    return fit.design.input_variance(values, lambda: fit.remembered("draws for imputed inputs", draw))

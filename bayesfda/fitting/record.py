@@ -14,12 +14,12 @@ from bayesfda.fitting.solving import Settings, Solution
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.posterior import Posterior
-from bayesfda.inputs.layout import Layout
-from bayesfda.inputs.outcome import amounts_per_row
 from bayesfda.inputs.replicates import Replicates
-from bayesfda.inputs.table import Table
-from bayesfda.models.design import CurveTerm, Design
+from bayesfda.models.base import Prior
 from bayesfda.models.sample import Sample
+from bayesfda.terms.base import LearnedTerm
+from bayesfda.terms.curve import LearnedCurve
+from bayesfda.terms.design import Design, TermValues
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,12 @@ class Training:
     """The data that refits need. A saved model does not carry it."""
 
     sample: Sample
-    curves: tuple[Array, ...]  # preprocessed; an evenly spaced subset of a large set
-    observed: tuple[Array | None, ...]  # the same rows before imputation, for curves that had gaps
+    kept: TermValues  # what each term keeps of the rows, or of an evenly spaced subset of many
     other_columns: pd.DataFrame | None
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    layout: Layout
     design: Design
     settings: Settings
     solution: Solution
@@ -77,11 +75,12 @@ class Fit:
 
     @property
     def level_noise(self) -> dict[str, float]:
-        """The variance of each group's effects, in units of σ²."""
-        if not self.design.groups:
+        """The variance of the effects of each term with levels, in units of σ²."""
+        if not self.design.with_levels:
             return {}
-        variances = np.exp(-self.posterior.log_lambda_quantiles(np.array([0.5]))[0, -len(self.design.groups) :])
-        return {group.name: variance for group, variance in zip(self.design.groups, variances, strict=True)}
+        names = [penalty.name for penalty in self.solution.form.penalties]
+        variances = np.exp(-self.posterior.log_lambda_quantiles(np.array([0.5]))[0])
+        return {term.name: variances[names.index(term.name)] for term in self.design.with_levels}
 
     @property
     def plug_in(self) -> Parts:
@@ -95,8 +94,11 @@ class Fit:
     def reml_point(self) -> Parts:
         return self.solution.reml or self.remembered("reml", lambda: search.reml_point(self.solution.form))
 
-    def curve(self, term: str | None) -> CurveTerm:
-        return self.design.curves[self.layout.curve_index(term)]
+    def curve(self, term: str | None) -> LearnedCurve:
+        return self.design.curves[self.design.curve_index(term)]
+
+    def prior_of(self, term: LearnedTerm) -> Prior:
+        return self.solution.priors[[each.name for each in self.design.terms].index(term.name)]
 
     def data(self, purpose: str) -> Training:
         if self.training is None:
@@ -107,11 +109,3 @@ class Fit:
         if key not in self.memory:
             self.memory[key] = make()
         return self.memory[key]
-
-
-def log_exposure(exposure: Any, table: Table, family: Family) -> Array:
-    if exposure is None:
-        return np.zeros(len(table))
-    if not family.takes_exposure:
-        raise ValueError(f"exposure does not apply to the {family.name} family; it is for counts.")
-    return np.log(amounts_per_row(exposure, table, "exposure"))

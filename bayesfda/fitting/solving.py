@@ -17,9 +17,9 @@ from bayesfda.inference.laplace.approximation import Approximation, Reweighting
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
 from bayesfda.messages import listing
 from bayesfda.models.base import Prior, check_count
-from bayesfda.models.design import Design
-from bayesfda.models.sample import Sample
+from bayesfda.models.sample import Sample, TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.terms.design import Design
 
 ENGINES = ("auto", "exact", "pymc")
 
@@ -84,7 +84,7 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
         if not family.is_linear
         else merged
     )
-    priors = tuple(term.prior(rough, design.fixed, settings.smoothing) for term in design.terms)
+    priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
     rows, noise_levels = rough.compressed, _noise_levels(merged.weights, places)
     average_row = rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
     if not _needs_sampling(settings, priors):

@@ -10,8 +10,8 @@ from bayesfda.inference.chains.trace import Monitor, Trace
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
 from bayesfda.inference.posterior import CHAINS
 from bayesfda.messages import warn
-from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
+from bayesfda.terms.design import Design
 
 WATCHED_POINTS = 1000  # of each ω, evenly spaced
 WATCHED_ROWS = 100

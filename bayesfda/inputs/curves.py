@@ -2,18 +2,17 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.columns import Columns, match_positions
+from bayesfda.inputs.columns import Columns, Selector, match_positions
 from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
 from bayesfda.inputs.preprocessing import LearnedStep, Step
 from bayesfda.inputs.table import Table
-from bayesfda.inputs.terms import Curve, term_name
 from bayesfda.messages import listing
 
 
@@ -23,6 +22,23 @@ class Curves:
 
     observed: Array
     values: Array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self.observed[rows], self.values[rows])
+
+
+class CurveOptions(NamedTuple):
+    """As users give them to `Curve`, and not yet checked."""
+
+    name: str
+    columns: Selector
+    grid: Any
+    ranges: Any
+    preprocess: Any
+    missing: str
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ class CurveReader:
 
     @classmethod
     def learn(
-        cls, curve: Curve, table: Table, grid: Any, quadrature: str, taken: Collection[Hashable]
+        cls, curve: CurveOptions, table: Table, quadrature: str, taken: Collection[Hashable]
     ) -> tuple[Self, Curves]:
         if curve.missing not in ("raise", "impute"):
             raise ValueError(f"missing must be 'raise' or 'impute', not {curve.missing!r}.")
@@ -51,14 +67,14 @@ class CurveReader:
             raise TypeError(f"preprocess must be a list of steps, such as [SNV()], not {curve.preprocess!r}.")
         columns = Columns.select(table, curve.columns, taken)
         width, imputes = len(columns.indices), curve.missing == "impute"
-        given = next((g for g in (curve.grid, grid, columns.positions) if g is not None), None)
+        given = columns.positions if curve.grid is None else curve.grid
         points = checked_points(np.arange(width) if given is None else given, width)
         ranges = _checked_ranges(curve.ranges, points)
         kept = _regions(points, ranges) >= 0
         shared = common_grid(table.numbers(columns.indices[kept]), points[kept]) if imputes else None
         used = points[kept] if shared is None else shared[_regions(shared, ranges) >= 0]
         on_grid = Grid.build(used, quadrature, None if ranges is None else _regions(used, ranges))
-        reader = cls(term_name(curve), columns, points, given is not None, ranges, imputes, shared is not None, on_grid)
+        reader = cls(curve.name, columns, points, given is not None, ranges, imputes, shared is not None, on_grid)
 
         observed = values = reader._observe(table, columns.indices[kept], points[kept])
         distribution, steps = None, []

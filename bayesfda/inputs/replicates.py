@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.inputs import likeness, partitions
+from bayesfda.inputs.grid import Grid
 from bayesfda.inputs.labels import ID_NAME
-from bayesfda.inputs.layout import Layout, TermValues
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
@@ -91,11 +91,11 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
     return Replicates(found.codes, found.sources, tuple(absorbed))
 
 
-def repeated_ids(table: Table, layout: Layout) -> Ids | None:
+def repeated_ids(table: Table, unused: Sequence[str]) -> Ids | None:
     """The row labels, or else an unused column with a name such as "sample", if any id occurs twice."""
     candidates: list[tuple[Any, str]] = [(table.index, "the row labels")] if table.index.has_duplicates else []
     if isinstance(table.data, pd.DataFrame):
-        names = [name for name in layout.unused if ID_NAME.fullmatch(name) and layout.unused.count(name) == 1]
+        names = [name for name in unused if ID_NAME.fullmatch(name) and unused.count(name) == 1]
         candidates += [(table.column(name), f"the column {name!r}") for name in sorted(names, key=_least_like_an_id)]
     for labels, source in candidates:
         codes = _codes(labels)
@@ -112,19 +112,14 @@ def by_ids(found: Replicates, ids: Ids, outcome: Array) -> Replicates:
     return found.with_more(ties.codes, ids.source) if ties.are_the_rule or ties.exceed_chance else found
 
 
-def by_curves(found: Replicates, sketches: Array, outcome: Array, layout: Layout, records: Array) -> Replicates:
+def by_curves(found: Replicates, sketches: Array, outcome: Array, grids: Sequence[Grid], records: Array) -> Replicates:
     """Rows whose curves are alike. `records` are shared by exact copies, which show nothing about the others."""
     known = partitions.joined(found.codes, records)
     leaders = partitions.first_rows(known)
-    grids = [reader.grid for reader in layout.curves]
     codes = likeness.alike(sketches[leaders], outcome[leaders], grids)
     has_partner = (np.bincount(codes)[codes] > 1)[known]
     codes = np.where(has_partner, codes[known], len(codes) + np.arange(len(known)))
     return found.with_more(pd.factorize(codes)[0], "their equal outcomes and close curves")
-
-
-def sketches_of(values: TermValues, layout: Layout) -> Array:
-    return likeness.sketch([curves.values for curves in values.curves], [reader.grid for reader in layout.curves])
 
 
 def _counts_rows(index: pd.Index | pd.Series) -> bool:

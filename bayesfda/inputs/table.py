@@ -104,6 +104,13 @@ class Table:
             raise ValueError(f"X has {len(found) or 'no'} column{'s' if len(found) else ''} named {name!r}.")
         return self.data.iloc[:, found[0]]
 
+    def complete_column(self, name: Hashable) -> pd.Series:
+        column = self.column(name)
+        if column.hasnans:
+            rows = self.index[column.isna().to_numpy()]
+            raise ValueError(f"Column {name!r} has missing values in rows {listing(rows)}.")
+        return column
+
     def where(self, marked: Array, columns: Array) -> str:
         """Name the rows and columns of the marked cells."""
         rows, names = self.index[marked.any(axis=1)], self.names(columns[marked.any(axis=0)])

@@ -13,7 +13,7 @@ from bayesfda.inputs.grid import Grid
 from bayesfda.messages import counted
 from bayesfda.models.base import Basis, Model, Prior, Rung
 from bayesfda.models.low_rank import few_shapes
-from bayesfda.models.sample import CurveData
+from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import CUBIC, evaluate, even_knots, quadrature_weights, unit_positions, wrapped
 
@@ -84,7 +84,7 @@ class Averaged(Model):
             raise ValueError(f"periodic must be True or False, not {self.periodic!r}.")
         return Basis(grid, quadrature_weights(grid, self.periodic))
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         if smoothing.is_given:
             raise ValueError(
                 "A numeric smoothing does not apply to Averaged(), whose rungs have λs that cannot be compared. "

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.grid import Grid
-from bayesfda.models.sample import CurveData
+from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
 
 
@@ -90,7 +90,7 @@ class Model(BaseEstimator):
     def basis(self, grid: Grid) -> Basis:
         return Basis(grid, grid.cells)
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         raise NotImplementedError
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import diagonal
 from bayesfda.models.base import Basis, Model, Prior
-from bayesfda.models.sample import CurveData
+from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
 
@@ -18,7 +18,7 @@ class Flat(Model):
     The posterior is improper unless the curves have full column rank, so spectra usually need `Ridge` instead.
     """
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         _check_room(self, basis, data)
         return Prior("flat on the coefficient of every point", np.eye(basis.size))
 
@@ -33,7 +33,7 @@ class Ridge(Model):
     def __init__(self, standardize: bool = True) -> None:
         self.standardize = standardize
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         if self.standardize not in (True, False):
             raise ValueError(f"standardize must be True or False, not {self.standardize!r}.")
         if smoothing.strength == 0:
@@ -59,7 +59,7 @@ class Spline(Model):
     def basis(self, grid: Grid) -> Basis:
         return spline_basis(grid, self.n_basis)
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         _, sizes, directions = np.linalg.svd(basis.to_omega, full_matrices=False)
         visible = directions[sizes > 1e-8 * sizes[0]].T  # splines inside a cut-out region touch no point
         return Prior(f"flat on {basis.size} B-spline coefficients", visible)
@@ -84,13 +84,13 @@ class PSpline(Model):
     def basis(self, grid: Grid) -> Basis:
         return spline_basis(grid, self.n_basis, self.order, self.penalty, self.periodic)
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         assert basis.roughness is not None
         description = f"precision λPᵀP/σ² on {basis.size} B-spline coefficients, flat on P's null space"
         return Prior.penalized(description, basis.roughness)
 
 
-def _check_room(model: Model, basis: Basis, data: CurveData) -> None:
+def _check_room(model: Model, basis: Basis, data: TermData) -> None:
     if basis.size >= data.dof:
         raise ValueError(
             f"The posterior of {model!r} is improper: {data.sample.n_observations} distinct rows cannot determine "

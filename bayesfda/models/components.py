@@ -9,7 +9,7 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.base import Basis, Model, Prior, check_count
 from bayesfda.models.directions import Extractor, Smoother, partial_least_squares, principal
-from bayesfda.models.sample import CurveData
+from bayesfda.models.sample import TermData
 from bayesfda.models.selection import choose_count, choose_count_and_shaping
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
@@ -24,14 +24,14 @@ class _Components(Model):
     def __init__(self, n_components: int | None = None) -> None:
         self.n_components = n_components
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         count = self._given_count() or choose_count(self._extract, data)
         return self._flat_on(self._directions(data, count))
 
     def _given_count(self) -> int | None:
         return None if self.n_components is None else check_count("n_components", self.n_components, least=1)
 
-    def _directions(self, data: CurveData, count: int, smoother: Smoother | None = None) -> Array:
+    def _directions(self, data: TermData, count: int, smoother: Smoother | None = None) -> Array:
         extract = self._extract
         directions = smoother.extract(extract, data.residuals, count) if smoother else extract(data.residuals, count)
         # PLS may stop early because it has reached least squares, which further components would not change.
@@ -102,7 +102,7 @@ class _SplineComponents(_Components):
             raise ValueError("order does not apply with smooth=None, which has no penalty.")
         return spline_basis(grid, self.n_basis, self.order, self.penalty, self.periodic)
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         assert basis.roughness is not None
         if self.smooth is None:
             return super().prior(basis, data, smoothing)
@@ -114,7 +114,7 @@ class _SplineComponents(_Components):
         description = f"precision λVᵀPᵀPV/σ² on {count} {self._kind} components of {basis.size} B-splines"
         return self._confined(Prior.penalized(description, basis.roughness, within=directions), count)
 
-    def _shaped(self, roughness: Array, data: CurveData, smoothing: Smoothing) -> Prior:
+    def _shaped(self, roughness: Array, data: TermData, smoothing: Smoothing) -> Prior:
         if smoothing.criterion in ("reml", "mise"):
             raise ValueError(
                 f"smoothing={smoothing!r} does not apply to {self!r}, whose λ shapes the components and is no variance "

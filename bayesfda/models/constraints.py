@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.models.base import Basis, Prior
-from bayesfda.models.sample import CurveData
+from bayesfda.models.sample import TermData
 
 
 def is_row_centred(curves: Array) -> bool:
@@ -18,7 +18,7 @@ def is_row_centred(curves: Array) -> bool:
     return centred(curves[:16]) and centred(curves)
 
 
-def constrained(prior: Prior, basis: Basis, data: CurveData, row_centred: bool) -> Prior:
+def constrained(prior: Prior, basis: Basis, data: TermData, row_centred: bool) -> Prior:
     """The prior with ω held orthogonal to each flat direction that leaves the predictions unchanged.
 
     Under trapezoid weights, row-centred curves see the constant in ω through their two end points only, which is

@@ -140,7 +140,7 @@ class Residuals:
 
 
 @dataclass(frozen=True)
-class CurveData:
+class TermData:
     """What a model may look at when it builds its prior."""
 
     sample: Sample

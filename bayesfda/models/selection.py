@@ -7,7 +7,7 @@ import numpy as np
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.linalg import upper_inverse
 from bayesfda.models.directions import Extractor, Smoother
-from bayesfda.models.sample import CurveData, Residuals
+from bayesfda.models.sample import Residuals, TermData
 from bayesfda.models.smoothing import Smoothing
 
 MOST_COMPONENTS = 30
@@ -18,7 +18,7 @@ TIE = 0.02  # squared errors this close to the least count as equal to it
 
 
 def choose_count(
-    extract: Extractor, data: CurveData, roughness: Array | None = None, smoothing: Smoothing = UNPENALIZED
+    extract: Extractor, data: TermData, roughness: Array | None = None, smoothing: Smoothing = UNPENALIZED
 ) -> int:
     """The count with the least held-out squared error. Under a penalty, each count gets its best (or the given) λ."""
     most = _most(data)
@@ -36,7 +36,7 @@ def choose_count(
 
 
 def choose_count_and_shaping(
-    extract: Extractor, data: CurveData, smoother: Smoother, count: int | None, smoothing: Smoothing
+    extract: Extractor, data: TermData, smoother: Smoother, count: int | None, smoothing: Smoothing
 ) -> tuple[int, Smoother]:
     """Whichever of the two is not given. GCV counts one degree of freedom a component, so it picks the least error."""
     if not smoothing.is_given:
@@ -67,7 +67,7 @@ def _first_good(errors: Array) -> int:
     return int(np.argmax(errors <= (1 + TIE) * errors.min()))
 
 
-def _most(data: CurveData) -> int:
+def _most(data: TermData) -> int:
     return max(1, min(MOST_COMPONENTS, int(0.75 * data.dof) - 2))
 
 

@@ -9,7 +9,7 @@ from bayesfda.arrays import Array, squared_norms
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.averaged import spline_atoms
 from bayesfda.models.base import Basis, Model, Prior, Rung, check_count
-from bayesfda.models.sample import CurveData
+from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
 
 # (B-splines, differences). Second differences ignore a baseline under their band.
@@ -44,7 +44,7 @@ class Sparse(Model):
     def basis(self, grid: Grid) -> Basis:
         return Basis(grid, grid.weights)
 
-    def prior(self, basis: Basis, data: CurveData, smoothing: Smoothing) -> Prior:
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         if smoothing.strength == 0 or (smoothing.criterion):
             raise ValueError(
                 f"smoothing={smoothing!r} does not apply to Sparse(), whose prior is not Gaussian. "

@@ -93,7 +93,7 @@ def _curve(estimator: FittedEstimator, name: str, fits: Mapping[str, FittedEstim
         "name": name,
         "model": repr(fit.curve(name).model),
         "regions": _regions(estimator.regions(name)),
-        "n_components": fit.solution.priors[fit.layout.curve_index(name)].n_components,
+        "n_components": fit.prior_of(fit.curve(name)).n_components,
         "fits": {
             label: each for label, each in fits.items() if each is estimator or _is_rival(each._fitted, fit, name)
         },
@@ -112,7 +112,10 @@ def _regions(regions: pd.DataFrame) -> pd.DataFrame:
 
 def _is_rival(other: Fit, fit: Fit, name: str) -> bool:
     """Whether it estimates this curve's ω in the same units, and in another way."""
-    if name not in [curve.name for curve in other.design.curves] or other.layout.quadrature != fit.layout.quadrature:
+    if (
+        name not in [curve.name for curve in other.design.curves]
+        or other.curve(name).quadrature != fit.curve(name).quadrature
+    ):
         return False
     own, theirs = ((repr(each.curve(name).model), each.settings.smoothing) for each in (fit, other))
     return own != theirs or len(fit.design.curves) == 1

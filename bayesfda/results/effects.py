@@ -14,8 +14,10 @@ def fixed_effects(fit: Fit) -> pd.DataFrame:
 
 
 def group_effects(fit: Fit) -> pd.DataFrame:
-    labels = [(reader.name, level) for reader in fit.layout.groups for level in reader.levels]
-    columns = [column for group in fit.design.groups for column in range(group.columns.start, group.columns.stop - 1)]
+    labels, columns = [], []
+    for term in fit.design.with_levels:
+        labels += [(term.name, level) for level in term.labels(is_only_curve=False).places]
+        columns += term.effect(np.arange(fit.design.size)[term.columns]).tolist()
     return _table(fit, np.array(columns, dtype=int), pd.MultiIndex.from_tuples(labels, names=["group", "level"]))
 
 

@@ -31,7 +31,7 @@ def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
 
 
 def side_by_side(fits: Mapping[str, Fit], term: str | None, prob: float) -> xr.Dataset:
-    if len({fit.layout.quadrature for fit in fits.values()}) > 1:
+    if len({fit.curve(term).quadrature for fit in fits.values()}) > 1:
         raise ValueError("The fits use different quadratures, so their ω are in different units.")
     datasets = [coefficient(fit, term, prob).merge(frequentist(fit, term), compat="override") for fit in fits.values()]
     joined = xr.concat([each.reset_coords("segment") for each in datasets], pd.Index(fits, name="model"), join="outer")

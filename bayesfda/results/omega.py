@@ -10,8 +10,8 @@ import xarray as xr
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, describe, summarize
-from bayesfda.models.design import CurveTerm
 from bayesfda.results.windows import Windows
+from bayesfda.terms.curve import LearnedCurve
 
 BAND_DRAWS = 2000
 
@@ -27,22 +27,22 @@ def coefficient(fit: Fit, term: str | None, prob: float, resolution: float | Non
     return over_t(curve, {name: values.copy() for name, values in bands.items()}).assign_attrs(attributes)
 
 
-def _point_bands(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
+def _point_bands(fit: Fit, curve: LearnedCurve, prob: float) -> dict[str, Array]:
     pointwise = summarize(fit.posterior, fit.design.omega_rows(curve), prob)
     return _with_simultaneous(pointwise, fit, curve, lambda beta: beta @ curve.basis.to_omega.T, prob)
 
 
-def _averaged_bands(fit: Fit, curve: CurveTerm, prob: float, resolution: float) -> dict[str, Array]:
+def _averaged_bands(fit: Fit, curve: LearnedCurve, prob: float, resolution: float) -> dict[str, Array]:
     if isinstance(resolution, bool) or not isinstance(resolution, Real) or not 0 < float(resolution) < np.inf:
         raise ValueError(f"resolution must be a positive width in the units of t, or None, not {resolution!r}.")
-    windows = Windows.around(curve.basis, fit.layout.quadrature, np.arange(len(curve.basis.grid)), resolution)
+    windows = Windows.around(curve.basis, curve.quadrature, np.arange(len(curve.basis.grid)), resolution)
     integrals = effects(fit, curve, windows, prob)
     pointwise = {name: integrals[name] / windows.lengths for name in ("mean", "sd", "lower", "upper")}
     return _with_simultaneous(pointwise, fit, curve, lambda beta: windows.integrals(beta) / windows.lengths, prob)
 
 
 def _with_simultaneous(
-    pointwise: dict[str, Array], fit: Fit, curve: CurveTerm, omega_of: Callable[[Array], Array], prob: float
+    pointwise: dict[str, Array], fit: Fit, curve: LearnedCurve, omega_of: Callable[[Array], Array], prob: float
 ) -> dict[str, Array]:
     """The simultaneous band is mean ± c · sd, with c the `prob` quantile of max_t |ω(t) − mean| / sd."""
     mean = omega_of(fit.posterior.mean[curve.columns])
@@ -56,7 +56,7 @@ def _with_simultaneous(
     }
 
 
-def drawn_coefficients(fit: Fit, curve: CurveTerm, count: int) -> Iterator[Array]:
+def drawn_coefficients(fit: Fit, curve: LearnedCurve, count: int) -> Iterator[Array]:
     """Draws of the curve's β, in blocks. The seed is fixed, so that what is made from them is the same each time."""
     rng = np.random.default_rng(0)
     for block in row_blocks(count, fit.design.size // 32):
@@ -67,7 +67,7 @@ def drawn_coefficients(fit: Fit, curve: CurveTerm, count: int) -> Iterator[Array
 def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -> pd.Series:
     curve = fit.curve(term)
     low, high = np.sort([[start], [stop]], axis=0)
-    window = Windows.between(curve.basis, fit.layout.quadrature, low, high)
+    window = Windows.between(curve.basis, curve.quadrature, low, high)
     if np.isnan(high[0]) or not window.lengths[0] > 0:
         points = curve.basis.grid.points
         raise ValueError(
@@ -77,7 +77,7 @@ def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -
     return pd.Series({name: float(values[0]) for name, values in described.items()}, name=curve.name)
 
 
-def effects(fit: Fit, curve: CurveTerm, windows: Windows, prob: float) -> dict[str, Array]:
+def effects(fit: Fit, curve: LearnedCurve, windows: Windows, prob: float) -> dict[str, Array]:
     """The `mean`, `sd`, `lower`, `upper` and `prob_positive` of ∫ω over each window."""
     described = []
     for block in blocks_for(fit.posterior, len(windows)):
@@ -88,7 +88,7 @@ def effects(fit: Fit, curve: CurveTerm, windows: Windows, prob: float) -> dict[s
     return {name: np.concatenate([each[name] for each in described]) for name in described[0]}
 
 
-def over_t(curve: CurveTerm, variables: Mapping[str, Array]) -> xr.Dataset:
+def over_t(curve: LearnedCurve, variables: Mapping[str, Array]) -> xr.Dataset:
     grid = curve.basis.grid
     coords = {"t": grid.points, "segment": ("t", grid.segments.copy())}
     return xr.Dataset({name: ("t", values) for name, values in variables.items()}, coords)

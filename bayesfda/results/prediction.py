@@ -105,11 +105,12 @@ def _new_level_effects(new: NewData, block: slice, draws: Draws) -> Array | floa
     """All new levels share one column of θ. This swaps in an independent effect for each."""
     fit, shift = new.fit, np.zeros((len(draws.theta), block.stop - block.start))
     names = [penalty.name for penalty in fit.solution.form.penalties]
-    for place, (group, levels) in enumerate(zip(fit.design.groups, new.values.groups, strict=True)):
-        sd = draws.parameters.get("sigma", 1.0) * np.exp(-draws.log_lambdas[:, names.index(group.name)] / 2)
-        for level in np.unique(levels[block][levels[block] > group.n_levels]):
+    for place, term in enumerate(fit.design.with_levels):
+        sd = draws.parameters.get("sigma", 1.0) * np.exp(-draws.log_lambdas[:, names.index(term.name)] / 2)
+        levels = new.values[term][block]
+        for level in np.unique(levels[term.new_levels(levels) > 1]):
             effect = sd * np.random.default_rng([fit.settings.seed, 3, place, level]).standard_normal(len(sd))
-            shift[:, levels[block] == level] += (effect - draws.theta[:, group.columns.stop - 1])[:, None]
+            shift[:, levels == level] += (effect - draws.theta[:, term.columns.stop - 1])[:, None]
     return shift
 
 

@@ -22,11 +22,10 @@ def hierarchy_of(fit: Fit) -> Hierarchy:
     if isinstance(fit.posterior, Sampled):
         return fit.posterior.hierarchy
     form, parts, smoothing = fit.solution.form, fit.solution.gaussian.parts, fit.settings.smoothing
-    curves = {term.name for term in fit.design.curves}
     fixed = {
         index: (int(parts.rungs[0, index]), float(parts.log_lambdas[0, index]))
         for index, penalty in enumerate(form.penalties)
-        if not smoothing.is_integrated and (not smoothing.is_given or penalty.name in curves)
+        if not smoothing.is_integrated and (not smoothing.is_given or penalty.name in fit.design.smoothed)
     }
     return Hierarchy.of(fit.family, form, fit.family.transform(fit.observed.outcome), {}, 1.0).fixing(fixed)
 

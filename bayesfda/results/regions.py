@@ -12,10 +12,10 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import tails
-from bayesfda.models.design import CurveTerm
 from bayesfda.results.omega import effects
 from bayesfda.results.scan import Scan, scan
 from bayesfda.results.windows import Windows
+from bayesfda.terms.curve import LearnedCurve
 
 COLUMNS = {
     "start": float,
@@ -54,7 +54,7 @@ def regions_by_term(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
     return (pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()).reindex(columns=["term", *COLUMNS])
 
 
-def _found(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
+def _found(fit: Fit, curve: LearnedCurve, prob: float) -> dict[str, Array]:
     grid = curve.basis.grid
     omega = curve.basis.to_omega @ fit.posterior.mean[curve.columns]
     windows = scan(fit, curve)
@@ -65,12 +65,12 @@ def _found(fit: Fit, curve: CurveTerm, prob: float) -> dict[str, Array]:
     return _described(fit, curve, _merged(chosen, np.sort(grid.segments)), prob)
 
 
-def _most_risk(fit: Fit, curve: CurveTerm, prob: float) -> float:
+def _most_risk(fit: Fit, curve: LearnedCurve, prob: float) -> float:
     """A prior whose scale follows the evidence allows for the search, but any other could find regions in noise.
 
     k free directions make about k(k + 1)/2 distinct windows, each with two signs, and these share the risk.
     """
-    k: float = fit.solution.priors[fit.layout.curve_index(curve.name)].flat.shape[1]
+    k: float = fit.prior_of(curve).flat.shape[1]
     if not (fit.settings.smoothing.is_integrated or fit.settings.smoothing.criterion == "reml"):
         k = max(k, min(fit.posterior.edf - len(fit.design.effects), curve.basis.size))
     return (1 - prob) * (1 / (k * (k + 1)) if k > 1 else MOST_SPENT)
@@ -106,13 +106,13 @@ def _merged(chosen: list[Region], segments: Array) -> list[Region]:
     return sorted(merged, key=lambda region: region.turn)
 
 
-def _described(fit: Fit, curve: CurveTerm, chosen: list[Region], prob: float) -> dict[str, Array]:
+def _described(fit: Fit, curve: LearnedCurve, chosen: list[Region], prob: float) -> dict[str, Array]:
     """The search estimated each risk from draws. Here the posterior's own risks are held to the budget."""
     points = np.sort(curve.basis.grid.points)
     start = points[[region.first for region in chosen]]
     stop = points[[region.last for region in chosen]]
     sign = np.array([region.sign for region in chosen])
-    integrals = effects(fit, curve, Windows.between(curve.basis, fit.layout.quadrature, start, stop), prob)
+    integrals = effects(fit, curve, Windows.between(curve.basis, curve.quadrature, start, stop), prob)
     probability = np.where(sign > 0, integrals["prob_positive"], 1 - integrals["prob_positive"]).clip(0, 1)
     columns = [start, stop, sign, integrals["mean"], integrals["lower"], integrals["upper"], probability]
     kept = _affordable(1 - probability, budget=1 - prob)

@@ -11,9 +11,9 @@ from bayesfda.fitting.record import Fit
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.posterior import Posterior
 from bayesfda.inputs.grid import Grid
-from bayesfda.models.design import CurveTerm
 from bayesfda.results.omega import drawn_coefficients
 from bayesfda.results.windows import Windows
+from bayesfda.terms.curve import LearnedCurve
 
 SCAN_DRAWS = 1000
 MOST_CHAIN_DRAWS = 4000
@@ -50,11 +50,11 @@ class _Tally(NamedTuple):
     sd: Array
 
 
-def scan(fit: Fit, curve: CurveTerm) -> Scan:
+def scan(fit: Fit, curve: LearnedCurve) -> Scan:
     """Every run of tiles within one unbroken stretch. A tile is a point, or a few points of a long curve."""
     points = np.sort(curve.basis.grid.points)
     first, last = _runs_of_tiles(curve.basis.grid)
-    windows = Windows.between(curve.basis, fit.layout.quadrature, points[first], points[last])
+    windows = Windows.between(curve.basis, curve.quadrature, points[first], points[last])
     mean = windows.sums(curve.basis.coef(fit.posterior.mean[curve.columns]))
     tally = _tallied(fit, curve, windows)
     z = np.abs(mean) / np.maximum(tally.sd, 1e-150)
@@ -68,7 +68,7 @@ def draw_count(posterior: Posterior) -> int:
     return min(len(posterior.chains.theta), MOST_CHAIN_DRAWS) if isinstance(posterior, Sampled) else SCAN_DRAWS
 
 
-def _tallied(fit: Fit, curve: CurveTerm, windows: Windows) -> _Tally:
+def _tallied(fit: Fit, curve: LearnedCurve, windows: Windows) -> _Tally:
     """Windows share their ends, so the draws are integrated only up to each distinct end."""
     ends, places = np.unique([windows.begins, windows.ends], return_inverse=True)
     begin, end = places.reshape(2, -1)

@@ -23,7 +23,7 @@ def sign_map(fit: Fit, term: str | None) -> xr.Dataset:
     step = np.median(np.diff(grid.points[order])) if len(grid) > 1 else 1.0
     widths = np.geomspace(step, max(grid.span / 2, 2 * step), WIDTHS)
 
-    windows = Windows.around(curve.basis, fit.layout.quadrature, np.tile(places, WIDTHS), widths.repeat(len(places)))
+    windows = Windows.around(curve.basis, curve.quadrature, np.tile(places, WIDTHS), widths.repeat(len(places)))
     count = draw_count(fit.posterior)
     positive = np.sum([(windows.integrals(beta) > 0).sum(axis=0) for beta in drawn_coefficients(fit, curve, count)], 0)
     coords = {"width": widths, "t": grid.points[places], "segment": ("t", grid.segments[places])}

@@ -115,7 +115,7 @@ class TestSeveralPenalties:
         fitted = fit(bf.Ridge(), self.table, self.table["y"], terms=terms, smoothing="reml")
         record = fitted._fit
         ((flat, random, _),) = dense_priors(fitted, [0.0])
-        owner = np.repeat(range(3), [len(prior.rungs[0].atoms) for prior in record.solution.priors])
+        owner = np.repeat(range(3), [len(prior.rungs[0].atoms) for prior in record.solution.priors if prior.rungs])
         sample, best = record.training.sample, np.log(fitted.lambda_.to_numpy())
 
         def at(log_lambdas):

@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.inference.exact.conditional import Conditional, Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection
-from bayesfda.models.design import CurveTerm, Design
 from bayesfda.models.sample import Sample, weighted_means
+from bayesfda.terms.design import Design
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,9 @@ class LambdaChoice:
 
     @cached_property
     def coefficients(self) -> Projection:
-        """The term's ω, weighted so that a sum of squares is ∫ω²; or its group effects."""
-        name = self.form.penalties[self.index].name
-        term = next(term for term in self.design.terms if term.name == name)
-        if isinstance(term, CurveTerm):
-            rows = sparse.diags_array(np.sqrt(term.basis.widths)) @ self.design.omega_rows(term)
-        else:
-            rows = self.design.embedded(term.columns, sparse.eye_array(term.n_levels, term.n_levels + 1, format="csr"))
-        return Projection(self.form, rows)
+        """The term's effect, weighted so that a sum of squares is its integral."""
+        term = self.design.term(self.form.penalties[self.index].name)
+        return Projection(self.form, self.design.embedded(term.columns, term.error_rows()))
 
     @cached_property
     def distinct_rows(self) -> tuple[Projection, Array]:

@@ -10,9 +10,9 @@ from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.criteria import CRITERIA, Criterion, LambdaChoice
 from bayesfda.inference.form.canonical import Canonical
 from bayesfda.inference.form.mixed_form import MixedForm
-from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.terms.design import Design
 
 STEP = 0.5  # of log λ, in a search: the criteria can have several minima, but none this narrow
 SPARE_DOF = 0.1  # a search stops where this share of the residual degrees of freedom is left
@@ -29,9 +29,9 @@ def solve(form: MixedForm, design: Design, sample: Sample, smoothing: Smoothing)
         return minimize(CRITERIA[smoothing.criterion], form, design, sample, point)
     if smoothing.strength is None:
         return integrate(form, {})
-    curves = {term.name for term in design.curves}
     return integrate(
-        form, {j: float(np.log(smoothing.strength)) for j, each in enumerate(form.penalties) if each.name in curves}
+        form,
+        {j: float(np.log(smoothing.strength)) for j, each in enumerate(form.penalties) if each.name in design.smoothed},
     )
 
 

@@ -13,8 +13,8 @@ from bayesfda.inference.form.scatter import Scatter, beyond
 from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
 from bayesfda.models.base import Prior
-from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
+from bayesfda.terms.design import Design
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
 FAINTEST = 1e-12  # of a block's largest singular value: what it may have dropped must not count in W either
@@ -173,8 +173,9 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
     # Covariates are independent in a fit, but a fold may lack a rare category, whose effect is then zero.
     fixed = np.flatnonzero(independent_columns(rows[:, design.fixed]))
     parts = [(design.fixed, np.eye(design.fixed.stop)[:, fixed])]
-    parts += [(term.columns, prior.flat) for term, prior in zip(design.terms, priors, strict=True)]
-    owners = [term for term, prior in zip(design.curves, priors, strict=False) for _ in prior.flat.T]
+    others = [(term, prior) for term, prior in zip(design.terms, priors, strict=True) if not term.adjusts]
+    parts += [(term.columns, prior.flat) for term, prior in others]
+    owners = [term for term, prior in others for _ in prior.flat.T]
     count = len(fixed) + len(owners)
     if sample.n_observations < count + LEAST_DOF:
         raise ValueError(
@@ -190,7 +191,7 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
     if dependent.any():
         owner = owners[int(dependent.argmax()) - len(fixed)]
         raise ValueError(
-            f"The posterior of {owner.model!r} is improper: {owner.name!r} has lower rank than its number of "
+            f"The posterior of {owner.description} is improper: {owner.name!r} has lower rank than its number of "
             "unpenalized coefficients (constant, collinear or row-centred columns). "
             "Use Ridge() with λ > 0, or the default model."
         )

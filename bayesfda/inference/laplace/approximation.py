@@ -18,9 +18,9 @@ from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
 from bayesfda.inference.laplace.mode import Mode
 from bayesfda.inference.laplace.pilot import Pilot
 from bayesfda.models.base import Prior
-from bayesfda.models.design import Design
 from bayesfda.models.sample import Sample
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.terms.design import Design
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Approximation:
         """The hierarchy with λ fixed as `smoothing` asks; and, for a criterion, the approximation that chose it."""
         penalties = hierarchy.form.penalties
         if smoothing.strength is not None:
-            curves = {term.name for term in self.design.curves}
+            smoothed = self.design.smoothed
             given = {
-                j: (0, float(np.log(smoothing.strength))) for j, each in enumerate(penalties) if each.name in curves
+                j: (0, float(np.log(smoothing.strength))) for j, each in enumerate(penalties) if each.name in smoothed
             }
             return hierarchy.fixing(given), None
         if not smoothing.criterion or not penalties:

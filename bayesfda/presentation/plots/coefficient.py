@@ -96,12 +96,12 @@ def _draw_curve(ax: Axes, estimator: FittedEstimator, curve: xr.Dataset, simulta
 
 def _lengths(fit: Fit, term: str, regions: pd.DataFrame) -> Array:
     ends = regions[["start", "stop"]].to_numpy().T
-    return Windows.between(fit.curve(term).basis, fit.layout.quadrature, *ends).lengths
+    return Windows.between(fit.curve(term).basis, fit.curve(term).quadrature, *ends).lengths
 
 
 def _mean_curve(ax: Axes, fit: Fit, term: str) -> Line2D:
     """Stretched to the axes' height. A saved model keeps this curve too, for its test of outliers."""
-    mean = calibration_set(fit, fit.layout.curve_index(term)).mean
+    mean = calibration_set(fit, fit.design.curve_index(term)).mean
     heights = MARGIN + (1 - 2 * MARGIN) * (mean - mean.min()) / (np.ptp(mean) or 1)
     drawn = along_t(ax, over_t(fit.curve(term), {"height": heights}))
     style: dict[str, Any] = {"color": GREY, "alpha": 0.45, "linewidth": 1, "zorder": 0.8}

@@ -43,10 +43,10 @@ def plot_curves(
     """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
     fit, table = estimator._fitted, Table.of(X)
     # In a file sorted by class or outcome, the last rows would cover the first.
-    index, rows = fit.layout.curve_index(term), np.random.default_rng(0).permutation(len(table))[:MOST_CURVES]
-    reader, values = fit.layout.curves[index], fit.layout.read_curves(table.take(rows), index).values
+    index, rows = fit.design.curve_index(term), np.random.default_rng(0).permutation(len(table))[:MOST_CURVES]
+    reader, values = fit.design.curves[index].reader, fit.design.curves[index].read(table.take(rows)).values
     count = f"{len(rows)} curves" if len(rows) == len(table) else f"{len(rows)} of {len(table):,} curves"
-    name = (reader.name if len(fit.layout.curves) > 1 else "X(t)") + (" − mean" if centred else "")
+    name = (reader.name if len(fit.design.curves) > 1 else "X(t)") + (" − mean" if centred else "")
     ax = prepared(ax, t_label(fit, term), name, count + (", preprocessed" if reader.steps else ""))
 
     coords = {"t": reader.grid.points, "segment": ("t", reader.grid.segments)}

@@ -48,7 +48,7 @@ def omega_label(fit: Fit, term: str | None) -> str:
     """ω and its units, such as "octane per unit X per nm"."""
     unit = _axis(fit, term).unit
     predictor = fit.family.predictor_label.format(brief(fit.observed.name))
-    along = "point" if fit.layout.quadrature == "sum" else brief(unit) or "unit t"
+    along = "point" if fit.curve(term).quadrature == "sum" else brief(unit) or "unit t"
     return f"ω(t)\n{predictor} per unit X per {along}"
 
 
@@ -60,13 +60,13 @@ def title(estimator: FittedEstimator, term: str | None) -> str:
         text += f" = {brief(estimator.classes_[1])}"
     if len(fit.design.curves) > 1:
         text += f" on {brief(fit.curve(term).name)}"
-    count = fit.solution.priors[fit.layout.curve_index(term)].n_components
+    count = fit.prior_of(fit.curve(term)).n_components
     return text + (f"\nThe posterior is conditional on {count} components" if count else "")
 
 
 def _axis(fit: Fit, term: str | None) -> Axis:
     """The user's own words come first, then what the labels' unit implies, then what their prefix does."""
-    reader = fit.layout.curves[fit.layout.curve_index(term)]
+    reader = fit.curve(term).reader
     columns = reader.columns
     if not reader.has_grid:
         return Axis("column", "column")

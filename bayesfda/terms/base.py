@@ -1,0 +1,156 @@
+"""A term is a block of features with a prior. Users list `Term`s, and fitting turns each into a `LearnedTerm`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from bayesfda.arrays import Array, Matrix
+from bayesfda.inputs.table import Table
+from bayesfda.models.base import Model, Prior
+from bayesfda.models.sample import TermData
+from bayesfda.models.smoothing import Smoothing
+
+type Values = Any  # one term's numbers for some rows; indexing them picks rows
+
+
+class Context(NamedTuple):
+    """The estimator's options for its terms, and the columns that terms have claimed by name."""
+
+    model: Model | None
+    grid: Any
+    quadrature: str
+    claimed: tuple[str, ...] = ()
+
+
+class Labels(NamedTuple):
+    """What ArviZ and PyMC call a term's effect, its dimension, and each place along that."""
+
+    variable: str
+    dimension: str
+    places: Sequence[Any] | Array
+
+
+@dataclass(frozen=True)
+class LearnedTerm(ABC):
+    """What fitting learned about one term. A new one gives its `size`, `read` and `prior`."""
+
+    adjusts: ClassVar[bool] = False  # it is unpenalized, and is taken out before any components are chosen
+    takes_smoothing: ClassVar[bool] = True  # a numeric `smoothing` fixes its λ
+    has_levels: ClassVar[bool] = False  # its values are levels, and its last column serves those that are new
+    order: ClassVar[int] = 1  # terms are sorted by this and then by name, so their listed order changes nothing
+
+    name: str
+    columns: slice = field(default_factory=lambda: slice(0), kw_only=True)  # its part of θ, which the design sets
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of its features."""
+
+    @abstractmethod
+    def read(self, table: Table) -> Values:
+        """Unless `write_features` is overridden, the features themselves, of shape (rows, size)."""
+
+    @abstractmethod
+    def prior(self, data: TermData, smoothing: Smoothing) -> Prior:
+        """On its coefficients β."""
+
+    @property
+    def description(self) -> str:
+        """What messages call its model."""
+        return f"the term {self.name!r}"
+
+    def write_features(self, values: Values, out: Array) -> None:
+        """Into zeros of shape (rows, size)."""
+        out[:] = values
+
+    def predictor(self, values: Values, beta: Array) -> Array:
+        """features · β."""
+        return values @ beta
+
+    def signature(self, values: Values) -> Array:
+        """A matrix whose rows are equal where the features are."""
+        return values
+
+    def new_levels(self, values: Values) -> Array:
+        """0 for each row that training covers. Levels that it lacked are numbered from 1."""
+        return np.zeros(len(values), dtype=int)
+
+    def input_variance(self, values: Values, drawn_beta: Callable[[], Array]) -> Array | float:
+        """What each row's part of η gains in variance because its inputs are uncertain."""
+        return 0.0
+
+    def kept(self, values: Values) -> Values:
+        """A copy of what later questions need of the training rows, beside their features."""
+        return None
+
+    def labels(self, is_only_curve: bool) -> Labels:
+        return Labels(suffixed("effect", self.name), suffixed("feature", self.name), range(self.size))
+
+    def effect(self, beta: Any) -> Any:
+        """The values that `labels` names, for β along the last axis. It serves NumPy and PyMC alike."""
+        return beta
+
+    def error_rows(self) -> Matrix:
+        """Functions of β whose squared errors sum to the term's integrated squared error."""
+        return sparse.eye_array(self.size, format="csr")
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns of a file that hold its levels, and so must be read as they were written."""
+        return ()
+
+    def numeric_columns(self, table: Table) -> list[Any]:
+        """The labels of the columns whose numbers enter it. None of them may be the outcome."""
+        return []
+
+    def used_columns(self) -> Array:
+        """The places of the training columns that it takes without claiming them by name."""
+        return np.empty(0, dtype=int)
+
+
+class Learned(NamedTuple):
+    term: LearnedTerm
+    values: Values  # of the training rows
+
+
+class Term(BaseEstimator, ABC):
+    """A term of the model, as users list it. A new one stores its options, among them a `column`, and gives `learn`."""
+
+    column: str
+
+    @property
+    def term_name(self) -> str:
+        return self.column
+
+    @property
+    def claimed_columns(self) -> tuple[str, ...]:
+        """Those that it takes by name, which no curve may then take."""
+        return (self.column,)
+
+    @property
+    def clustering_column(self) -> str | None:
+        """The column, if any, whose levels are held out whole and may mark replicates."""
+        return None
+
+    @property
+    def accepts_nan(self) -> bool:
+        return False
+
+    @abstractmethod
+    def learn(self, table: Table, context: Context) -> LearnedTerm:
+        """From the training rows. `table.column(name)` gives one of their columns as a Series."""
+
+    def learn_and_read(self, table: Table, context: Context) -> Learned:
+        term = self.learn(table, context)
+        return Learned(term, term.read(table))
+
+
+def suffixed(base: str, name: str) -> str:
+    """A variable's name, which netCDF can store."""
+    return f"{base}_{name.replace('/', '_')}"

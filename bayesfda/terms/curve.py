@@ -1,0 +1,166 @@
+"""Functional terms, ∫ X(t) ω(t) dt."""
+
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesfda.arrays import Array, Matrix
+from bayesfda.inputs.curves import CurveOptions, CurveReader, Curves
+from bayesfda.inputs.table import Table
+from bayesfda.linalg import banded_product
+from bayesfda.models.averaged import Averaged
+from bayesfda.models.base import Basis, Model, Prior
+from bayesfda.models.constraints import constrained, is_row_centred
+from bayesfda.models.sample import TermData
+from bayesfda.models.smoothing import Smoothing
+from bayesfda.terms.base import Context, Labels, Learned, LearnedTerm, Term, suffixed
+
+
+@dataclass(frozen=True)
+class LearnedCurve(LearnedTerm):
+    reader: CurveReader
+    claimed: tuple[str, ...]  # the columns that belong to other terms
+    quadrature: str
+    model: Model
+    basis: Basis
+    row_centred: bool
+
+    @property
+    def size(self) -> int:
+        return self.basis.size
+
+    @property
+    def description(self) -> str:
+        return repr(self.model)
+
+    def read(self, table: Table) -> Curves:
+        return self.reader.read(table.loaded() if table.is_lazy else table, self.claimed)
+
+    def prior(self, data: TermData, smoothing: Smoothing) -> Prior:
+        prior = self.model.prior(self.basis, data, smoothing)
+        if smoothing.strength == 0 and prior.rungs:
+            prior = prior.unpenalized()
+        return constrained(prior, self.basis, data, self.row_centred)
+
+    def write_features(self, values: Curves, out: Array) -> None:
+        if self.basis.shapes is None:
+            out[:] = values.values
+        else:
+            banded_product(values.values, self.basis.shapes * self.basis.widths[:, None], out)
+
+    def predictor(self, values: Curves, beta: Array) -> Array:
+        return values.values @ self.basis.coef(beta)
+
+    def signature(self, values: Curves) -> Array:
+        return values.values
+
+    def input_variance(self, values: Curves, drawn_beta: Callable[[], Array]) -> Array | float:
+        """E (δ · coef)² for each row, where δ is its imputation error and coef follows the posterior."""
+        if not self.reader.imputes:
+            return 0.0
+        variance = np.zeros(len(values))
+        incomplete = np.flatnonzero(np.isnan(values.observed).any(axis=1))
+        if len(incomplete):
+            coef = self.basis.coef(drawn_beta())
+            for row in incomplete:
+                variance[row] = np.sum((self.reader.deviations(values.observed[row]) @ coef.T) ** 2) / len(coef)
+        return variance
+
+    def kept(self, values: Curves) -> Curves:
+        preprocessed = np.array(values.values)
+        return Curves(np.array(values.observed) if self.reader.imputes else preprocessed, preprocessed)
+
+    def labels(self, is_only_curve: bool) -> Labels:
+        if is_only_curve:
+            return Labels("omega", "t", self.basis.grid.points)
+        return Labels(suffixed("omega", self.name), suffixed("t", self.name), self.basis.grid.points)
+
+    def effect(self, beta: Any) -> Any:
+        return beta / self.basis.widths if self.basis.shapes is None else beta @ self.basis.shapes.T
+
+    def error_rows(self) -> Matrix:
+        return sparse.diags_array(np.sqrt(self.basis.widths)) @ self.basis.to_omega
+
+    def numeric_columns(self, table: Table) -> list[Any]:
+        return table.names(self.used_columns())
+
+    def used_columns(self) -> Array:
+        return self.reader.columns.indices
+
+
+class Curve(Term):
+    """A functional term, ∫ X(t) ω(t) dt.
+
+    Args:
+        columns: A label prefix such as `"cca_"`, or a list of columns. By default, the grid-labelled columns.
+        model: The prior on this ω. By default, the estimator's `model`.
+        name: What the term is called in results. By default, the prefix, or `"curve"`.
+        grid: The t of each column, where the labels do not give it.
+        ranges: The `(start, stop)` regions of t to keep, ends included.
+        preprocess: Steps such as `SNV()`, applied in order to the kept regions.
+        missing: `"raise"`, or `"impute"` to complete each curve from a Gaussian model of the training curves.
+    """
+
+    def __init__(
+        self,
+        columns: str | Sequence[Hashable] | None = None,
+        model: Any = None,
+        *,
+        name: str | None = None,
+        grid: Any = None,
+        ranges: Sequence[tuple[float, float]] | None = None,
+        preprocess: Sequence[Any] = (),
+        missing: str = "raise",
+    ) -> None:
+        self.columns = columns
+        self.model = model
+        self.name = name
+        self.grid = grid
+        self.ranges = ranges
+        self.preprocess = preprocess
+        self.missing = missing
+
+    @property
+    def term_name(self) -> str:
+        prefix = self.columns.strip("_-. ") if isinstance(self.columns, str) else ""
+        return self.name or prefix or "curve"
+
+    @property
+    def claimed_columns(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def accepts_nan(self) -> bool:
+        return self.missing == "impute"
+
+    def learn(self, table: Table, context: Context) -> LearnedTerm:
+        return self.learn_and_read(table, context).term
+
+    def learn_and_read(self, table: Table, context: Context) -> Learned:
+        """Imputation and preprocessing are learned from each other's results, so the values come with them."""
+        model = self._model(context)
+        grid = context.grid if self.grid is None else self.grid
+        options = CurveOptions(self.term_name, self.columns, grid, self.ranges, self.preprocess, self.missing)
+        reader, curves = CurveReader.learn(options, table, context.quadrature, context.claimed)
+        basis = model.basis(reader.grid)
+        term = LearnedCurve(
+            name=self.term_name,
+            reader=reader,
+            claimed=context.claimed,
+            quadrature=context.quadrature,
+            model=model,
+            basis=basis,
+            row_centred=basis.shapes is not None and is_row_centred(curves.values),
+        )
+        return Learned(term, curves)
+
+    def _model(self, context: Context) -> Model:
+        """A copy, so that later changes to the options leave the fit alone."""
+        model = next((each for each in (self.model, context.model) if each is not None), Averaged())
+        if not isinstance(model, Model):
+            raise TypeError(f"model must be a model object, such as PSpline() with its brackets, not {model!r}.")
+        return copy(model)

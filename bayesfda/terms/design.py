@@ -1,0 +1,143 @@
+"""All terms as one regression: η = features · θ, where θ is the intercept and then each term's coefficients."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from bayesfda.arrays import Array, Matrix
+from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
+from bayesfda.terms.base import Labels, LearnedTerm, Values
+from bayesfda.terms.curve import Curve, LearnedCurve
+
+
+@dataclass(frozen=True)
+class TermValues:
+    """A table's rows as each term reads them, by the term's name."""
+
+    by_term: dict[str, Values]
+    n_rows: int
+
+    def __getitem__(self, term: LearnedTerm) -> Values:
+        return self.by_term[term.name]
+
+    def take(self, rows: slice) -> Self:
+        by_term = {name: values[rows] for name, values in self.by_term.items()}
+        return type(self)(by_term, len(range(self.n_rows)[rows]))
+
+
+class Effect(NamedTuple):
+    labels: Labels
+    values: Any
+
+
+@dataclass(frozen=True)
+class Design:
+    """The frozen record of how a table becomes features. Every prediction goes through it."""
+
+    terms: tuple[LearnedTerm, ...]
+    claimed: tuple[str, ...]  # the columns that terms take by name
+    unused: tuple[str, ...]  # the training columns that no term took
+
+    @classmethod
+    def of(cls, terms: Sequence[LearnedTerm], claimed: Sequence[str] = (), unused: Sequence[str] = ()) -> Self:
+        """Sort the terms, and give each its part of θ."""
+        placed, start = [], 1
+        for term in sorted(terms, key=lambda term: (not term.adjusts, term.order, term.name)):
+            placed.append(replace(term, columns=slice(start, start + term.size)))
+            start += term.size
+        return cls(tuple(placed), tuple(claimed), tuple(unused))
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(term.size for term in self.terms)
+
+    @cached_property
+    def fixed(self) -> slice:
+        """The part of θ that is the intercept and the covariates' effects."""
+        return slice(0, 1 + sum(term.size for term in self.terms if term.adjusts))
+
+    @cached_property
+    def effects(self) -> tuple[str, ...]:
+        """The names of those."""
+        return "intercept", *(name for term in self.terms if term.adjusts for name in term.labels(False).places)
+
+    @cached_property
+    def curves(self) -> tuple[LearnedCurve, ...]:
+        """The terms that have an ω."""
+        return tuple(term for term in self.terms if isinstance(term, LearnedCurve))
+
+    @cached_property
+    def with_levels(self) -> tuple[LearnedTerm, ...]:
+        """The terms whose effects are drawn from a population."""
+        return tuple(term for term in self.terms if term.has_levels)
+
+    @cached_property
+    def smoothed(self) -> frozenset[str]:
+        """The names of the terms whose λ a numeric `smoothing` fixes."""
+        return frozenset(term.name for term in self.terms if term.takes_smoothing)
+
+    def term(self, name: str) -> LearnedTerm:
+        return next(term for term in self.terms if term.name == name)
+
+    def curve_index(self, term: str | None) -> int:
+        """The curve that `term` names, by its name or its prefix. With one curve, `term` may be None."""
+        names = [curve.name for curve in self.curves]
+        if term is None and len(names) == 1:
+            return 0
+        for name in () if term is None else (term, Curve(term).term_name):
+            if name in names:
+                return names.index(name)
+        raise ValueError(f"term must be one of {listing(names)}, not {term!r}." if names else "This fit has no curve.")
+
+    def read(self, table: Table) -> TermValues:
+        table = table.loaded() if table.is_lazy else table
+        return TermValues({term.name: term.read(table) for term in self.terms}, len(table))
+
+    def features(self, values: TermValues) -> Array:
+        features = np.zeros((values.n_rows, self.size))
+        features[:, 0] = 1
+        for term in self.terms:
+            term.write_features(values[term], features[:, term.columns])
+        return features
+
+    def predictor(self, values: TermValues, theta: Array) -> Array:
+        """features · θ, without forming the features."""
+        total = np.full(values.n_rows, theta[0])
+        for term in self.terms:
+            total += term.predictor(values[term], theta[term.columns])
+        return total
+
+    def input_variance(self, values: TermValues, drawn_theta: Callable[[], Array]) -> Array:
+        """Of each row's η, from what is uncertain about its inputs."""
+        total = np.zeros(values.n_rows)
+        for term in self.terms:
+            total += term.input_variance(values[term], partial(_part, drawn_theta, term.columns))
+        return total
+
+    def labelled(self, theta: Any) -> Iterator[Effect]:
+        """The covariates' effects together, and then each other term's, for θ along the last axis."""
+        if len(self.effects) > 1:
+            yield Effect(Labels("effect", "covariate", self.effects[1:]), theta[..., 1 : self.fixed.stop])
+        for term in self.terms:
+            if not term.adjusts:
+                yield Effect(term.labels(is_only_curve=len(self.curves) == 1), term.effect(theta[..., term.columns]))
+
+    def embedded(self, columns: slice, rows: Matrix) -> Matrix:
+        """Linear functions of one term's coefficients, as functions of the whole of θ."""
+        return rows @ sparse.eye_array(rows.shape[1], self.size, k=columns.start, format="csr")
+
+    def omega_rows(self, curve: LearnedCurve) -> Matrix:
+        """Rows whose product with θ is ω at each point."""
+        return self.embedded(curve.columns, curve.basis.to_omega)
+
+    def without(self, dropped: LearnedTerm) -> Self:
+        return self.of([term for term in self.terms if term is not dropped], self.claimed, self.unused)
+
+
+def _part(drawn_theta: Callable[[], Array], columns: slice) -> Array:
+    return drawn_theta()[:, columns]

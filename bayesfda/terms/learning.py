@@ -1,0 +1,93 @@
+"""From the terms that users list, and the training table, to a design."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
+from bayesfda.inputs.grid import QUADRATURES
+from bayesfda.inputs.table import Table
+from bayesfda.linalg import independent_columns
+from bayesfda.messages import listing
+from bayesfda.terms.base import Context, Term
+from bayesfda.terms.covariate import Covariate
+from bayesfda.terms.curve import Curve
+from bayesfda.terms.design import Design, TermValues
+
+
+class LearnedDesign(NamedTuple):
+    design: Design
+    values: TermValues  # of the training rows
+
+
+def as_terms(listed: Any) -> list[Term]:
+    """From the option `terms`, in which a column's name stands for a covariate."""
+    if listed is None:
+        return [Curve()]
+    if not isinstance(listed, list | tuple) or not listed:
+        raise ValueError(f"terms must be a list such as [Curve(), 'age', Group('subject')], not {listed!r}.")
+    for term in listed:
+        if not isinstance(term, Term | str):
+            raise TypeError(f"A term is a Curve, a Group or a column's name, or else a Term; not {term!r}.")
+    return [Covariate(term) if isinstance(term, str) else term for term in listed]
+
+
+def learn_design(table: Table, terms: Sequence[Term], context: Context) -> LearnedDesign:
+    _check_options(terms, context)
+    terms = sorted(terms, key=lambda term: (not term.claimed_columns, term.term_name))
+    context = context._replace(claimed=tuple(name for term in terms for name in term.claimed_columns))
+    learned = [term.learn_and_read(table, context) for term in terms]
+
+    spare = np.ones(table.width, dtype=bool)
+    for each in learned:
+        spare[each.term.used_columns()] = False
+    unused = [str(name) for name in table.names(np.flatnonzero(spare)) if name not in context.claimed]
+    design = Design.of([each.term for each in learned], context.claimed, unused)
+    values = TermValues({each.term.name: each.values for each in learned}, len(table))
+    _refuse_collinear_covariates(design, values)
+    return LearnedDesign(design, values)
+
+
+def other_columns(design: Design, table: Table) -> pd.DataFrame | None:
+    """The training columns outside every curve, which `groups=` may name later."""
+    if not isinstance(table.data, pd.DataFrame) or not (design.unused or design.claimed):
+        return None
+    in_curves = [index for term in design.terms for index in term.used_columns()]
+    return table.data.iloc[:, np.delete(np.arange(table.width), in_curves)].copy()
+
+
+def refuse_outcome_as_predictor(design: Design, table: Table, name: Hashable, outcome: Array) -> None:
+    """A covariate may be the outcome under any name. A curve's columns are too many, so only its namesake is read."""
+    if not isinstance(table.data, pd.DataFrame):
+        return
+    for term in design.terms:
+        for label in term.numeric_columns(table):
+            if (label == name or label in design.claimed) and np.array_equal(table.column(label), outcome):
+                raise ValueError(f"The outcome {label!r} is among the predictors. Drop it, or choose them with terms=.")
+
+
+def _check_options(terms: Sequence[Term], context: Context) -> None:
+    if context.quadrature not in QUADRATURES:
+        raise ValueError(f"quadrature must be one of {listing(QUADRATURES)}, not {context.quadrature!r}.")
+    names = [term.term_name for term in terms]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"Several terms are called {listing(repeated)}. Give each Curve its own name=.")
+    curves = [term for term in terms if isinstance(term, Curve)]
+    if context.model is not None and all(curve.model is not None for curve in curves):
+        raise ValueError(f"model={context.model!r} does not apply: no Curve is left without a model of its own.")
+    if context.grid is not None and all(curve.grid is not None for curve in curves):
+        raise ValueError("grid= does not apply: every curve has a grid of its own.")
+
+
+def _refuse_collinear_covariates(design: Design, values: TermValues) -> None:
+    covariates = [term for term in design.terms if term.adjusts]
+    if not covariates:
+        return
+    independent = independent_columns(Design.of(covariates).features(values))
+    if not independent.all():
+        effect = design.effects[int(independent.argmin())]
+        raise ValueError(
+            f"The covariate {effect!r} is constant or collinear with others, so it has no effect of its own."
+        )
