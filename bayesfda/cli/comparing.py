@@ -1,6 +1,7 @@
 """`bayesfda compare`, and the alternatives that a report shows."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import pandas as pd
@@ -23,7 +24,7 @@ def compare(options: CompareCommand) -> None:
     if options.test and options.hold_out:
         raise ValueError("--hold-out does not apply with --test.")
     problems = Problem.each_in(options.file, options)
-    tests = Problem.each_in(options.test, options) if options.test else [None] * len(problems)
+    tests = Problem.each_in(options.test, _for_scoring(options)) if options.test else [None] * len(problems)
     for problem, test in zip(problems, tests, strict=True):
         if options.models:
             fits = {model: problem.fit(model, options.smoothing) for model in options.models}
@@ -35,6 +36,13 @@ def compare(options: CompareCommand) -> None:
             warn_of(failures)
         table = bf.compare(fits, problem.groups, None if test is None else (test.X, test.y, test.exposure))
         show_comparison(problem, table)
+
+
+def _for_scoring(options: CompareCommand) -> CompareCommand:
+    """A test file need not say which of its rows are replicates."""
+    options = copy(options)
+    options.replicates = None
+    return options
 
 
 def show_comparison(problem: Problem, table: pd.DataFrame) -> None:

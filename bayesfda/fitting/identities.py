@@ -36,18 +36,18 @@ def identify(rows: Usable, design: Design, values: TermValues, known: Replicates
     others = [term.signature(values[term]) for term in design.terms if term.name not in curve_names]
     features = distinct_rows(curves[:, None], *others) if others else curves
 
-    found = known
+    found, rounded = known, replicates.comparable(outcome)
     ids = replicates.repeated_ids(table, design.unused) if search else None
     if ids:
-        found = replicates.by_ids(found, ids, outcome)
-    if search and design.curves and len(pd.unique(outcome)) < found.n_samples:
-        records = distinct_rows(features[:, None], outcome[:, None])
-        grids = [curve.basis.grid for curve in design.curves]
-        found = replicates.by_curves(found, _sketches(table, design, values), outcome, grids, records)
+        found = replicates.by_ids(found, ids, rounded, has_groups=bool(design.with_levels))
+    grids = [curve.basis.grid for curve in design.curves]
+    if search and likeness.is_worth_a_search(rounded, found.n_samples, grids):
+        records = distinct_rows(features[:, None], rounded[:, None])
+        found = replicates.by_curves(found, _sketches(table, design, values), rounded, grids, records)
     _refuse_too_few_samples(found)
 
     own = np.arange(len(outcome))
-    copies = own if count_copies else copied_rows(features, outcome)
+    copies = own if count_copies else copied_rows(features, rounded)
     if found.sources:  # replicates are not merged, even where they are exact copies
         is_replicate = np.bincount(found.codes)[found.codes] > 1
         copies = pd.factorize(np.where(is_replicate, len(own) + own, copies))[0]
@@ -85,8 +85,8 @@ def _sketches(table: Table, design: Design, values: TermValues) -> Array:
 
 def _refuse_too_few_samples(found: Replicates) -> None:
     if found.n_samples < LEAST_ROWS:
+        remedy = "leave out the Group" if found.absorbed_groups else "give replicates=False"
         raise ValueError(
             f"Too few samples: a fit needs at least {LEAST_ROWS}, and by {' and '.join(found.sources)} the "
-            f"{len(found.codes):,} rows are replicates of {found.n_samples}. If they are independent, "
-            "give replicates=False."
+            f"{len(found.codes):,} rows are replicates of {found.n_samples}. If they are independent, {remedy}."
         )

@@ -148,7 +148,7 @@ def _without_strays(table: Table, family: Family) -> Family:
 
 
 def _unit(table: Table, columns: Array) -> str:
-    return table.unit or written_unit(table.names(columns[:1])[0])
+    return written_unit(table.names(columns[:1])[0]) or table.unit
 
 
 def _families(labels: pd.Index | None) -> list[Family]:

@@ -11,7 +11,8 @@ import pyarrow as pa
 from bayesfda.chunks import is_lazy
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 
-_SAMPLE_DIMENSION = re.compile(rf"{ID_NAME.pattern}|obs|(observation|subject|specimen)s?|spectra", re.IGNORECASE)
+_ROW_WORDS = "observation|subject|specimen|trial|epoch|channel|record|case|row|scan|patient"
+_SAMPLE_DIMENSION = re.compile(rf"{ID_NAME.pattern}|obs|spectra|({_ROW_WORDS})s?", re.IGNORECASE)
 
 
 def as_pandas(data: Any) -> Any:

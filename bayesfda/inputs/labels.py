@@ -80,6 +80,19 @@ def written_unit(label: Hashable) -> str:
     return unit[1:-1].strip() if unit[:1] + unit[-1:] in ("()", "[]") else unit
 
 
+class Axis(NamedTuple):
+    """Either part may be empty."""
+
+    name: str
+    unit: str
+
+
+def split_axis_name(text: str) -> Axis:
+    """From "wavelength (nm)" or "Raman shift [cm-1]"."""
+    written = re.fullmatch(r"(.*?)\s*[(\[](.+)[)\]]", text)
+    return Axis(written[1], written[2]) if written else Axis(text, "")
+
+
 def same_unit(one: str, other: str) -> bool:
     """Whether two spellings, such as "cm-1" and "1/cm", name one unit."""
     return _usual_spelling(one) == _usual_spelling(other)

@@ -16,6 +16,7 @@ from bayesfda.inputs.grid import Grid
 
 BINS = 32  # a curve is compared by this many local means, which quiets the detector's noise
 LEAST_POINTS = 4  # fewer numbers than this are often alike by chance
+TALL = 4  # rows a point
 BLOCK = 256  # rows with neighbouring outcomes that are compared with each other
 MOST_SCANS = 32  # of one sample
 MOST_TIED = 15  # rows with one outcome; more are a class or a coarse rounding, where only a gap can show replicates
@@ -47,10 +48,17 @@ def sketch_widths(grids: Sequence[Grid]) -> list[int]:
     return [min(BINS, len(grid)) for grid in grids]
 
 
+def is_worth_a_search(outcome: Array, n_samples: int, grids: Sequence[Grid]) -> bool:
+    """Only tied rows can be replicates. With many more rows than points, a few of those change nothing."""
+    n_points = sum(map(len, grids))
+    n_tied = n_samples - 1 - int(np.count_nonzero(np.diff(np.sort(outcome))))
+    return n_points >= LEAST_POINTS and n_tied > (n_samples // BLOCK if n_samples > TALL * n_points else 0)
+
+
 def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     """A code for each row, shared by the scans of one sample. No row may be a copy of another."""
     size, n_points = len(outcome), sum(map(len, grids))
-    if n_points < LEAST_POINTS or size < 4:
+    if size < 4:
         return np.arange(size)
     order = np.lexsort((squared_norms(sketches), outcome))
     blocks = [order[block] for block in _overlapping(size)]
@@ -58,8 +66,8 @@ def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     def scans_in(rows: Array) -> Array:
         return _scans(_distances(sketches[rows], outcome[rows], sketch_widths(grids)), outcome[rows])
 
-    # With many more rows than points a few replicates change nothing, and many would show in any one block.
-    if len(blocks) > 1 and size > 4 * n_points:
+    # Enough replicates to matter would show in any one block.
+    if len(blocks) > 1 and size > TALL * n_points:
         middle = blocks[len(blocks) // 2]
         if partitions.count(scans_in(middle)) == len(middle):
             return np.arange(size)

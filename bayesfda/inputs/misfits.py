@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.grid import GAP_FACTOR
-from bayesfda.inputs.labels import label_families
+from bayesfda.inputs.labels import AXIS_NAME, label_families, parse_label
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
@@ -19,6 +19,7 @@ YEARS = np.arange(1900, 2101)
 SAME_STEP = 0.25  # rounded labels make steps differ by up to this share
 ALIKE = 3  # a point differs from its neighbour by at most this many times what the next two do
 
+_NAMED = re.compile(r"([A-Za-z]{2,})\d+")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 
 
@@ -99,9 +100,19 @@ def _at_ends(table: Table, columns: Array, positions: Array) -> list[int]:
         step = positions[end] - positions[inner]
         [name] = table.names(np.array([beside]))
         is_next = any(_is_about(t - positions[end], step) for t in _numbers_in(name))
-        if is_next and _runs_on(table, [beside, columns[end], columns[inner]]) and not _starts_a_curve(table, beside):
+        if not is_next or _has_own_name(name, table.names(columns[:1])[0]):
+            continue
+        if _runs_on(table, [beside, columns[end], columns[inner]]) and not _starts_a_curve(table, beside):
             found.append(beside)
     return found
+
+
+def _has_own_name(label: Hashable, sibling: Hashable) -> bool:
+    """Such as "pm25" after "h24"; but not "wl850" before "852", nor "hr25"."""
+    named, usual = _NAMED.fullmatch(str(label)), parse_label(sibling)
+    if not named or AXIS_NAME.fullmatch(named[1]):
+        return False
+    return not (usual and usual.prefix and named[1].lower().startswith(usual.prefix[0]))
 
 
 def _starts_a_curve(table: Table, column: int) -> bool:

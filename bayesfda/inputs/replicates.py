@@ -75,7 +75,7 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
         levels = _codes(table.column(name))
         if (levels < 0).any() or partitions.count(levels) in (1, len(table)):
             continue  # reading the term refuses these
-        ties = _Ties.within(levels, outcome)
+        ties = _Ties.within(levels, comparable(outcome))
         constant = ties.n_differing == 0 or (not integers and ties.are_the_rule)
         if given is None:
             if constant or ties.exceed_chance:
@@ -106,10 +106,26 @@ def repeated_ids(table: Table, unused: Sequence[str]) -> Ids | None:
     return None
 
 
-def by_ids(found: Replicates, ids: Ids, outcome: Array) -> Replicates:
-    """Rows with one id and one outcome, unless they are repeated measures whose rounded outcomes tie by chance."""
+def comparable(outcome: Array) -> Array:
+    """The outcomes in single precision, through which a copy may have gone, unless that is too coarse for them."""
+    if np.abs(outcome).max() > min(1e4 * outcome.std(), 1e30) or outcome.std() < 1e-30:
+        return outcome
+    return outcome.astype(np.float32).astype(float)
+
+
+def by_ids(found: Replicates, ids: Ids, outcome: Array, has_groups: bool) -> Replicates:
+    """Rows with one id and one outcome, unless they are repeated measures whose rounded outcomes tie by chance.
+
+    Scans may also have lab values of their own, far closer to each other than to those of other samples.
+    """
     ties = _Ties.within(ids.codes, outcome)
-    return found.with_more(ties.codes, ids.source) if ties.are_the_rule or ties.exceed_chance else found
+    if ties.are_the_rule:
+        return found.with_more(ties.codes, ids.source)
+    sizes = np.bincount(ids.codes)
+    within = np.sum((outcome - (np.bincount(ids.codes, outcome) / sizes)[ids.codes]) ** 2) / np.sum(sizes - 1)
+    if not has_groups and within < NEARLY_NONE * outcome.var() and np.sum(sizes > 1) >= LEAST_IDS:
+        return found.with_more(ids.codes, ids.source)
+    return found.with_more(ties.codes, ids.source) if ties.exceed_chance else found
 
 
 def by_curves(found: Replicates, sketches: Array, outcome: Array, grids: Sequence[Grid], records: Array) -> Replicates:
@@ -123,11 +139,11 @@ def by_curves(found: Replicates, sketches: Array, outcome: Array, grids: Sequenc
 
 
 def _counts_rows(index: pd.Index | pd.Series) -> bool:
-    """Whether it is 0, 1, 2, … several times over, as when tables are stacked."""
+    """Whether it climbs a few times over, as the row numbers of stacked tables do."""
     if index.name is not None or index.dtype.kind not in "iu":
         return False
-    labels = index.to_numpy()
-    return bool(((labels == 0) | (np.diff(labels, prepend=0) == 1)).all())
+    steps = np.diff(index.to_numpy().astype(float))
+    return bool(steps.all() and np.mean(steps < 0) < 1 / LEAST_IDS)
 
 
 class _Ties(NamedTuple):

@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from bayesfda.arrays import Array
 from bayesfda.chunks import in_memory, is_lazy, whole_rows
 from bayesfda.inputs.frames import as_pandas, samples_first
+from bayesfda.inputs.labels import split_axis_name
 from bayesfda.messages import listing
 
 
@@ -24,7 +25,7 @@ class Table:
     labels: pd.Index | None
     index: pd.Index
     axis: str = ""  # a DataArray's name for t, or that of a DataFrame's columns
-    unit: str = ""  # the `units` attribute of that coordinate
+    unit: str = ""  # from that name, or that coordinate's attribute `units`
 
     @classmethod
     def of(cls, X: Any) -> Self:
@@ -34,7 +35,8 @@ class Table:
         if isinstance(X, pd.DataFrame):
             if X.empty:
                 raise ValueError(f"X is empty: it has {len(X)} rows and {X.shape[1]} columns.")
-            return cls(X, X.columns, X.index, str(X.columns.name or ""))
+            axis = str(X.columns.name or "")
+            return cls(X, X.columns, X.index, axis, split_axis_name(axis).unit)
         values = _floats(X)
         return cls(values, None, pd.RangeIndex(len(values)))
 
@@ -42,7 +44,7 @@ class Table:
     def _of_data_array(cls, X: Any) -> Self:
         samples, axis = X.dims
         name = "" if re.fullmatch(r"dim_\d", str(axis)) else str(axis)  # xarray's stand-in for no name
-        unit = str(X[axis].attrs.get("units", ""))
+        unit = str(X[axis].attrs.get("units", split_axis_name(name).unit))
         return cls(_floats(X.data), X.indexes.get(axis), X.get_index(samples), name, unit)
 
     def __len__(self) -> int:

@@ -154,3 +154,23 @@ def test_durations_times_and_dates(labels, grid):
 def test_a_widening_grid_is_one_stretch(grid, sign):
     t = sign * np.array(grid, dtype=float)
     assert Grid.build(t, "trapezoid").weights @ np.sin(t) == pytest.approx(np.trapezoid(np.sin(np.sort(t)), np.sort(t)))
+
+
+def test_a_column_with_a_name_of_its_own_is_no_damaged_label():
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(30, 25)), columns=[*(f"h{t}" for t in range(1, 25)), "pm25"]
+    )
+    assert len(bf.FunctionalRegressor(bf.Ridge()).fit(table, table["pm25"]).coef_) == 24
+
+
+def test_the_unit_in_the_name_of_the_columns_is_checked(gasoline):
+    spectra, octane = gasoline
+    fitted = bf.FunctionalRegressor(bf.Ridge()).fit(spectra, octane)
+    for other in (spectra.rename(columns="{:g} cm-1".format), spectra.rename_axis(columns="wavenumber (cm-1)")):
+        with pytest.raises(ValueError, match="grid in 'nm', but X's is in 'cm-1'"):
+            fitted.predict(other)
+
+
+def test_the_samples_of_a_trial_are_its_points():
+    signals = xr.DataArray(np.random.default_rng(0).normal(size=(20, 20)), dims=("trial", "sample"))
+    assert np.array_equal(Table.of(signals).data, signals)

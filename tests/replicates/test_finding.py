@@ -121,7 +121,7 @@ def test_another_group_is_held_out_unless_the_samples_cross_it(batch, held_out):
 
 
 def test_stacked_tables_and_labels_of_sites_are_not_ids():
-    for index in (np.r_[:30, :30], ["north", "south"] * 30):
+    for index in (np.r_[:30, :30], np.r_[:3, 4:31, :30], ["north", "south"] * 30):
         assert "distinct curve" in fit(SPECTRA.set_axis(index), OCTANE.to_numpy()).validate().held_out
 
 
@@ -154,3 +154,12 @@ def test_the_command_line_finds_no_signal_in_scanned_noise(option, honest):
     output = CliRunner().invoke(app, ["fit", str(path), "--target", "y", *option], catch_exceptions=False).stdout
     rmse = float(output.split("95% coverage")[1].splitlines()[2].split()[0])
     assert (rmse > 0.9) == ("10 samples" in output) == honest
+
+
+def test_outcomes_that_went_through_float32_still_tie():
+    X, y = (np.concatenate([each, each[:5].astype("float32")]) for each in (SPECTRA.to_numpy(), OCTANE.to_numpy()))
+    assert_samples(fit(X, y), np.r_[:60, :5])
+
+
+def test_scans_with_an_id_may_have_lab_values_of_their_own():
+    assert_samples(fit(SCANS.labelled, SCANS.y + np.random.default_rng(0).normal(0, 0.05, 90)), SCANS.sample)

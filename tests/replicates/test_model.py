@@ -141,3 +141,12 @@ def test_chunks_and_a_saved_file_keep_the_replicates(tmp_path):
     assert "Replicates" in loaded.summary()
     pd.testing.assert_frame_equal(loaded.predict_interval(array), eager.predict_interval(array))
     assert loaded.loo().elpd == pytest.approx(eager.loo().elpd)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_group_that_differs_only_between_scans_changes_nothing(seed):
+    scans = scanned(np.random.default_rng(seed).permutation(60)[:40], seed=seed, step=4)
+    table = scans.labelled.assign(day=np.arange(120) % 3)
+    plain, grouped = (fit(None, table, scans.y, terms=[bf.Curve(), *more]) for more in ([], [bf.Group("day")]))
+    assert grouped.noise_sd_ == pytest.approx(plain.noise_sd_, rel=0.05)
+    assert seed or grouped.relevance()["matters"]

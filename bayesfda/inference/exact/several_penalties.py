@@ -9,7 +9,7 @@ import numpy as np
 from bayesfda.arrays import Array, normalized
 from bayesfda.inference.exact.conditional import Dense, Parts
 from bayesfda.inference.form.canonical import Block, Canonical
-from bayesfda.inference.form.mixed_form import MixedForm, Penalty
+from bayesfda.inference.form.mixed_form import LEAST_OBSERVED, MixedForm, Penalty
 
 SWEEPS = 6  # Gibbs sweeps that find where each penalty's posterior lies
 TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
@@ -136,11 +136,13 @@ def conditional_canonicals(form: MixedForm, point: Parts, index: int, rungs: sli
     outcome = whitened(form.outcome[:, None])[:, 0]
     canonicals = []
     for block in form.penalties[index].blocks[rungs]:
-        own, given = block.canonical, Block.quickly(whitened(block.left * block.canonical.singular), outcome, form.dof)
+        own = block.canonical
+        decompose = Block.by_svd if own.scatter else Block.quickly  # squaring would lose the scans' faint directions
+        given = decompose(whitened(block.left * own.singular), outcome, form.dof)
         canonical = replace(given.canonical, scatter=own.scatter, known_scale=form.known_scale)
         if own.observed is not None:  # W's part of each new direction, leaving out the products between the old ones
             from_scans = (own.singular**2 * (1 - own.observed)) @ given.right**2
-            canonical = replace(canonical, observed=np.clip(1 - from_scans / canonical.singular**2, 0, 1))
+            canonical = replace(canonical, observed=np.clip(1 - from_scans / canonical.singular**2, LEAST_OBSERVED, 1))
         canonicals.append(canonical)
     return canonicals
 

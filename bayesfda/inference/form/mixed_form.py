@@ -17,6 +17,7 @@ from bayesfda.models.sample import Sample
 from bayesfda.terms.design import Design
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
+LEAST_OBSERVED = 1e-6  # so that a term which differs only between scans still has a prior on λ
 FAINTEST = 1e-12  # of a block's largest singular value: what it may have dropped must not count in W either
 
 
@@ -162,7 +163,7 @@ def _of_differences(penalty: Penalty, flat: Array, differences: Array) -> list[_
         whole = block.canonical.singular
         own = np.linalg.svdvals(free_atoms[:, rung.atoms] * rung.scales)
         images = atoms[:, rung.atoms] * rung.scales @ block.right
-        observed = np.clip(1 - squared_norms(images.T) / whole**2, 0, 1)
+        observed = np.clip(1 - squared_norms(images.T) / whole**2, LEAST_OBSERVED, 1)
         measured.append(_Differences(own[own > FAINTEST * whole[0]], observed))
     return measured
 

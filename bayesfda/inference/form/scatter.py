@@ -18,8 +18,8 @@ UNSEEN = 1e-9  # the scans do not differ along a flat direction that has less th
 class Scatter:
     """The singular values e of one rung's W.
 
-    Where several terms' scans differ, and W has too few rows to inform all their directions, each gets a `share` of
-    the joint constant. That is a lower bound on it, since log det is concave, and so errs towards smoothing.
+    Where several terms' scans differ, the product of their constants stands in for the joint one. If W has too few
+    rows to inform all their directions, each gets only a `share`, so that no row counts twice.
     """
 
     singular: Array

@@ -1,21 +1,13 @@
 """What the axes of a plot over t are called. Nothing is guessed from the grid's numbers."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.fitting.record import Fit
+from bayesfda.inputs.labels import Axis, split_axis_name
 from bayesfda.presentation.plots.canvas import brief
-
-
-class Axis(NamedTuple):
-    """Either part may be empty."""
-
-    name: str
-    unit: str
-
 
 # By the unit's letters and digits alone, so that cm-1, cm^-1 and 1/cm are found however they are typed.
 _BY_UNIT = {
@@ -30,7 +22,6 @@ _BY_PREFIX = {
     **{word: Axis(word, word) for word in ("minute", "hour", "day", "week", "month", "year")},
     **{word: Axis(word, "") for word in ("time", "lag", "age", "depth", "frequency", "position")},
 }
-_NAME_AND_UNIT = re.compile(r"(.*?)\s*[(\[](.+)[)\]]")
 
 
 def t_label(fit: Fit, term: str | None) -> str:
@@ -72,8 +63,7 @@ def _axis(fit: Fit, term: str | None) -> Axis:
         return Axis("column", "column")
     if columns.positions is not None and not np.array_equal(columns.positions, reader.points):
         return Axis("", "")  # a grid was given in place of the labels, so their unit is not its own
-    written = _NAME_AND_UNIT.fullmatch(columns.axis)
-    name, unit = written.groups() if written else (columns.axis, columns.unit)
+    name, unit = split_axis_name(columns.axis).name, columns.unit
     last_word = re.split(r"[\W_]+", columns.prefix.strip("_-. "))[-1]
     by_prefix = _BY_PREFIX.get(last_word, Axis("", ""))
     by_unit = _BY_UNIT.get(re.sub(r"[\W_]", "", unit.lower()), Axis("", unit))
