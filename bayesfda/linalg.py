@@ -1,5 +1,7 @@
 """Matrix reductions. Spectra are often too ill-conditioned for XᵀX, so it is used only once that is ruled out."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
@@ -25,7 +27,9 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
     for block in row_blocks(len(outcome), 4 * width, at_least=8 * width):
         stacked = np.empty((len(factor) + block.stop - block.start, width), order="F")
         new = stacked[len(factor) :]
-        stacked[: len(factor)], new[:, :-1], new[:, -1] = factor, features[block], outcome[block]
+        stacked[: len(factor)] = factor
+        new[:, :-1] = features[block]
+        new[:, -1] = outcome[block]
         if (weights[block] != 1).any():
             new *= np.sqrt(weights[block, None])
         factor = triangular_factor(stacked)
@@ -69,6 +73,11 @@ def triangular_factor(rows: Array) -> Array:
     return np.triu(lapack.dgeqrt(min(width, 16 if width < 128 else 32), rows, overwrite_a=True)[0][:width])
 
 
+class Split(NamedTuple):
+    inside: Array  # Qᵀ columns
+    outside: Array  # the remainder, in an orthonormal basis of Q's complement
+
+
 class Splitter:
     """Splits columns into their parts inside and outside the span of `basis` = QR."""
 
@@ -76,17 +85,17 @@ class Splitter:
         self._reflectors, self._scalars, _, _ = lapack.dgeqrf(basis)
         self.triangle = np.triu(self._reflectors[: basis.shape[1]])
 
-    def __call__(self, columns: Array) -> tuple[Array, Array]:
-        """Qᵀ columns, and the coordinates of the remainder in an orthonormal basis of Q's complement."""
+    def __call__(self, columns: Array) -> Split:
         rank = len(self._scalars)
         reflectors = self._reflectors[:, :rank]
         rotated = lapack.dormqr("L", "T", reflectors, self._scalars, columns, 64 * (columns.shape[1] + 65))[0]
-        return rotated[:rank], rotated[rank:]
+        return Split(rotated[:rank], rotated[rank:])
 
 
 def independent_columns(columns: Array) -> Array:
     """Which columns are not combinations of earlier ones."""
-    kept, norms = np.ones(columns.shape[1], dtype=bool), np.linalg.norm(columns, axis=0)
+    kept = np.ones(columns.shape[1], dtype=bool)
+    norms = np.linalg.norm(columns, axis=0)
     while kept.sum() > 1:
         pivots = np.abs(Splitter(columns[:, kept]).triangle.diagonal())
         sound = np.pad(pivots, (0, kept.sum() - len(pivots))) > 1e-12 * norms[kept]

@@ -13,7 +13,10 @@ class Progress:
     _showing: ClassVar[bool] = False
 
     def __init__(self, description: str, total: int) -> None:
-        self._description, self._total, self._done, self._start = description, total, 0, time.monotonic()
+        self._description = description
+        self._total = total
+        self._done = 0
+        self._start = time.monotonic()
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -31,7 +34,8 @@ class Progress:
 
             screen = console.Console(stderr=True)
             hidden = not (screen.is_terminal or screen.is_jupyter)
-            self._bar, Progress._showing = progress.Progress(console=screen, transient=True, disable=hidden), True
+            self._bar = progress.Progress(console=screen, transient=True, disable=hidden)
+            Progress._showing = True
             self._bar.add_task(self._description, total=self._total if self._total > 1 else None)
             self._bar.start()
         if self._bar:

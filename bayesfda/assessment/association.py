@@ -73,22 +73,28 @@ class Alternative(NamedTuple):
 
 def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> Residuals:
     """`form` is the model without the curve, at λ = `point`, and `working` is its Gaussian sample."""
-    features, outcome, weights = np.hstack([working.features, curves]), working.outcome, working.shared_weights
+    features = np.hstack([working.features, curves])
+    outcome = working.outcome
+    weights = working.shared_weights
     if working.has_replicates:
-        samples, features = pd.factorize(working.replicates)[0], in_memory(features, "Testing a curve")
-        features, outcome = weighted_means(features, samples, weights), weighted_means(outcome, samples, weights)
+        samples = pd.factorize(working.replicates)[0]
+        features = in_memory(features, "Testing a curve")
+        features = weighted_means(features, samples, weights)
+        outcome = weighted_means(outcome, samples, weights)
         weights = np.bincount(samples, weights)
     rows = compress(features, outcome, weights)
     others, own = np.split(rows, [working.features.shape[1]], axis=1)
 
-    columns, prior_roots = [others @ form.flat], [np.zeros(form.flat.shape[1])]
+    columns = [others @ form.flat]
+    prior_roots = [np.zeros(form.flat.shape[1])]
     for index, penalty in enumerate(form.penalties):
         columns.append(others[:, penalty.columns] @ form.loadings(index, int(point.rungs[0, index]))[0])
         prior_roots.append(np.full(columns[-1].shape[1], np.exp(point.log_lambdas[0, index] / 2)))
     priors = np.diag(np.concatenate(prior_roots))[form.flat.shape[1] :]
-    left = Splitter(np.vstack([np.hstack(columns), priors]))(np.pad(own, ((0, len(priors)), (0, 0))))[1]
+    left = Splitter(np.vstack([np.hstack(columns), priors]))(np.pad(own, ((0, len(priors)), (0, 0)))).outside
 
-    factor, size = triangular_factor(np.asfortranarray(left)), min(curves.shape[1], form.dof)
+    factor = triangular_factor(np.asfortranarray(left))
+    size = min(curves.shape[1], form.dof)
     return Residuals(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
 
 
@@ -105,7 +111,8 @@ def weigh(data: Residuals, shapes: Shapes, known_scale: bool) -> Association:
     alternatives = _alternatives(data, shapes)
     if not alternatives:
         return Association(0.5, 1.0)
-    rng, size = np.random.default_rng(0), len(data.outcome)
+    rng = np.random.default_rng(0)
+    size = len(data.outcome)
     outcomes = np.vstack([data.outcome, rng.standard_normal((SIMULATIONS, size))])
     beyond = np.r_[data.beyond, 2 * rng.standard_gamma((data.dof - size) / 2, SIMULATIONS)]
     totals = beyond + np.sum(outcomes**2, axis=1)

@@ -18,6 +18,7 @@ from bayesfda.assessment.units import Units, default_columns, units_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.row_labels import same_labels
+from bayesfda.options import Option
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
 
@@ -57,7 +58,9 @@ def _joined(alternatives: Sequence[Units]) -> Units:
     """Rows that any of the alternatives keeps together stay together."""
     codes = partitions.joined(*(each.codes for each in alternatives))
     if partitions.count(codes) == 1:
-        raise ValueError("The fits' groups cross, so no rows can be held out from all of them. Choose with groups=.")
+        raise ValueError(
+            f"The fits' groups cross, so no rows can be held out from all of them. Choose with {Option.GROUPS}."
+        )
     for each in alternatives:
         if partitions.count(each.codes) == partitions.count(codes):
             return each

@@ -34,14 +34,16 @@ def fitted_density(fit: Fit) -> float:
 
     def total() -> float:
         rows = fit.solution.rows(fit.data("The in-sample density").sample)
-        log_density, frequencies = score_rows(fit, rows, fit.observed.outcome).log_density, fit.observed.frequencies
+        log_density = score_rows(fit, rows, fit.observed.outcome).log_density
+        frequencies = fit.observed.frequencies
         return float(log_density.sum() if frequencies is None else frequencies @ log_density)
 
     return fit.remembered("fitted density", total)
 
 
 def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
-    pointwise, errors = scored.log_density, scored.outcome - scored.scores.mean
+    pointwise = scored.log_density
+    errors = scored.outcome - scored.scores.mean
     return Elpd(
         elpd=float(pointwise.sum()),
         se=scored.standard_error(scored.scores.log_density),

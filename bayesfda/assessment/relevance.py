@@ -54,9 +54,10 @@ def without(fit: Fit, curve: LearnedCurve) -> Fit:
 
 
 def effect_of(fit: Fit, curve: LearnedCurve, reduced: Fit) -> association.Association:
-    sample, solution = fit.data("relevance()").sample, reduced.solution
+    sample = fit.data("relevance()").sample
+    solution = reduced.solution
     working = solution.working(reduced.data("relevance()").sample)
-    rows = partitions.first_rows(sample.merged()[1])
+    rows = partitions.first_rows(sample.merged().places)
     features = sample.features[:, curve.columns]
     left = association.residuals(
         solution.form, reduced.plug_in, working, features[rows] if len(rows) < len(sample) else features

@@ -37,7 +37,8 @@ class Scored:
         known = rows_with_outcomes(np.isnan(outcome), table)
         if len(known) < len(table):
             exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
-            table, outcome = table.take(known), outcome[known]
+            table = table.take(known)
+            outcome = outcome[known]
         fit.family.check(outcome, table.index)
         new = NewData.read(fit, table, exposure)
         scores = score_rows(fit, new.rows(), outcome, widening(fit), new.level_noise)

@@ -42,7 +42,8 @@ class Validation:
 
     @classmethod
     def of(cls, scored: Scored) -> Self:
-        scores, outcome = scored.scores, scored.outcome
+        scores = scored.scores
+        outcome = scored.outcome
         if len(outcome) < 2:
             raise ValueError("Validation needs at least two rows.")
         weights = np.ones(len(outcome)) if scored.frequencies is None else scored.frequencies

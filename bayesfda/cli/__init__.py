@@ -1,10 +1,55 @@
 """The command line. A command is a dataclass of its options, and imports the heavy modules only when it runs."""
 
 import sys
+from dataclasses import dataclass
 
 import typer
 
-from bayesfda.cli.commands import CompareCommand, FitCommand, PredictCommand
+from bayesfda.cli.commands import CompareOptions, FitOptions, PredictOptions
+from bayesfda.cli.terminal import reporting
+
+
+@dataclass(kw_only=True)
+class FitCommand(FitOptions):
+    """Fit a model, and print its summary and held-out error.
+
+    Example: bayesfda fit spectra.csv --target fat --preprocess snv --out results
+    """
+
+    def __post_init__(self) -> None:
+        with reporting() as warned:
+            from bayesfda.cli import fitting
+
+            fitting.fit(self, warned)
+
+
+@dataclass(kw_only=True)
+class CompareCommand(CompareOptions):
+    """Rank models by how well they predict held-out rows.
+
+    Example: bayesfda compare spectra.csv --target fat --model averaged --model pls
+    """
+
+    def __post_init__(self) -> None:
+        with reporting():
+            from bayesfda.cli import comparing
+
+            comparing.compare(self)
+
+
+@dataclass(kw_only=True)
+class PredictCommand(PredictOptions):
+    """Write predictions, intervals and the outside-calibration flag as CSV to standard output.
+
+    Example: bayesfda predict results/model.nc new.csv > predictions.csv
+    """
+
+    def __post_init__(self) -> None:
+        with reporting():
+            from bayesfda.cli import predicting
+
+            predicting.predict(self)
+
 
 app = typer.Typer(
     help="Bayesian regression of a number or a class on curves, such as spectra.",

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from bayesfda.cli.terminal import reporting
-
 MODEL_HELP = (
     "averaged, ridge, pspline, spline, flat, pcr, pls, fpcr, fpls or sparse. "
     "Parameters follow a colon, as in pls:5 or pspline:n_basis=20,order=1."
@@ -71,12 +69,7 @@ class Study:
 
 
 @dataclass(kw_only=True)
-class FitCommand(Study):
-    """Fit a model, and print its summary and held-out error.
-
-    Example: bayesfda fit spectra.csv --target fat --preprocess snv --out results
-    """
-
+class FitOptions(Study):
     model: Annotated[str | None, option("--model", "MODEL", f"{MODEL_HELP} By default, averaged.")] = None
     against: Annotated[
         Names,
@@ -87,46 +80,18 @@ class FitCommand(Study):
         Option(metavar="DIR", file_okay=False, help="Where to write report.html, model.nc, coefficient.csv and .png."),
     ] = None
 
-    def __post_init__(self) -> None:
-        with reporting() as warned:
-            from bayesfda.cli import fitting
-
-            fitting.fit(self, warned)
-
 
 @dataclass(kw_only=True)
-class CompareCommand(Study):
-    """Rank models by how well they predict held-out rows.
-
-    Example: bayesfda compare spectra.csv --target fat --model averaged --model pls
-    """
-
+class CompareOptions(Study):
     models: Annotated[Names, option("--model", "MODEL", f"{MODEL_HELP} Repeatable. By default, a standard set.")] = None
     test: Annotated[Path | None, option("--test", "FILE", "Score on this table instead of cross-validating.")] = None
 
-    def __post_init__(self) -> None:
-        with reporting():
-            from bayesfda.cli import comparing
-
-            comparing.compare(self)
-
 
 @dataclass(kw_only=True)
-class PredictCommand:
-    """Write predictions, intervals and the outside-calibration flag as CSV to standard output.
-
-    Example: bayesfda predict results/model.nc new.csv > predictions.csv
-    """
-
+class PredictOptions:
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.nc that fit wrote.")]
     file: File
     references: References = None
     id: Id = None
     exposure: Exposure = None
     prob: Annotated[float, option("--prob", "P", "The probability of each interval.")] = 0.95
-
-    def __post_init__(self) -> None:
-        with reporting():
-            from bayesfda.cli import predicting
-
-            predicting.predict(self)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import bayesfda as bf
-from bayesfda.cli.commands import CompareCommand
+from bayesfda.cli.commands import CompareOptions
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, show_table
 from bayesfda.families import FAMILIES
@@ -18,7 +18,7 @@ PENALIZED = ("averaged", "ridge", "pspline")
 COMPONENTS = ("pcr", "pls", "fpcr", "fpls")
 
 
-def compare(options: CompareCommand) -> None:
+def compare(options: CompareOptions) -> None:
     if options.models and len(set(options.models)) < 2:
         raise ValueError("Give --model at least twice, with different models, or leave it out for a standard set.")
     if options.test and options.hold_out:
@@ -38,7 +38,7 @@ def compare(options: CompareCommand) -> None:
         show_comparison(problem, table)
 
 
-def _for_scoring(options: CompareCommand) -> CompareCommand:
+def _for_scoring(options: CompareOptions) -> CompareOptions:
     """A test file need not say which of its rows are replicates."""
     options = copy(options)
     options.replicates = None
@@ -62,7 +62,8 @@ def fit_what_suits(
     problem: Problem, models: Sequence[str], smoothing: str, cross_validate: bool = True
 ) -> tuple[dict[str, Any], dict[str, ValueError]]:
     """The fits, and why the others failed. A model that the user did not ask for must not stop the run."""
-    fits, failures = {}, {}
+    fits = {}
+    failures = {}
     for model in models:
         try:
             fit = problem.fit(model, smoothing)

@@ -10,7 +10,7 @@ import pandas as pd
 
 import bayesfda as bf
 from bayesfda.cli import comparing, specs
-from bayesfda.cli.commands import FitCommand
+from bayesfda.cli.commands import FitOptions
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, show_table
 from bayesfda.io.atomic import staged
@@ -32,11 +32,12 @@ class Outcome:
     notes: list[str]
 
 
-def fit(options: FitCommand, warned: list[str]) -> None:
+def fit(options: FitOptions, warned: list[str]) -> None:
     if "none" in (options.against or ()) and options.against != ["none"]:
         raise ValueError("--against none does not go with other models.")
     problems = Problem.each_in(options.file, options)
-    about_file, outcomes = list(warned), []
+    about_file = list(warned)
+    outcomes = []
     for problem in problems:
         start = len(warned)
         estimator = problem.fit(options.model, options.smoothing)
@@ -80,7 +81,7 @@ def _show(problem: Problem, estimator: Any) -> None:
     say()
 
 
-def _alternatives(problem: Problem, options: FitCommand) -> dict[str, Any]:
+def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
     """They integrate λ out whatever `--smoothing` says, since that is the one rule that every model takes."""
     if options.against:
         if options.model in options.against:
@@ -101,7 +102,8 @@ def _alternatives(problem: Problem, options: FitCommand) -> dict[str, Any]:
 def _write(outcome: Outcome, folder: Path) -> None:
     from matplotlib.figure import Figure  # a run that writes nothing is spared the import
 
-    estimator, problem = outcome.estimator, outcome.problem
+    estimator = outcome.estimator
+    problem = outcome.problem
     folder.mkdir(exist_ok=True)
     estimator.save(folder / "model.nc")
     names = [curve.name for curve in estimator._fitted.design.curves]
@@ -123,6 +125,7 @@ def _write(outcome: Outcome, folder: Path) -> None:
 
 
 def _coefficient(estimator: Any, name: str) -> pd.DataFrame:
-    bands, classical = estimator.coefficient(name), estimator.frequentist(name)
+    bands = estimator.coefficient(name)
+    classical = estimator.frequentist(name)
     both = bands.assign(frequentist=classical["estimate"], frequentist_se=classical["se"])
     return both.drop_vars("segment").to_dataframe()

@@ -6,15 +6,16 @@ from typing import Any
 import pandas as pd
 
 from bayesfda.cli import specs, tables
-from bayesfda.cli.commands import PredictCommand
+from bayesfda.cli.commands import PredictOptions
 from bayesfda.estimators.saving import load
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, listing, warn
 
 
-def predict(options: PredictCommand) -> None:
+def predict(options: PredictOptions) -> None:
     estimator = load(options.model)
-    design, target = estimator._fitted.design, estimator._fitted.observed.name
+    design = estimator._fitted.design
+    target = estimator._fitted.observed.name
     terms = design.claimed
     with_levels = [name for term in design.terms for name in term.text_columns]
     table = tables.read(options.file, options.references, options.id, terms, with_levels)

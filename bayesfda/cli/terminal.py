@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from bayesfda.options import Option, spelt_as
+
 if TYPE_CHECKING:
     import pandas as pd
 
-# The library's advice is about Python arguments.
-AS_OPTIONS = {
-    'terms=[Curve(missing="impute")]': "--impute",
-    "terms=[Curve(prefix), ...]": "--curve PREFIX",
-    "terms=[Curve(columns)]": "--curve FIRST:LAST",
-    "with ranges=": "with --range",
-    "with `id`": "with --id",
-    "with groups=": "with --hold-out",
-    "replicates=False": "--replicates none",
-    "replicates=": "--replicates",
-    "give exposure=": "give --exposure",
-    "smoothing=": "--smoothing ",
-    "Use Ridge()": "Use --model ridge",
+FLAGS = {
+    Option.IMPUTE: "--impute",
+    Option.CURVE_PREFIXES: "--curve PREFIX",
+    Option.CURVE_COLUMNS: "--curve FIRST:LAST",
+    Option.RANGES: "--range",
+    Option.ID: "--id",
+    Option.GROUPS: "--hold-out",
+    Option.EXPOSURE: "--exposure",
+    Option.REPLICATES: "--replicates",
+    Option.NO_REPLICATES: "--replicates none",
+    Option.SMOOTHING: "--smoothing ",
+    Option.RIDGE: "--model ridge",
 }
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -39,7 +40,7 @@ def reporting() -> Iterator[list[str]]:
         if warned.count(line) == 1:
             print(f"Warning: {line}", file=sys.stderr)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), spelt_as(FLAGS):
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show
         try:
@@ -71,8 +72,6 @@ def show_table(table: "pd.DataFrame") -> None:
 
 
 def _one_line(message: str) -> str:
-    for in_python, as_option in AS_OPTIONS.items():
-        message = message.replace(in_python, as_option)
     return _printable(" ".join(message.split()))
 
 

@@ -109,7 +109,8 @@ class StudentT(Measurement):
         return pm.StudentT.dist(parameters["nu"], mu=predictor, sigma=parameters["sigma"])
 
     def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
-        nu, sd = parameters["nu"], parameters["sigma"]
+        nu = parameters["nu"]
+        sd = parameters["sigma"]
         constant = special.gammaln((nu + 1) / 2) - special.gammaln(nu / 2) - np.log(np.pi * nu) / 2
         return constant - np.log(sd) - (nu + 1) / 2 * np.log1p(((y - predictor) / sd) ** 2 / nu)
 

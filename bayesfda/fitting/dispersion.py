@@ -44,7 +44,8 @@ def of_counts(solution: Solution, sample: Sample) -> Dispersion:
 
     λ is chosen with the scale left free. The fit's own λ would hide the excess, by letting the curves chase it.
     """
-    form, working = solution.form.with_known_scale(False), solution.working(sample).loaded("Checking the dispersion")
+    form = solution.form.with_known_scale(False)
+    working = solution.working(sample).loaded("Checking the dispersion")
     samples = pd.factorize(sample.replicates)[0]
     frequencies = np.bincount(samples, sample.shared_weights)
     means = np.bincount(samples, working.shared_weights) / frequencies
@@ -52,8 +53,9 @@ def of_counts(solution: Solution, sample: Sample) -> Dispersion:
         weighted_means(values, samples, working.shared_weights) for values in (working.features, working.outcome)
     )
 
-    at, rows = search.reml_point(form).solve(form), Projection(form, features, training=True)
-    scores, _ = rows.along(at.rungs)
+    at = search.reml_point(form).solve(form)
+    rows = Projection(form, features, training=True)
+    scores = rows.along(at.rungs).scores
     errors = outcome - rows.flat @ form.flat_outcome - scores @ at.means[0]
     leverage = (
         np.minimum(frequencies, 1) * means * (squared_norms(rows.flat) + at.rotated(scores) ** 2 @ at.variances[0])

@@ -12,6 +12,7 @@ from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.inputs.table import Table
 from bayesfda.models.sample import copied_rows
+from bayesfda.options import Option
 from bayesfda.terms.design import Design, TermValues
 
 DISTINCT_CURVE = "distinct curve"
@@ -30,13 +31,16 @@ class Identities(NamedTuple):
 
 def identify(rows: Usable, design: Design, values: TermValues, known: Replicates, count_copies: bool) -> Identities:
     """Unless the replicates were given, ids and the curves may show more than are `known` from `Group`s."""
-    table, outcome, search = rows.table, rows.outcome, rows.samples is None
+    table = rows.table
+    outcome = rows.outcome
+    search = rows.samples is None
     curves = _equal_curves(table, design, values)
     curve_names = {curve.name for curve in design.curves}
     others = [term.signature(values[term]) for term in design.terms if term.name not in curve_names]
     features = distinct_rows(curves[:, None], *others) if others else curves
 
-    found, rounded = known, replicates.comparable(outcome)
+    found = known
+    rounded = replicates.comparable(outcome)
     ids = replicates.repeated_ids(table, design.unused) if search else None
     if ids:
         found = replicates.by_ids(found, ids, rounded, has_groups=bool(design.with_levels))
@@ -85,7 +89,7 @@ def _sketches(table: Table, design: Design, values: TermValues) -> Array:
 
 def _refuse_too_few_samples(found: Replicates) -> None:
     if found.n_samples < LEAST_ROWS:
-        remedy = "leave out the Group" if found.absorbed_groups else "give replicates=False"
+        remedy = "leave out the Group" if found.absorbed_groups else f"give {Option.NO_REPLICATES}"
         raise ValueError(
             f"Too few samples: a fit needs at least {LEAST_ROWS}, and by {' and '.join(found.sources)} the "
             f"{len(found.codes):,} rows are replicates of {found.n_samples}. If they are independent, {remedy}."

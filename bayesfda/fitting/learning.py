@@ -16,6 +16,7 @@ from bayesfda.inputs.replicates import from_groups
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
 from bayesfda.models.sample import Sample
+from bayesfda.options import Option
 from bayesfda.terms.base import Context, Term
 from bayesfda.terms.design import Design, TermValues
 from bayesfda.terms.learning import learn_design, other_columns, refuse_outcome_as_predictor
@@ -104,4 +105,4 @@ def _refuse_idle_smoothing(design: Design, solution: Solution, settings: Setting
         if has_lambda and (smoothing.criterion or term.takes_smoothing):
             return
     models = ", ".join(repr(curve.model) for curve in design.curves) or "this model"
-    raise ValueError(f"smoothing={smoothing!r} does not apply to {models}, which has no penalty.")
+    raise ValueError(f"{Option.SMOOTHING}{smoothing!r} does not apply to {models}, which has no penalty.")

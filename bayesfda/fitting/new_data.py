@@ -14,6 +14,7 @@ from bayesfda.fitting.rows import log_exposure
 from bayesfda.inference.posterior import Rows
 from bayesfda.inputs.outcome import amounts_per_row
 from bayesfda.inputs.table import Table
+from bayesfda.options import Option
 from bayesfda.terms.design import TermValues
 
 INPUT_DRAWS = 200
@@ -30,7 +31,9 @@ class NewData:
     @classmethod
     def read(cls, fit: Fit, table: Table, exposure: Any = None, sample_weight: Any = None) -> Self:
         if fit.observed.exposed and exposure is None:
-            raise ValueError("The model was fitted with an exposure, so give exposure= here too; 1 gives a rate.")
+            raise ValueError(
+                f"The model was fitted with an exposure, so give {Option.EXPOSURE} here too; 1 gives a rate."
+            )
         noise = np.full(len(table), fit.solution.typical_noise)
         if sample_weight is not None:
             if fit.family.frequency_weights:
@@ -65,7 +68,8 @@ class NewData:
     @property
     def level_noise(self) -> Array | float:
         """What the effects of new levels add to each row's variance, in units of σ²."""
-        variances, terms = self.fit.level_noise, self.fit.design.with_levels
+        variances = self.fit.level_noise
+        terms = self.fit.design.with_levels
         return sum((term.new_levels(self.values[term]) > 0) * variances[term.name] for term in terms)
 
     @property

@@ -13,6 +13,7 @@ from bayesfda.inputs.labels import label_families, parse_label, same_unit, writt
 from bayesfda.inputs.misfits import refuse_damaged_labels, strays
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing, warn
+from bayesfda.options import Option
 
 type Selector = str | Sequence[Hashable] | None
 
@@ -20,15 +21,15 @@ RIVAL_SHARE = 1 / 3  # a second family of labels this large is a second curve, n
 SAME_POINT = 1e-2  # of the finest spacing: labels are often rounded
 
 
-class Family(NamedTuple):
+class LabelFamily(NamedTuple):
     """Columns whose labels differ only in their number."""
 
     columns: Array
     positions: Array
     prefix: str
 
-    def only(self, kept: Array) -> "Family":
-        return Family(self.columns[kept], self.positions[kept], self.prefix)
+    def only(self, kept: Array) -> "LabelFamily":
+        return LabelFamily(self.columns[kept], self.positions[kept], self.prefix)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Columns:
             if table.width - len(taken) - len(indices) >= max(10, 0.9 * len(indices)):
                 warn(
                     f"Only {len(indices)} of X's {table.width} columns form the curve: "
-                    f"{listing(table.names(indices))}. Confirm or change that with terms=[Curve(columns)]."
+                    f"{listing(table.names(indices))}. Confirm or change that with {Option.CURVE_COLUMNS}."
                 )
         else:
             indices = np.arange(table.width) if table.labels is None else np.flatnonzero(~table.labels.isin(taken))
@@ -110,7 +111,7 @@ class Columns:
             "one row a curve, on the grid of the fit."
         )
 
-    def _as_in_training(self, table: Table, family: Family, taken: Collection[Hashable]) -> Family:
+    def _as_in_training(self, table: Table, family: LabelFamily, taken: Collection[Hashable]) -> LabelFamily:
         """Check the labels of new data, and pass over strays if the rest is the grid of the fit."""
         self._refuse_other_unit(_unit(table, family.columns))
         if self.positions is None or np.array_equal(family.positions, self.positions):
@@ -135,14 +136,14 @@ def match_positions(wanted: Array, found: Array) -> Array:
     return np.where(np.abs(found[nearest] - wanted) <= tolerance, nearest, -1)
 
 
-def _without_strays(table: Table, family: Family) -> Family:
+def _without_strays(table: Table, family: LabelFamily) -> LabelFamily:
     """A data frame may hold lab values under a label such as 2024. Every column of a DataArray is a point."""
     if not isinstance(table.data, pd.DataFrame) or not (stray := strays(family.positions)).any():
         return family
     rest = family.only(~stray)
     warn(
         f"Left {listing(table.names(family.columns[stray]))} out of the curve, as no part of the grid from "
-        f"{rest.positions.min():g} to {rest.positions.max():g}. To choose the columns, use terms=[Curve(columns)]."
+        f"{rest.positions.min():g} to {rest.positions.max():g}. To choose the columns, use {Option.CURVE_COLUMNS}."
     )
     return rest
 
@@ -151,24 +152,24 @@ def _unit(table: Table, columns: Array) -> str:
     return written_unit(table.names(columns[:1])[0]) or table.unit
 
 
-def _families(labels: pd.Index | None) -> list[Family]:
+def _families(labels: pd.Index | None) -> list[LabelFamily]:
     if labels is None:
         return []
     if labels.dtype.kind in "iuf" and not labels.hasnans:
-        return [Family(np.arange(len(labels)), labels.to_numpy(float), "")]
+        return [LabelFamily(np.arange(len(labels)), labels.to_numpy(float), "")]
     return _parsed_families(tuple(labels.tolist()))
 
 
 @lru_cache(maxsize=8)
-def _parsed_families(labels: tuple[Hashable, ...]) -> list[Family]:
+def _parsed_families(labels: tuple[Hashable, ...]) -> list[LabelFamily]:
     return [
-        Family(np.array(list(family)), np.array(list(family.values())), parsed.prefix)
+        LabelFamily(np.array(list(family)), np.array(list(family.values())), parsed.prefix)
         for family in label_families(labels)
         if (parsed := parse_label(labels[next(iter(family))]))
     ]
 
 
-def _free_families(table: Table, taken: Collection[Hashable]) -> list[Family]:
+def _free_families(table: Table, taken: Collection[Hashable]) -> list[LabelFamily]:
     families = _families(table.labels)
     if not taken or table.labels is None:
         return families
@@ -176,18 +177,18 @@ def _free_families(table: Table, taken: Collection[Hashable]) -> list[Family]:
     return [family.only(free[family.columns]) for family in families if free[family.columns].any()]
 
 
-def _main_family(table: Table, taken: Collection[Hashable], prefer: str = "") -> Family | None:
+def _main_family(table: Table, taken: Collection[Hashable], prefer: str = "") -> LabelFamily | None:
     families = [family for family in _free_families(table, taken) if len(family.columns) >= min(2, table.width)]
     families = [family for family in families if prefer and family.prefix == prefer] or families
     if len(families) > 1 and len(families[1].columns) >= RIVAL_SHARE * len(families[0].columns):
         first, second = (listing(table.names(family.columns), 2) for family in families[:2])
         raise ValueError(
-            f"X seems to hold more than one curve: {first}; and {second}. Say which with terms=[Curve(prefix), ...]."
+            f"X seems to hold more than one curve: {first}; and {second}. Say which with {Option.CURVE_PREFIXES}."
         )
     return families[0] if families else None
 
 
-def _prefixed(table: Table, prefix: str, taken: Collection[Hashable]) -> Family:
+def _prefixed(table: Table, prefix: str, taken: Collection[Hashable]) -> LabelFamily:
     families = _free_families(table, taken)
     wanted = prefix.strip().lower()
     for family in families:

@@ -14,6 +14,7 @@ from bayesfda.inputs.irregular import common_grid, regrid
 from bayesfda.inputs.preprocessing import LearnedStep, Step
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
+from bayesfda.options import Option
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class CurveReader:
         if not isinstance(curve.preprocess, list | tuple) or not all(isinstance(s, Step) for s in curve.preprocess):
             raise TypeError(f"preprocess must be a list of steps, such as [SNV()], not {curve.preprocess!r}.")
         columns = Columns.select(table, curve.columns, taken)
-        width, imputes = len(columns.indices), curve.missing == "impute"
+        width = len(columns.indices)
+        imputes = curve.missing == "impute"
         given = columns.positions if curve.grid is None else curve.grid
         points = checked_points(np.arange(width) if given is None else given, width)
         ranges = _checked_ranges(curve.ranges, points)
@@ -77,7 +79,8 @@ class CurveReader:
         reader = cls(curve.name, columns, points, given is not None, ranges, imputes, shared is not None, on_grid)
 
         observed = values = reader._observe(table, columns.indices[kept], points[kept])
-        distribution, steps = None, []
+        distribution = None
+        steps = []
         if imputes:
             distribution = CurveDistribution.learn(observed, used)
             values = distribution.complete(observed)
@@ -132,7 +135,8 @@ class CurveReader:
         if np.array_equal(points, self.grid.points):
             return values
         found = match_positions(self.grid.points, points)
-        absent, extra = self.grid.points[found < 0], np.delete(points, found[found >= 0])
+        absent = self.grid.points[found < 0]
+        extra = np.delete(points, found[found >= 0])
         if len(extra) or (len(absent) and not self.imputes):
             faults = [f"{what} t = {listing(t)}" for what, t in (("lacks", absent), ("adds", extra)) if len(t)]
             raise ValueError(f"X is not on the grid that {self.name!r} was fitted on: it {' and '.join(faults)}.")
@@ -147,7 +151,7 @@ class CurveReader:
         if missing.any() and not self.imputes:
             raise ValueError(
                 f"{self.name!r} has missing values (NaN) in {table.where(missing, columns)}. "
-                'To complete the curves, use terms=[Curve(missing="impute")].'
+                f"To complete the curves, use {Option.IMPUTE}."
             )
 
 

@@ -36,7 +36,8 @@ class FactorModel:
     noise: Array
 
     def given(self, curves: Array) -> Completion:
-        (n, p), k = curves.shape, len(self.factors)
+        (n, p) = curves.shape
+        k = len(self.factors)
         seen = ~np.isnan(curves)
         weights = seen / self.noise
         links = np.exp(-np.diff(self.t, append=np.inf) / self.reach)  # the last is zero, which separates the curves
@@ -44,7 +45,8 @@ class FactorModel:
         diagonal = np.roll(1 / shocks, 1) + links**2 / shocks + weights
         band = np.array([diagonal.ravel(), np.tile(-links / shocks, n)])
         stack = np.empty((k + 1, n, p))
-        stack[:k], stack[k] = (self.factors / self.scale)[:, None], np.where(seen, curves - self.mean, 0) / self.scale
+        stack[:k] = (self.factors / self.scale)[:, None]
+        stack[k] = np.where(seen, curves - self.mean, 0) / self.scale
         weighted = stack * weights
         pivots, _, smooth, _ = linalg.lapack.dptsv(band[0], band[1, : max(n * p - 1, 1)], weighted.reshape(k + 1, -1).T)
         leftover = (stack - smooth.T.reshape(stack.shape)).swapaxes(0, 1)
@@ -67,15 +69,18 @@ class FactorModel:
 
     def variances(self, given: Completion) -> Array:
         """The conditional variance at each missing point, (n, p)."""
-        diagonal, below = given.band[0], given.band[1, :-1]
+        diagonal = given.band[0]
+        below = given.band[1, :-1]
         down, up = (linalg.lapack.dpttrf(diagonal[::way], below[::way])[0][::way] for way in (1, -1))
         local = 1 / (down + up - diagonal).reshape(given.expected.shape)  # the diagonal of a tridiagonal's inverse
         return self.scale**2 * (squared_norms(_score_deviations(given).mT) + local + self.noise)
 
     def deviations(self, curve: Array) -> Array:
         """D such that DᵀD is the conditional covariance of one curve's m missing points, (k + m, m)."""
-        gaps, given = np.flatnonzero(np.isnan(curve)), self.given(curve[None])
-        root, local = linalg.cholesky_banded(given.band, lower=True), np.diag(self.noise[gaps])
+        gaps = np.flatnonzero(np.isnan(curve))
+        given = self.given(curve[None])
+        root = linalg.cholesky_banded(given.band, lower=True)
+        local = np.diag(self.noise[gaps])
         for block in row_blocks(len(gaps), len(curve)):
             units = np.equal.outer(np.arange(len(curve)), gaps[block]).astype(float)
             local[block] += linalg.cho_solve_banded((root, True), units)[gaps].T

@@ -43,7 +43,8 @@ class CurveDistribution:
         held = _spaced(np.arange(len(curves)), min(MOST_HELD_OUT, len(curves) // 4 + 1))
         kept = np.setdiff1d(np.arange(len(curves)), held) if len(curves) > 1 else held
         n_tuning = max(4, int(TUNING_POINTS / seen.sum(axis=1).mean()))
-        settings, scale = START, np.full(len(t), size)
+        settings = START
+        scale = np.full(len(t), size)
         for remaining in reversed(range(ROUNDS if seen.mean() < 0.99 else 2)):
             shapes = _shapes(filled[kept])
             sample = _spaced(curves[held], n_tuning // 2 if remaining else n_tuning)
@@ -76,7 +77,8 @@ class CurveDistribution:
 
 def _shapes(filled: Array) -> Array:
     """The mean curve, and below it the leading principal components, each scaled by its standard deviation."""
-    (n, p), mean = filled.shape, filled.mean(axis=0)
+    (n, p) = filled.shape
+    mean = filled.mean(axis=0)
     centred = (filled - mean) / np.sqrt(max(n - 1, 1))
     variances, axes = np.linalg.eigh(centred @ centred.T if n < p else centred.T @ centred)
     leading = np.argsort(-variances)[: int(2 ** HIGHEST[3])]
@@ -101,13 +103,15 @@ def _tuned(best: Array, stride: float, t: Array, scale: Array, shapes: Array, he
         previous = best
         for move in stride * np.vstack([np.eye(len(best)), -np.eye(len(best))]):
             while deviance(*(trial := np.clip(best + move, LOWEST, HIGHEST))) < deviance(*best) - 1:
-                best, move = trial, 2 * move
+                best = trial
+                move = 2 * move
     return best
 
 
 def _cross_filled(settings: Array, t: Array, scale: Array, filled: Array, curves: Array) -> Array:
     """Refill each curve from factors fitted without it, since with it they would hand back its old filling."""
-    filled, folds = filled.copy(), np.arange(len(curves)) % FOLDS
+    filled = filled.copy()
+    folds = np.arange(len(curves)) % FOLDS
     for fold in np.unique(folds[np.isnan(curves).any(axis=1)]) if len(curves) > 1 else ():
         filled[folds == fold] = _model(settings, t, scale, _shapes(filled[folds != fold])).complete(
             curves[folds == fold]
@@ -121,7 +125,8 @@ def _error_profile(model: FactorModel, curves: Array) -> Array:
     errors = np.full(curves.shape, np.nan)
     for hidden in np.arange(p) % 3 == np.arange(3)[:, None]:
         errors[:, hidden] = (model.complete(np.where(hidden, np.nan, curves)) - curves)[:, hidden]
-    squares, counts = np.nansum(errors**2, axis=0), np.isfinite(errors).sum(axis=0)
+    squares = np.nansum(errors**2, axis=0)
+    counts = np.isfinite(errors).sum(axis=0)
     overall = max(squares.sum() / counts.sum(), (1e-7 * model.scale.max()) ** 2)
     half = int(np.clip(30 / counts.mean(), 1, p))  # neighbours pool their errors
     window = np.bartlett(2 * half + 3)[1:-1]
@@ -138,8 +143,10 @@ def _widening(model: FactorModel, curves: Array) -> Array:
         period = min(p, 5 if width == 1 else 8 * width)
         shifts = (np.arange(len(trials)) * 0.618 * period).astype(int)  # the golden ratio spreads them evenly
         for block in row_blocks(len(trials), model.factors.size + p, at_least=1):
-            truth, hidden = trials[block], (np.arange(p) + shifts[block, None]) % period < width
-            given, scored = model.given(np.where(hidden, np.nan, truth)), hidden & ~np.isnan(truth)
+            truth = trials[block]
+            hidden = (np.arange(p) + shifts[block, None]) % period < width
+            given = model.given(np.where(hidden, np.nan, truth))
+            scored = hidden & ~np.isnan(truth)
             levels = np.log2(_depths(~hidden & ~np.isnan(truth))[scored]).round().astype(int)
             np.add.at(squares, levels, ((given.expected - truth) ** 2 / model.variances(given))[scored])
             np.add.at(counts, levels, 1)

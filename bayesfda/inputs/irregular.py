@@ -11,7 +11,8 @@ from scipy import sparse
 from bayesfda.arrays import Array
 from bayesfda.inputs.frames import as_pandas
 
-FEWEST_POINTS, MOST_POINTS = 50, 1000  # bounds on the size of a working grid
+FEWEST_POINTS = 50  # of a working grid
+MOST_POINTS = 1000
 MARGIN = 0.05  # the share of its span by which an observation may lie past the working grid
 
 
@@ -30,7 +31,8 @@ def pivot_curves(table: Any, id: Hashable, t: Hashable, value: Hashable, prefix:
     """
     table = as_pandas(table)
     _check_columns(table, [id, t, value])
-    positions, measurements = _numbers(table[t]), _numbers(table[value])
+    positions = _numbers(table[t])
+    measurements = _numbers(table[value])
     for name, bad in ((id, table[id].isna().to_numpy()), (t, ~np.isfinite(positions))):
         if bad.any():
             raise ValueError(f"Column {name!r} is missing or infinite in rows {_listed(table.index[bad])}.")
@@ -83,7 +85,8 @@ def regrid(values: Array, points: Array, grid: Array) -> Array:
         )
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2 + slack, points)
     move = sparse.csr_array((np.ones(len(points)), (np.arange(len(points)), nearest)), (len(points), len(grid)))
-    totals, counts = np.where(seen, values, 0.0) @ move, seen @ move
+    totals = np.where(seen, values, 0.0) @ move
+    counts = seen @ move
     return np.divide(totals, counts, out=np.full(totals.shape, np.nan), where=counts > 0)
 
 

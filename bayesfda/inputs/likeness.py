@@ -57,7 +57,8 @@ def is_worth_a_search(outcome: Array, n_samples: int, grids: Sequence[Grid]) -> 
 
 def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     """A code for each row, shared by the scans of one sample. No row may be a copy of another."""
-    size, n_points = len(outcome), sum(map(len, grids))
+    size = len(outcome)
+    n_points = sum(map(len, grids))
     if size < 4:
         return np.arange(size)
     order = np.lexsort((squared_norms(sketches), outcome))
@@ -75,7 +76,8 @@ def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     for rows in blocks:
         codes = scans_in(rows)
         leaders.append(rows[partitions.first_rows(codes)[codes]])
-    rows, partners = np.concatenate(blocks), np.concatenate(leaders)
+    rows = np.concatenate(blocks)
+    partners = np.concatenate(leaders)
     return partitions.linked(rows[rows != partners], partners[rows != partners], size)
 
 
@@ -96,7 +98,8 @@ def _overlapping(size: int) -> Iterator[slice]:
 
 def _distances(sketches: Array, outcome: Array, widths: list[int]) -> Array:
     """Squared, between all rows, without the curves' trend with the outcome. Each curve counts equally."""
-    centred, trend = sketches - sketches.mean(axis=0), outcome - outcome.mean()
+    centred = sketches - sketches.mean(axis=0)
+    trend = outcome - outcome.mean()
     spreads = np.add.reduceat(squared_norms(centred.T), np.cumsum([0, *widths[:-1]])) / len(outcome)
     if np.ptp(outcome) > 0:
         centred -= np.outer(trend, trend @ centred / (trend @ trend))
@@ -120,13 +123,16 @@ def _standing_apart(distances: Array, outcome: Array) -> Array:
     size = len(outcome)
     nearest = np.sort(distances, axis=1)[:, : min(MOST_SCANS, size // 2) + 1]
     ratios = nearest[:, 1:] / nearest[:, :-1]
-    rows, widest = np.arange(size), ratios.argmax(axis=1)
-    radius, ratio = nearest[rows, widest], np.sqrt(ratios[rows, widest])
+    rows = np.arange(size)
+    widest = ratios.argmax(axis=1)
+    radius = nearest[rows, widest]
+    ratio = np.sqrt(ratios[rows, widest])
     tied = outcome[:, None] == outcome
     pure = radius < np.where(tied, np.inf, distances).min(axis=1)
     for gap in GAPS:
         apart = ratio >= gap.ratio
-        n_pure, n_mixed = int(np.sum(apart & pure)), int(np.sum(apart & ~pure))
+        n_pure = int(np.sum(apart & pure))
+        n_mixed = int(np.sum(apart & ~pure))
         if n_pure >= max(1, gap.share * size, ODDS * n_mixed):
             reach = radius * (apart & pure)
             links = distances <= np.minimum.outer(reach, reach)
@@ -159,7 +165,8 @@ def _closer_than_chance(distances: Array, outcome: Array) -> Array:
     if not len(rows) or len(n_tied) < LEAST_OUTCOMES:
         return np.arange(size)
     ranks = (np.searchsorted(by_chance, distances[rows, partners], side="right") + 1) / (len(by_chance) + 1)
-    ordered, n_closer = np.sort(ranks), np.arange(1, len(ranks) + 1)
+    ordered = np.sort(ranks)
+    n_closer = np.arange(1, len(ranks) + 1)
     n_chance = min(len(ranks), 2 * int(np.sum(ranks > 0.5)))
     excess = n_closer - ODDS * n_chance * ordered
     last = int(excess.argmax())

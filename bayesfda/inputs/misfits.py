@@ -109,7 +109,8 @@ def _at_ends(table: Table, columns: Array, positions: Array) -> list[int]:
 
 def _has_own_name(label: Hashable, sibling: Hashable) -> bool:
     """Such as "pm25" after "h24"; but not "wl850" before "852", nor "hr25"."""
-    named, usual = _NAMED.fullmatch(str(label)), parse_label(sibling)
+    named = _NAMED.fullmatch(str(label))
+    usual = parse_label(sibling)
     if not named or AXIS_NAME.fullmatch(named[1]):
         return False
     return not (usual and usual.prefix and named[1].lower().startswith(usual.prefix[0]))

@@ -52,7 +52,8 @@ def _misaligned(index: pd.Index, table: Table) -> bool:
     """An index that only counts rows says nothing, unless the other is a shuffle of it."""
     if table.labels is None or index.equals(table.index):
         return False
-    ours, theirs = table.index.tolist(), index.tolist()
+    ours = table.index.tolist()
+    theirs = index.tolist()
     if list(range(len(index))) in (ours, theirs):
         return set(ours) == set(theirs)
     shared = set(ours) & set(theirs)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array
+from bayesfda.options import Option
 
 FLAT = 1e-12  # variation this small, relative to a curve's size, is rounding error
 ABRUPT = 1.6  # a larger ratio of neighbouring grid steps is a hole, not drift or rounded labels
@@ -98,7 +99,8 @@ class SavitzkyGolay(Step):
             at = abrupt[0]
             raise ValueError(
                 f"SavitzkyGolay needs evenly spaced points, but the step changes from {steps[at]:g} to "
-                f"{steps[at + 1]:g} at t = {points[at + 1]:g}. Split the curve there with ranges=, or resample it."
+                f"{steps[at + 1]:g} at t = {points[at + 1]:g}. "
+                f"Split the curve there with {Option.RANGES}, or resample it."
             )
 
 
@@ -118,7 +120,8 @@ class LearnedMSC:
     reference: Array
 
     def apply(self, values: Array) -> Array:
-        centred, shape = _centred(values, "MSC"), self.reference - self.reference.mean()
+        centred = _centred(values, "MSC")
+        shape = self.reference - self.reference.mean()
         slopes = centred @ shape / (shape @ shape)
         unrelated = np.abs(slopes) * shape.std() <= FLAT * centred.std(axis=1)
         _refuse(unrelated, "MSC cannot scale a curve that is uncorrelated with the mean training curve")

@@ -14,6 +14,7 @@ from bayesfda.inputs.labels import ID_NAME
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
+from bayesfda.options import Option
 
 LEAST_IDS = 5  # fewer distinct labels name sites or classes, and not samples
 NEARLY_NONE = 0.1  # of the pairs of differing outcomes that chance would give: room for a few mistyped values
@@ -68,7 +69,8 @@ def given_labels(replicates: Any, table: Table) -> Array | None:
 
 def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Array | None, integers: bool) -> Replicates:
     """The given replicates or those that `Group`s show, and the groups that could not be told from the noise."""
-    found, absorbed = Replicates.none(len(table)), []
+    found = Replicates.none(len(table))
+    absorbed = []
     if given is not None:
         found = found.with_more(given, "replicates=")
     for name in groups:
@@ -85,7 +87,7 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
         elif constant and partitions.split_by(ties.codes, given).any():
             raise ValueError(
                 f"y is constant within the levels of Group({name!r}), so their rows are replicates, which "
-                "replicates= denies. Leave out one of the two."
+                f"{Option.REPLICATES} denies. Leave out one of the two."
             )
         absorbed += [name] * bool(constant)
     return Replicates(found.codes, found.sources, tuple(absorbed))
@@ -159,7 +161,8 @@ class _Ties(NamedTuple):
     def within(cls, labels: Array, outcome: Array) -> Self:
         levels = np.unique(outcome, return_inverse=True)[1]
         codes = partitions.crossed(labels, levels)
-        n_pairs, n_tied = partitions.pairs_within(labels), partitions.pairs_within(codes)
+        n_pairs = partitions.pairs_within(labels)
+        n_tied = partitions.pairs_within(codes)
         cells, sizes = np.unique(labels * (partitions.count(levels) + 1) + levels, return_counts=True)
         n_adjacent = int(sizes[:-1] * sizes[1:] @ (np.diff(cells) == 1))
         n_other_pairs = len(labels) * (len(labels) - 1) // 2 - n_pairs

@@ -15,6 +15,7 @@ from bayesfda.chunks import in_memory, is_lazy, whole_rows
 from bayesfda.inputs.frames import as_pandas, samples_first
 from bayesfda.inputs.labels import split_axis_name
 from bayesfda.messages import listing
+from bayesfda.options import Option
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Table:
         if unreadable.any():
             raise ValueError(
                 f"A curve must be real numbers, but {self.where(unreadable, columns)} hold others, such as "
-                f"{values[unreadable][0]!r}. To choose the curve's columns, use terms=[Curve(columns)]."
+                f"{values[unreadable][0]!r}. To choose the curve's columns, use {Option.CURVE_COLUMNS}."
             )
         return numeric.to_numpy(float, na_value=np.nan)
 
@@ -115,7 +116,8 @@ class Table:
 
     def where(self, marked: Array, columns: Array) -> str:
         """Name the rows and columns of the marked cells."""
-        rows, names = self.index[marked.any(axis=1)], self.names(columns[marked.any(axis=0)])
+        rows = self.index[marked.any(axis=1)]
+        names = self.names(columns[marked.any(axis=0)])
         return f"rows {listing(rows)} (columns {listing(names)})"
 
 

@@ -21,41 +21,56 @@ POINTS = 10**9  # finer than any grid
 SPLINES_A_POINT = 0.4  # the most for a differenced layer: differences of raw points fit the instrument's noise
 
 
+class Window(NamedTuple):
+    """The variance tapers away from one of several equal stretches of t."""
+
+    stretch: int
+    n_stretches: int
+
+
 class Layer(NamedTuple):
     """`size` B-splines, or their differences, with independent coefficients that add this `variance` to ω(t)."""
 
     size: int
     variance: float = 1.0
     differences: int = 0
-    window: tuple[int, int] | None = None  # (i, n): the variance tapers away from the i-th of n stretches of t
+    window: Window | None = None
 
 
-def _layers(variances: dict[int, float], window: tuple[int, int] | None = None) -> list[Layer]:
+def _layers(variances: dict[int, float], window: Window | None = None) -> list[Layer]:
     return [Layer(size, variance, window=window) for size, variance in variances.items()]
 
 
-# Each rung is (name, prior weight, layers). Fine layers, however faint, stop a coarse rung from claiming exactness.
+class Recipe(NamedTuple):
+    """One rung, on any grid."""
+
+    name: str
+    weight: float
+    layers: list[Layer]
+
+
+# Fine layers, however faint, stop a coarse rung from claiming exactness.
 LADDER = [
-    ("very smooth", 1.0, _layers({5: 1, 10: 0.3, 20: 0.05, 40: 0.01})),
-    ("smooth", 1.0, _layers({5: 1, 10: 0.5, 20: 0.2, 40: 0.08, 80: 0.04})),
-    ("wiggly", 1.0, _layers({10: 1, 20: 1, 40: 1, 80: 0.3})),
-    ("rough", 0.3, _layers({40: 1, 80: 1, 160: 1})),
-    ("pointwise", 0.01, _layers({POINTS: 1})),
+    Recipe("very smooth", 1.0, _layers({5: 1, 10: 0.3, 20: 0.05, 40: 0.01})),
+    Recipe("smooth", 1.0, _layers({5: 1, 10: 0.5, 20: 0.2, 40: 0.08, 80: 0.04})),
+    Recipe("wiggly", 1.0, _layers({10: 1, 20: 1, 40: 1, 80: 0.3})),
+    Recipe("rough", 0.3, _layers({40: 1, 80: 1, 160: 1})),
+    Recipe("pointwise", 0.01, _layers({POINTS: 1})),
     # Differenced splines ignore baselines: the Bayesian form of differentiating the spectra first.
-    ("coarse curvature", 0.003, [Layer(40, differences=2)]),
-    ("fine slope", 0.003, [Layer(80, differences=1)]),
-    ("fine curvature", 0.003, [Layer(160, differences=2)]),
+    Recipe("coarse curvature", 0.003, [Layer(40, differences=2)]),
+    Recipe("fine slope", 0.003, [Layer(80, differences=1)]),
+    Recipe("fine curvature", 0.003, [Layer(160, differences=2)]),
     # An analyte often absorbs in one region, so that ω is large there and faint elsewhere.
     *(
-        (
+        Recipe(
             f"band {i + 1}/12",
             0.3 / 12,
-            _layers({20: 0.5, 40: 1, 80: 0.5, 160: 0.3}, (i, 12)) + _layers({10: 3e-3, 40: 3e-3}),
+            _layers({20: 0.5, 40: 1, 80: 0.5, 160: 0.3}, Window(i, 12)) + _layers({10: 3e-3, 40: 3e-3}),
         )
         for i in range(12)
     ),
     *(
-        (f"curvature {i + 1}/4", 0.002 / 4, [Layer(80, 1, 2, (i, 4)), Layer(40, 1e-3, 1), Layer(10, 1e-5)])
+        Recipe(f"curvature {i + 1}/4", 0.002 / 4, [Layer(80, 1, 2, Window(i, 4)), Layer(40, 1e-3, 1), Layer(10, 1e-5)])
         for i in range(4)
     ),
 ]
@@ -63,7 +78,9 @@ LADDER = [
 
 # One more rung depends on the curves. Baseline and scatter can dwarf the chemistry, and every rung above then expects
 # them to drive y. This one expects no more of the curves' largest directions than of those that follow.
-LEVELLED_WEIGHT, LEVELLED_SPLINES, LEVELLED_DIRECTIONS = 0.03, 40, 8
+LEVELLED_WEIGHT = 0.03
+LEVELLED_SPLINES = 40
+LEVELLED_DIRECTIONS = 8
 
 
 class Averaged(Model):
@@ -90,7 +107,8 @@ class Averaged(Model):
                 "A numeric smoothing does not apply to Averaged(), whose rungs have λs that cannot be compared. "
                 "Use PSpline() or Ridge(), or a criterion such as 'reml'."
             )
-        ladder, curves = _ladder(basis.grid, bool(self.periodic)), data.residuals.curves
+        ladder = _ladder(basis.grid, bool(self.periodic))
+        curves = data.residuals.curves
         scores, singular, axes = np.linalg.svd(curves @ ladder.splines, full_matrices=False)
         shapes = few_shapes(curves, scores, singular) if singular.any() else None
         rank = shapes.rank if shapes else None
@@ -116,17 +134,22 @@ def spline_atoms(grid: Grid, size: int, differences: int = 0, periodic: bool = F
     """Shapes of ω whose squares sum to 1 on average, and their centres on [0, 1]. The finest are single points."""
     positions = unit_positions(grid, periodic)
     if size >= len(grid):
-        shapes, centres = sparse.diags_array(quadrature_weights(grid, periodic) ** -0.5, format="csc"), positions
+        shapes = sparse.diags_array(quadrature_weights(grid, periodic) ** -0.5, format="csc")
+        centres = positions
     else:
         knots = even_knots(size + CUBIC * periodic)
-        shapes, centres = evaluate(positions, knots).tocsc(), knots[2:-2]
+        shapes = evaluate(positions, knots).tocsc()
+        centres = knots[2:-2]
         if periodic:
-            shapes, centres = sparse.csc_array(wrapped(shapes.toarray(), size)), centres[:size]
+            shapes = sparse.csc_array(wrapped(shapes.toarray(), size))
+            centres = centres[:size]
     for _ in range(differences):
         if periodic:
-            shapes, centres = shapes[:, np.r_[1:size, 0]] - shapes, centres + 0.5 / size
+            shapes = shapes[:, np.r_[1:size, 0]] - shapes
+            centres = centres + 0.5 / size
         else:
-            shapes, centres = shapes[:, 1:] - shapes[:, :-1], (centres[1:] + centres[:-1]) / 2
+            shapes = shapes[:, 1:] - shapes[:, :-1]
+            centres = (centres[1:] + centres[:-1]) / 2
     return shapes / np.sqrt(shapes.data @ shapes.data / len(grid)), centres
 
 
@@ -145,10 +168,11 @@ def _ladder(grid: Grid, periodic: bool) -> _Ladder:
         most = max(CUBIC + 1, int(SPLINES_A_POINT * len(grid))) if layer.differences else len(grid)
         return min(layer.size, most), layer.differences
 
-    ladder = [rung for rung in LADDER if len(grid) > CUBIC + 1 or not any(layer.differences for layer in rung[2])]
-    keys = sorted({level(layer) for *_, layers in ladder for layer in layers})
+    ladder = [rung for rung in LADDER if len(grid) > CUBIC + 1 or not any(layer.differences for layer in rung.layers)]
+    keys = sorted({level(layer) for rung in ladder for layer in rung.layers})
     levels = {key: spline_atoms(grid, *key, periodic) for key in keys}
-    rungs, windows = [], np.empty((len(ladder), len(grid)))
+    rungs = []
+    windows = np.empty((len(ladder), len(grid)))
     for index, (name, weight, layers) in enumerate(ladder):
         variances: dict[tuple[int, int], Array | float] = defaultdict(float)
         for layer in layers:
@@ -172,12 +196,12 @@ def _levelled(splines: Array, singular: Array, axes: Array, rank: int | None) ->
     return splines - splines @ axes.T * (1 - reference / np.hypot(reference, singular)) @ axes
 
 
-def _taper(centres: Array, window: tuple[int, int] | None, periodic: bool) -> Array | float:
+def _taper(centres: Array, window: Window | None, periodic: bool) -> Array | float:
     """A raised cosine that overlaps the neighbouring windows."""
     if window is None:
         return 1.0
-    index, count = window
-    distances = centres * count - index - 0.5
+    count = window.n_stretches
+    distances = centres * count - window.stretch - 0.5
     if periodic:
         distances = (distances + count / 2) % count - count / 2
     return np.cos(np.pi / 2 * np.clip(distances / 1.25, -1, 1)) ** 2

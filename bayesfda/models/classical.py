@@ -10,6 +10,7 @@ from bayesfda.models.base import Basis, Model, Prior
 from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
+from bayesfda.options import Option
 
 
 class Flat(Model):
@@ -94,5 +95,5 @@ def _check_room(model: Model, basis: Basis, data: TermData) -> None:
     if basis.size >= data.dof:
         raise ValueError(
             f"The posterior of {model!r} is improper: {data.sample.n_observations} distinct rows cannot determine "
-            f"{basis.size} unpenalized coefficients (rank(X) < p). Use Ridge() with λ > 0, or the default model."
+            f"{basis.size} unpenalized coefficients (rank(X) < p). Use {Option.RIDGE} with λ > 0, or the default model."
         )

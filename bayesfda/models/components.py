@@ -13,6 +13,7 @@ from bayesfda.models.sample import TermData
 from bayesfda.models.selection import choose_count, choose_count_and_shaping
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
+from bayesfda.options import Option
 
 
 class _Components(Model):
@@ -61,7 +62,8 @@ class PCR(_Components):
         n_components: The number of columns of V. By default it is chosen by cross-validation.
     """
 
-    _extract, _kind = staticmethod(principal), "principal"
+    _extract = staticmethod(principal)
+    _kind = "principal"
 
 
 class PLS(_Components):
@@ -73,7 +75,8 @@ class PLS(_Components):
         n_components: The number of columns of R. By default it is chosen by cross-validation.
     """
 
-    _extract, _kind = staticmethod(partial_least_squares), "PLS"
+    _extract = staticmethod(partial_least_squares)
+    _kind = "PLS"
 
 
 class _SplineComponents(_Components):
@@ -117,8 +120,8 @@ class _SplineComponents(_Components):
     def _shaped(self, roughness: Array, data: TermData, smoothing: Smoothing) -> Prior:
         if smoothing.criterion in ("reml", "mise"):
             raise ValueError(
-                f"smoothing={smoothing!r} does not apply to {self!r}, whose λ shapes the components and is no variance "
-                "ratio. Leave it out to cross-validate λ, or give 'gcv' or a number."
+                f"{Option.SMOOTHING}{smoothing!r} does not apply to {self!r}, whose λ shapes the components and is no "
+                "variance ratio. Leave it out to cross-validate λ, or give 'gcv' or a number."
             )
         extract = self._extract
         count, smoother = choose_count_and_shaping(
@@ -148,7 +151,8 @@ class FPCR(_SplineComponents):
         periodic: As in `PSpline`.
     """
 
-    _extract, _kind = staticmethod(principal), "principal"
+    _extract = staticmethod(principal)
+    _kind = "principal"
 
 
 class FPLS(_SplineComponents):
@@ -164,4 +168,5 @@ class FPLS(_SplineComponents):
         periodic: As in `PSpline`.
     """
 
-    _extract, _kind = staticmethod(partial_least_squares), "PLS"
+    _extract = staticmethod(partial_least_squares)
+    _kind = "PLS"

@@ -17,10 +17,12 @@ NEGLIGIBLE = 1e-11  # relative to the first component
 
 def principal(data: Residuals, count: int) -> Array:
     """The top right singular vectors of E: at most `count`, and no more than its rank."""
-    curves, wide = data.curves, len(data.curves) < data.curves.shape[1]
+    curves = data.curves
+    wide = len(data.curves) < data.curves.shape[1]
     if count < min(curves.shape):  # squaring is twice as fast, and harmless while the last component is not faint
         power, vectors = np.linalg.eigh(curves @ curves.T if wide else curves.T @ curves)
-        power, vectors = power[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+        power = power[: -count - 1 : -1]
+        vectors = vectors[:, : -count - 1 : -1]
         if power[-1] > 1e-7 * power[0]:
             return curves.T @ (vectors / np.sqrt(power)) if wide else vectors
     directions, sizes, _ = np.linalg.svd(curves.T, full_matrices=False)
@@ -32,9 +34,11 @@ def partial_least_squares(data: Residuals, count: int) -> Array:
 
     They span the same space as the weights of NIPALS and SIMPLS. They stop early once f is orthogonal to E.
     """
-    curves, left = np.ascontiguousarray(data.curves), data.outcome
+    curves = np.ascontiguousarray(data.curves)
+    left = data.outcome
     count = min(count, *curves.shape)
-    weights, scores = np.zeros((count, curves.shape[1])), np.zeros((count, len(curves)))
+    weights = np.zeros((count, curves.shape[1]))
+    scores = np.zeros((count, len(curves)))
     floor = (NEGLIGIBLE / 100 * np.linalg.norm(curves) * np.linalg.norm(left)) ** 2
     for index in range(count):
         weight = left @ curves

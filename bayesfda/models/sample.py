@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -71,21 +71,26 @@ class Sample:
         """With the features in memory, if they are a Dask array."""
         return replace(self, features=in_memory(self.features, purpose))
 
-    def merged(self) -> tuple[Self, Array]:
-        """The sample with copied rows made one and their weights summed, and where each row went.
+    def merged(self) -> "Merged":
+        """The sample with copied rows made one and their weights summed.
 
         A copy would otherwise count as a second, perfect fit and drive σ to zero.
         """
         if (np.diff(self.copies) > 0).all():
-            return self, np.arange(len(self))
+            return Merged(self, np.arange(len(self)))
         places = pd.factorize(self.copies)[0]
         first = np.unique(places, return_index=True)[1]
-        return replace(self.take(first), weights=np.bincount(places, self.weights)), places
+        return Merged(replace(self.take(first), weights=np.bincount(places, self.weights)), places)
 
     @cached_property
     def compressed(self) -> Array:
         """Few rows with the same weighted cross-products as [features, outcome]."""
         return compress(self.features, self.outcome, self.shared_weights)
+
+
+class Merged(NamedTuple):
+    sample: Sample
+    places: Array  # where each of the original rows went
 
 
 def weighted_means(features: Array, codes: Array, weights: Array) -> Array:
@@ -151,7 +156,7 @@ class TermData:
     def residuals(self) -> Residuals:
         rows = self.sample.compressed
         split = Splitter(rows[:, self.fixed])
-        return Residuals(split(rows[:, self.columns])[1], split(rows[:, -1:])[1][:, 0])
+        return Residuals(split(rows[:, self.columns]).outside, split(rows[:, -1:]).outside[:, 0])
 
     @property
     def dof(self) -> int:
@@ -169,7 +174,8 @@ class TermData:
 
         With `any_axes`, wide curves are rotated onto the span of their rows, which keeps all lengths and angles.
         """
-        sample, n_fixed = self.sample, self.fixed.stop
+        sample = self.sample
+        n_fixed = self.fixed.stop
         features = sample.features[:, np.r_[self.fixed, self.columns]]
         tie_breaker = np.asarray(features[:, (n_fixed + features.shape[1]) // 2])
         folds = assign_folds(sample.units, FOLDS, sample.outcome, tie_breaker)

@@ -89,7 +89,8 @@ def _penalized_errors(
 ) -> Array:
     """(counts, strengths). With orthonormal scores, the penalty shrinks its own axis j by 1/(1 + λ κ_j)."""
     directions, coefficients = _orthonormal(directions, train)
-    test_scores, penalty = test.curves @ directions, np.linalg.qr(roughness @ directions, mode="r")
+    test_scores = test.curves @ directions
+    penalty = np.linalg.qr(roughness @ directions, mode="r")
     errors = []
     for count in counts:
         _, sizes, axes = np.linalg.svd(penalty[:count, :count])

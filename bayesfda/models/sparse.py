@@ -11,6 +11,7 @@ from bayesfda.models.averaged import spline_atoms
 from bayesfda.models.base import Basis, Model, Prior, Rung, check_count
 from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.options import Option
 
 # (B-splines, differences). Second differences ignore a baseline under their band.
 LEVELS = ((10, 0), (40, 0), (160, 0), (10**9, 0), (10, 2), (40, 2), (160, 2))
@@ -47,10 +48,11 @@ class Sparse(Model):
     def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
         if smoothing.strength == 0 or (smoothing.criterion):
             raise ValueError(
-                f"smoothing={smoothing!r} does not apply to Sparse(), whose prior is not Gaussian. "
+                f"{Option.SMOOTHING}{smoothing!r} does not apply to Sparse(), whose prior is not Gaussian. "
                 "Leave it out to integrate over λ, or give a positive number."
             )
-        grid, n_bumps = basis.grid, check_count("n_bumps", self.n_bumps, least=1, most=200)
+        grid = basis.grid
+        n_bumps = check_count("n_bumps", self.n_bumps, least=1, most=200)
         most = {0: len(grid), 2: int(SPLINES_A_POINT * len(grid))}
         keys = sorted({(min(size, most[order]), order) for size, order in LEVELS if not order or most[order] > 3})
         levels = [spline_atoms(grid, *key)[0] for key in keys]
@@ -61,5 +63,6 @@ class Sparse(Model):
         description = f"a sum of {n_bumps} bumps from {len(seen):,} atoms, each with a horseshoe height of scale σ/√λ"
         rungs = (Rung("", seen, 1 / np.where(effects > 0, effects, 1)[seen]),)
         notes = ("frequentist(), criteria() and shrinkage() describe a ridge regression on all of Sparse's atoms.",)
-        flat, chances = np.empty((len(grid), 0)), chances / chances.sum()
+        flat = np.empty((len(grid), 0))
+        chances = chances / chances.sum()
         return SparsePrior(description, flat, dictionary, rungs, notes, n_bumps=n_bumps, chances=chances)

@@ -77,7 +77,8 @@ def _derivative_root(knots: Array, degree: int, order: int) -> Array:
     size = len(knots) - degree - 1
     intervals = size - degree
     outer, inner = np.sqrt(3 / 7 + np.array([2, -2]) / 7 * np.sqrt(6 / 5))
-    nodes, weights = np.array([-outer, -inner, inner, outer]), (18 + np.array([-1, 1, 1, -1]) * np.sqrt(30)) / 36
+    nodes = np.array([-outer, -inner, inner, outer])
+    weights = (18 + np.array([-1, 1, 1, -1]) * np.sqrt(30)) / 36
     points = (np.arange(intervals)[:, None] + (1 + nodes) / 2).ravel() / intervals
     values = BSpline.construct_fast(knots, np.eye(size), degree)(points, nu=order)
     return values * np.sqrt(np.tile(weights, intervals) / (2 * intervals))[:, None]

@@ -48,11 +48,14 @@ def write_report(
         title: The page's heading. By default it names the outcome.
         notes: Remarks to show at the top.
     """
-    fit, others = estimator._fitted, dict(alternatives or {})
+    fit = estimator._fitted
+    others = dict(alternatives or {})
     if THIS_MODEL in others:
         raise ValueError(f"{THIS_MODEL!r} is the report's name for the fit itself. Give the alternative another.")
-    fits, rows = {THIS_MODEL: estimator} | others, _fitted_rows(estimator, X)
-    validation, comparison = estimator.validate(groups=groups), compare(fits, groups) if others else None
+    fits = {THIS_MODEL: estimator} | others
+    rows = _fitted_rows(estimator, X)
+    validation = estimator.validate(groups=groups)
+    comparison = compare(fits, groups) if others else None
     classes = getattr(estimator, "classes_", None)
     outcome = fit.observed.outcome if classes is None else classes[fit.observed.outcome.astype(int)]
     outliers = estimator.outliers(rows) if fit.design.curves else None
@@ -80,7 +83,8 @@ def write_report(
 
 def _fitted_rows(estimator: FittedEstimator, X: Any) -> Any:
     """X without the rows that had no outcome or no weight."""
-    table, observed = Table.of(X), estimator._fitted.observed
+    table = Table.of(X)
+    observed = estimator._fitted.observed
     if not same_labels(table.index, observed.given_index):
         raise ValueError(f"X must be the table that was fitted, with its {len(observed.given_index):,} rows in order.")
     return X.iloc[observed.kept] if isinstance(X, pd.DataFrame) else table.take(observed.kept).data
@@ -146,7 +150,8 @@ def _environment() -> Environment:
 
 def _picture(plot: Callable[..., Any], *arguments: Any) -> str:
     """A plot as a data URL. A bitmap weighs the same however many rows there are."""
-    figure, png = Figure(PANEL, layout="constrained"), BytesIO()
+    figure = Figure(PANEL, layout="constrained")
+    png = BytesIO()
     plot(*arguments, ax=figure.subplots())
     figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
     return f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"

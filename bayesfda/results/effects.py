@@ -14,7 +14,8 @@ def fixed_effects(fit: Fit) -> pd.DataFrame:
 
 
 def group_effects(fit: Fit) -> pd.DataFrame:
-    labels, columns = [], []
+    labels = []
+    columns = []
     for term in fit.design.with_levels:
         labels += [(term.name, level) for level in term.labels(is_only_curve=False).places]
         columns += term.effect(np.arange(fit.design.size)[term.columns]).tolist()

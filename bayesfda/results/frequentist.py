@@ -20,8 +20,9 @@ def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
 def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
     """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf) unless σ is 1."""
     form = fit.solution.form
-    at, projection = fit.plug_in.solve(form), Projection(form, rows)
-    scores, _ = projection.along(at.rungs)
+    at = fit.plug_in.solve(form)
+    projection = Projection(form, rows)
+    scores = projection.along(at.rungs).scores
     variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
     noise_variance = 1.0 if form.known_scale else at.squared_error[0] / at.residual_dof[0]
     return {

@@ -39,7 +39,9 @@ def intervals(fit: Fit, table: Table, prob: float, kind: str, exposure: Any, sam
 
 
 def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: bool, factor: float) -> Array:
-    posterior, family, bounds = new.fit.posterior, new.fit.family, np.empty((2, len(new)))
+    posterior = new.fit.posterior
+    family = new.fit.family
+    bounds = np.empty((2, len(new)))
     for block in blocks_for(posterior, len(new)):
         rows = new.rows(block)
         distribution = posterior.linear(rows.features, rows.input_variance) if of_mean else posterior.predictive(rows)
@@ -74,7 +76,8 @@ def prior_draws(new: NewData, intercept: float | None, noise_sd: float | None) -
 
 
 def _outcomes(new: NewData, draws: Draws, factor: float = 1.0) -> xr.DataArray:
-    fit, rng = new.fit, new.fit.settings.rng(stream=1)
+    fit = new.fit
+    rng = new.fit.settings.rng(stream=1)
     outcomes = np.empty((len(draws.theta), len(new)))
     for block in row_blocks(len(new), len(outcomes)):
         rows = new.rows(block)
@@ -103,7 +106,8 @@ def simulate(fit: Fit, predictor: Array, draws: Draws, rows: Rows, rng: np.rando
 
 def _new_level_effects(new: NewData, block: slice, draws: Draws) -> Array | float:
     """All new levels share one column of θ. This swaps in an independent effect for each."""
-    fit, shift = new.fit, np.zeros((len(draws.theta), block.stop - block.start))
+    fit = new.fit
+    shift = np.zeros((len(draws.theta), block.stop - block.start))
     names = [penalty.name for penalty in fit.solution.form.penalties]
     for place, term in enumerate(fit.design.with_levels):
         sd = draws.parameters.get("sigma", 1.0) * np.exp(-draws.log_lambdas[:, names.index(term.name)] / 2)

@@ -30,7 +30,9 @@ def _mixes_rungs(fit: Fit, index: int) -> bool:
 
 def variance_components(fit: Fit) -> pd.DataFrame:
     """σ/√λ for each penalty, with 95% intervals: of the posterior, or of the REML profile for a chosen λ."""
-    form, posterior, rows = fit.solution.form, fit.posterior, {}
+    form = fit.solution.form
+    posterior = fit.posterior
+    rows = {}
     sigma, log_lambdas = posterior.scale_draws()
     scale = 1.0 if sigma is None else posterior.noise_sd
     quantiles = np.exp(posterior.log_lambda_quantiles(np.array([0.5, 0.025, 0.975])))
@@ -72,7 +74,8 @@ def limit_notices(fit: Fit) -> list[str]:
     point = fit.plug_in
     for index, penalty in enumerate(fit.solution.form.penalties):
         canonical = search.canonical_at(fit.solution.form, point, index)
-        candidates, chosen = search.search_range(canonical), point.log_lambdas[0, index]
+        candidates = search.search_range(canonical)
+        chosen = point.log_lambdas[0, index]
         start = f"{smoothing.criterion.upper()} ended at the {{}} limit of λ for {penalty.name!r}: "
         if chosen >= candidates[-1] - 2:
             notices.append(start.format("upper") + "the penalized part is shrunk to zero.")
@@ -105,12 +108,14 @@ def _criteria(fit: Fit, index: int) -> pd.DataFrame:
 
 
 def shrinkage(fit: Fit, term: str | None) -> xr.Dataset:
-    curve, form = fit.curve(term), fit.solution.form
-    index, point = _penalty_index(fit, curve.name), fit.plug_in
+    curve = fit.curve(term)
+    form = fit.solution.form
+    index = _penalty_index(fit, curve.name)
+    point = fit.plug_in
     canonical = form.blocks(point.rungs[0])[index].canonical
     log_lambda = np.linspace(2 * np.log(canonical.singular[-1]) - 6, 2 * np.log(canonical.singular[0]) + 6, 80)
     omega = Projection(form, fit.design.omega_rows(curve))
-    scores, _ = omega.along(point.rungs[0].tolist())
+    scores = omega.along(point.rungs[0].tolist()).scores
     means = np.vstack([at.means for _, at in search.along(point, index, log_lambda).solved(form)])
     variables = {
         "singular_value": ("direction", canonical.singular.copy()),

@@ -46,7 +46,8 @@ class Design:
     @classmethod
     def of(cls, terms: Sequence[LearnedTerm], claimed: Sequence[str] = (), unused: Sequence[str] = ()) -> Self:
         """Sort the terms, and give each its part of θ."""
-        placed, start = [], 1
+        placed = []
+        start = 1
         for term in sorted(terms, key=lambda term: (not term.adjusts, term.order, term.name)):
             placed.append(replace(term, columns=slice(start, start + term.size)))
             start += term.size

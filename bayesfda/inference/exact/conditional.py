@@ -16,7 +16,8 @@ class Diagonal:
     """At most one penalty, so H is diagonal and many values of λ are solved at once. Arrays lead with λ."""
 
     def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
-        self.rungs, self.log_lambdas = tuple(rungs), log_lambdas
+        self.rungs = tuple(rungs)
+        self.log_lambdas = log_lambdas
         if form.penalties:
             self._canonical = form.blocks(rungs)[0].canonical
         else:
@@ -76,7 +77,9 @@ class Dense:
     """
 
     def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
-        self.rungs, self.log_lambdas, self._dof = tuple(rungs), log_lambdas, form.dof
+        self.rungs = tuple(rungs)
+        self.log_lambdas = log_lambdas
+        self._dof = form.dof
         self._blocks = blocks = form.blocks(rungs)
         ranks = [len(block.canonical.singular) for block in blocks]
         self.owner = np.repeat(np.arange(len(blocks)), ranks)
@@ -87,7 +90,8 @@ class Dense:
 
         largest = ranks.index(max(ranks))
         others = [index for index in range(len(blocks)) if index != largest]
-        self._large, self._rest = self.owner == largest, self.owner != largest
+        self._large = self.owner == largest
+        self._rest = self.owner != largest
         self._large_sd = diagonal[self._large] ** -0.5
         self._coupling = np.hstack([form.cross_product(rungs, largest, j) for j in others]) * self._large_sd[:, None]
         rest = np.vstack([np.hstack([form.cross_product(rungs, i, j) for j in others]) for i in others])
@@ -134,7 +138,8 @@ class Dense:
         return -self._solved(self.strengths * truth)
 
     def _unrotated(self, coordinates: Array) -> Array:
-        size, values = len(self._large_sd), np.empty_like(coordinates)
+        size = len(self._large_sd)
+        values = np.empty_like(coordinates)
         values[:, self._rest] = rest = coordinates[:, size:] @ self._inverse_root.T
         values[:, self._large] = (coordinates[:, :size] - rest @ self._coupling.T) * self._large_sd
         return values

@@ -61,7 +61,7 @@ def mise(at: Conditional, choice: LambdaChoice) -> Array:
 
 def mean_integrated_squared_error(at: Conditional, omega: Projection, truth: Array, noise_variance: float) -> Array:
     """For a true v = Vᵀu. What ω has outside V adds an error that no λ changes."""
-    scores, _ = omega.along(at.rungs)
+    scores = omega.along(at.rungs).scores
     variance = np.sum(omega.flat**2) + at.sampling_variance(scores).sum(axis=0)
     return squared_norms(at.bias(truth) @ scores.T) + noise_variance * variance
 
@@ -69,8 +69,9 @@ def mean_integrated_squared_error(at: Conditional, omega: Projection, truth: Arr
 def loo(at: Conditional, choice: LambdaChoice) -> Array:
     """The mean of (e_i / (1 − h_ii))²."""
     rows, outcome = choice.distinct_rows
-    scores, _ = rows.along(at.rungs)
-    outcome, room = outcome - rows.flat @ choice.form.flat_outcome, 1 - squared_norms(rows.flat)
+    scores = rows.along(at.rungs).scores
+    outcome = outcome - rows.flat @ choice.form.flat_outcome
+    room = 1 - squared_norms(rows.flat)
     total = np.zeros(len(at.means))
     for block in row_blocks(len(outcome), len(total)):
         errors = outcome[block, None] - scores[block] @ at.means.T

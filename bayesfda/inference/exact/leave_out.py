@@ -97,7 +97,8 @@ def _of_sample_means(held: Sample, errors: Array, left: Array, residual: Array) 
     """The deletion of each sample's mean alone: e and M are projected onto those means."""
     size = left.shape[-1]
     totals = np.bincount(held.replicates, held.weights)[held.replicates]
-    roots, codes = np.sqrt(held.weights / totals).reshape(-1, size), held.replicates.reshape(-1, size)
+    roots = np.sqrt(held.weights / totals).reshape(-1, size)
+    codes = held.replicates.reshape(-1, size)
     onto = (roots[:, :, None] * roots[:, None] * (codes[:, :, None] == codes[:, None]))[:, None]
     return _deletion((onto @ errors[..., None])[..., 0], onto @ left @ onto + np.eye(size) - onto, residual)
 
@@ -109,7 +110,8 @@ def _without_units(
     errors, left, residual = _residuals(form, parts, held, size)
     whole = _deletion(errors, left, residual)
     outcomes = whole if count == size else _of_sample_means(held, errors, left, residual)
-    sound, dof = whole.sound & outcomes.sound, form.dof - count
+    sound = whole.sound & outcomes.sound
+    dof = form.dof - count
     log_density = (outcomes.log_det + dof * np.log(outcomes.remaining) - form.dof * np.log(residual)) / 2
     weights = normalized(np.where(sound, np.log(parts.weights) - log_density, -1e300))
 
@@ -129,7 +131,8 @@ def _without_units(
 
 def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[Array, Array, Array]:
     """e of shape (units, parts, s), M of shape (units, parts, s, s), and R."""
-    root_weights, n_units = np.sqrt(held.shared_weights), len(held) // size
+    root_weights = np.sqrt(held.shared_weights)
+    n_units = len(held) // size
     projection = Projection(form, held.features * root_weights[:, None], training=True)
     outcome = held.outcome * root_weights - projection.flat @ form.flat_outcome
 
@@ -140,11 +143,13 @@ def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[
             return np.stack([(rows * each @ rows.swapaxes(1, 2)).ravel() for each in variances], axis=1)
         return (rows[:, :, None] * rows[:, None]).reshape(n_units * size**2, rows.shape[2]) @ variances.T
 
-    errors, residual = np.empty((len(held), len(parts))), np.empty(len(parts))
+    errors = np.empty((len(held), len(parts)))
+    residual = np.empty(len(parts))
     hat = np.empty((n_units * size**2, len(parts)))
     for batch, at in parts.solved(form):
-        scores, _ = projection.along(at.rungs)
-        errors[:, batch], residual[batch] = outcome[:, None] - scores @ at.means.T, at.residual
+        scores = projection.along(at.rungs).scores
+        errors[:, batch] = outcome[:, None] - scores @ at.means.T
+        residual[batch] = at.residual
         hat[:, batch] = covariances(at.rotated(scores), at.variances)
     hat += covariances(projection.flat, np.ones((1, projection.flat.shape[1])))
     left = np.eye(size) - hat.reshape(n_units, size, size, -1).transpose(0, 3, 1, 2)
@@ -153,7 +158,8 @@ def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[
 
 def _inverted(left: Array) -> tuple[Array, Array, Array]:
     """M⁻¹, log det M, and whether M is clear of rounding. Where it is not, the identity stands in."""
-    size, smallest = left.shape[-1], 1e-11
+    size = left.shape[-1]
+    smallest = 1e-11
     if size == 1:
         sound = left[..., 0, 0] > smallest
         left = np.where(sound[..., None, None], left, 1)

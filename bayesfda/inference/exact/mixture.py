@@ -33,14 +33,16 @@ class Mixture:
     @classmethod
     def of(cls, form: MixedForm, parts: Parts) -> Self:
         loadings = [np.zeros((1, penalty.overlap.shape[1])) for penalty in form.penalties]
-        residual, residual_dof = 0.0, 0.0
+        residual = 0.0
+        residual_dof = 0.0
         for batch, at in parts.solved(form):
             weights = parts.weights[batch]
             inside = _by_penalty(form, at.rungs, weights[None] @ at.means)
             for loading, penalty, index, v in zip(loadings, form.penalties, at.rungs, inside, strict=True):
                 rung = penalty.prior.rungs[index]
                 loading[0, rung.atoms] += rung.scales * (penalty.blocks[index].right @ v[0])
-            residual, residual_dof = residual + weights @ at.residual, residual_dof + weights @ at.residual_dof
+            residual = residual + weights @ at.residual
+            residual_dof = residual_dof + weights @ at.residual_dof
         mean = form.theta_of_atoms(loadings)[0]
         return cls(form, parts, mean, float(np.sqrt(residual / form.dof)), float(form.n_rows - residual_dof))
 
@@ -61,7 +63,8 @@ class Mixture:
         return np.bincount(self.parts.rungs[:, index], self.parts.weights, len(self.form.penalties[index].blocks))
 
     def log_lambda_quantiles(self, probabilities: Array) -> Array:
-        parts, quantiles = self._fine_parts, np.empty((len(probabilities), len(self.form.penalties)))
+        parts = self._fine_parts
+        quantiles = np.empty((len(probabilities), len(self.form.penalties)))
         for index, column in enumerate(parts.log_lambdas.T):
             values, places = np.unique(column, return_inverse=True)
             mass = np.bincount(places, parts.weights)
@@ -69,22 +72,27 @@ class Mixture:
         return quantiles
 
     def scale_draws(self) -> tuple[Array, Array]:
-        parts, rng = self._fine_parts, np.random.default_rng(0)
+        parts = self._fine_parts
+        rng = np.random.default_rng(0)
         residual = np.concatenate([at.residual for _, at in parts.solved(self.form)])
         chosen = rng.choice(len(parts), SCALE_DRAWS, p=parts.weights)
         return np.sqrt(residual[chosen] / rng.chisquare(self.form.dof, SCALE_DRAWS)), parts.log_lambdas[chosen]
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         """Independent draws: a part, then σ, then the coefficients."""
-        form, parts = self.form, self._fine_parts
+        form = self.form
+        parts = self._fine_parts
         chosen = rng.choice(len(parts), count, p=parts.weights)
-        theta, sigma, log_prior = np.empty((count, len(form.flat))), np.empty(count), np.zeros((2, count))
+        theta = np.empty((count, len(form.flat)))
+        sigma = np.empty(count)
+        log_prior = np.zeros((2, count))
         varies = np.ptp(parts.log_lambdas, axis=0) > 0
         for batch in parts.batches():
             rows = np.flatnonzero((batch.start <= chosen) & (chosen < batch.stop))
             if not len(rows):
                 continue
-            at, part = parts.solve(form, batch), chosen[rows] - batch.start
+            at = parts.solve(form, batch)
+            part = chosen[rows] - batch.start
             sigma[rows] = np.sqrt(at.residual[part] / rng.chisquare(form.dof, len(rows)))
             scale = sigma[rows, None]
             inside = at.draw(part, scale * rng.standard_normal((len(rows), at.means.shape[1])))
@@ -119,9 +127,11 @@ class Mixture:
         return one_penalty.integrate(self.form.penalties[0], refinement=8) if refine else self.parts
 
     def _marginals(self, rows: Matrix, noise: Array | float, extra_variance: Array | float) -> StudentMixture:
-        form, parts = self.form, self._main_parts
+        form = self.form
+        parts = self._main_parts
         projection = Projection(form, rows)
-        flat_mean, flat_variance = projection.flat @ form.flat_outcome, squared_norms(projection.flat) + noise
+        flat_mean = projection.flat @ form.flat_outcome
+        flat_variance = squared_norms(projection.flat) + noise
         centres, variances = np.empty((2, rows.shape[0], len(parts)))
         for batch, at in parts.solved(form):
             scores, outside = projection.along(at.rungs)

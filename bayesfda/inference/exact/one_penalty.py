@@ -13,8 +13,13 @@ DEPTH = 22.0  # parts this far below the best in log density are left out
 def integrate(penalty: Penalty, refinement: int = 1) -> Parts:
     """The posterior over rungs and λ. A `refinement` gives the finer grid that draws and quantiles of λ need."""
     log_weights = [np.log(rung.weight) for rung in penalty.prior.rungs]
-    floor = max(block.canonical.scan[1].max() + w for block, w in zip(penalty.blocks, log_weights, strict=True)) - DEPTH
-    rungs, nodes, masses = [], [], []
+    floor = (
+        max(block.canonical.scan.log_posterior.max() + w for block, w in zip(penalty.blocks, log_weights, strict=True))
+        - DEPTH
+    )
+    rungs = []
+    nodes = []
+    masses = []
     for index, (block, log_weight) in enumerate(zip(penalty.blocks, log_weights, strict=True)):
         log_lambda, step = _nodes(block.canonical, floor - log_weight, refinement)
         rungs.append(np.full(len(log_lambda), index))
@@ -36,5 +41,6 @@ def _nodes(canonical: Canonical, floor: float, refinement: int) -> tuple[Array, 
     if not len(above):
         return np.empty(0), 1.0
     per_unit = refinement * max(2, int(np.ceil(np.sqrt(edf / 2) / 1.2)))
-    first, last = max(above[0] - 1, 0), min(above[-1] + 1, len(density) - 1)
+    first = max(above[0] - 1, 0)
+    last = min(above[-1] + 1, len(density) - 1)
     return log_lambda[first] + np.arange((last - first) * per_unit + 1) / per_unit, 1 / per_unit

@@ -49,7 +49,8 @@ def reml_point(form: MixedForm) -> Parts:
     if not form.penalties:
         return Parts.single([], [])
     if len(form.penalties) == 1:
-        (penalty,), rung = form.penalties, 0
+        (penalty,) = form.penalties
+        rung = 0
         if len(penalty.blocks) > 1:
             parts = one_penalty.integrate(penalty)
             rung = int(np.bincount(parts.rungs[:, 0], parts.weights).argmax())
@@ -117,7 +118,8 @@ def _argmin(score: Callable[[Array], Array], points: Array) -> float:
         if zoom == 0 and best in (0, len(points) - 1):
             return float(points[best])
         best = min(max(best, 1), len(points) - 2)
-        centre, step = points[best], points[1] - points[0]
+        centre = points[best]
+        step = points[1] - points[0]
         points = centre + step / 8 * np.arange(-8, 9)
     before, at, after = values[best - 1 : best + 2]
     curvature = before - 2 * at + after

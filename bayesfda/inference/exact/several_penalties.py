@@ -64,7 +64,8 @@ class Search:
 
     def conditional(self, state: Array, index: int) -> Array:
         """The log posterior of one penalty's choices, given the others'."""
-        choices, parts = self.choices[index], self.parts(state[None], np.ones(1))
+        choices = self.choices[index]
+        parts = self.parts(state[None], np.ones(1))
         log_posterior = choices.log_prior.copy()
         for rung, canonical in enumerate(conditional_canonicals(self.form, parts, index)):
             chosen = choices.rungs == rung
@@ -73,7 +74,8 @@ class Search:
 
     def proposals(self) -> list[Array]:
         """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run."""
-        rng, state = np.random.default_rng(0), self.mode()
+        rng = np.random.default_rng(0)
+        state = self.mode()
         proposals = [np.zeros(len(choices.rungs)) for choices in self.choices]
         for _ in range(SWEEPS):
             for index, proposal in enumerate(proposals):
@@ -93,7 +95,8 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
     size = sum(max(len(block.canonical.singular) for block in penalty.blocks) for penalty in form.penalties)
     per_round = 2048 if size <= 60 else 512 if size <= 600 else 256
     sequence = qmc.Sobol(len(proposals), rng=0)
-    states, log_weights = np.empty((0, len(proposals)), dtype=int), np.empty(0)
+    states = np.empty((0, len(proposals)), dtype=int)
+    log_weights = np.empty(0)
     for _ in range(MOST_ROUNDS):
         uniform = sequence.random(len(states) or per_round)  # doubling keeps a Sobol sequence balanced
         drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
@@ -103,7 +106,8 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
         )
         for choices, proposal, state in zip(search.choices, proposals, distinct.T, strict=True):
             log_weight += choices.log_prior[state] - np.log(proposal[state])
-        states, log_weights = np.vstack([states, drawn]), np.concatenate([log_weights, log_weight[places]])
+        states = np.vstack([states, drawn])
+        log_weights = np.concatenate([log_weights, log_weight[places]])
         effective_size = 1 / np.sum(normalized(log_weights) ** 2)
         if effective_size >= WANTED_SIZE or len(states) >= MOST_ROUNDS * per_round:
             break
@@ -111,7 +115,8 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
     weights = np.bincount(places, normalized(log_weights))
     if len(states) > (kept := per_round // 2):
         chosen, counts = np.unique(_inverse_cdf(weights, (np.arange(kept) + 0.5) / kept), return_counts=True)
-        states, weights = states[chosen], counts / kept
+        states = states[chosen]
+        weights = counts / kept
     return search.parts(states, weights, effective_size)
 
 
@@ -129,7 +134,8 @@ def conditional_canonicals(form: MixedForm, point: Parts, index: int, rungs: sli
 
     blocks = form.blocks(point.rungs[0])
     for other in sorted(set(range(len(blocks))) - {index}, key=lambda j: -blocks[j].left.shape[1]):
-        left, singular = blocks[other].left, blocks[other].canonical.singular
+        left = blocks[other].left
+        singular = blocks[other].canonical.singular
         if steps:
             left, singular, _ = np.linalg.svd(whitened(left * singular), full_matrices=False)
         steps.append((left, 1 - (1 + singular[:, None] ** 2 * np.exp(-point.log_lambdas[0, other])) ** -0.5))

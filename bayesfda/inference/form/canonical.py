@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,11 @@ MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of 
 EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
 RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
 SMALL = 48  # up to this rank an SVD costs little more than the shortcut
+
+
+class Profile(NamedTuple):
+    log_lambda: Array  # in unit steps
+    log_posterior: Array  # not normalized
 
 
 @dataclass(frozen=True)
@@ -95,10 +100,9 @@ class Canonical:
         return np.arange(highest, min(lowest, highest - 50), -step)[::-1]
 
     @cached_property
-    def scan(self) -> tuple[Array, Array]:
-        """log λ in unit steps, and its unnormalized log posterior."""
+    def scan(self) -> Profile:
         log_lambda = self.lattice(1.0)
-        return log_lambda, self.log_posterior(log_lambda)
+        return Profile(log_lambda, self.log_posterior(log_lambda))
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,8 @@ class Block:
             power, vectors = np.linalg.eigh(tall.T @ tall)
             if power[len(power) // 2] > max(1e-13 * power[-1], rounding**2):
                 kept = np.flatnonzero(power > 1e-15 * power[-1])[::-1]
-                singular, vectors = np.sqrt(power[kept]), vectors[:, kept]
+                singular = np.sqrt(power[kept])
+                vectors = vectors[:, kept]
                 images = tall @ (vectors / singular)
                 left, right = (vectors, images) if wide else (images, vectors)
                 projected = outcome @ left

@@ -14,6 +14,7 @@ from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
 from bayesfda.models.base import Prior
 from bayesfda.models.sample import Sample
+from bayesfda.options import Option
 from bayesfda.terms.design import Design
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
@@ -122,11 +123,14 @@ class MixedForm:
         self, loadings: Sequence[Array], atoms: Sequence[Array] | None = None, flat_noise: Array | float = 0.0
     ) -> Array:
         """The same, from the coefficients of each dictionary's `atoms`: by default, all of them."""
-        flat, penalized = np.atleast_2d(self.flat_outcome + flat_noise), []
+        flat = np.atleast_2d(self.flat_outcome + flat_noise)
+        penalized = []
         for index, (penalty, loading) in enumerate(zip(self.penalties, loadings, strict=True)):
-            overlap, dictionary = penalty.overlap, penalty.prior.dictionary
+            overlap = penalty.overlap
+            dictionary = penalty.prior.dictionary
             if atoms and len(atoms[index]) < dictionary.shape[1]:
-                overlap, dictionary = overlap[:, atoms[index]], dictionary[:, atoms[index]]
+                overlap = overlap[:, atoms[index]]
+                dictionary = dictionary[:, atoms[index]]
             flat = flat - loading @ overlap.T
             penalized.append((dictionary @ loading.T).T)
         theta = flat @ self.flat.T
@@ -184,7 +188,8 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
             f"no variance below {count + LEAST_DOF} distinct rows or samples, and there are {sample.n_observations}. "
             "Ridge() needs the fewest."
         )
-    flat, start = np.zeros((design.size, count)), 0
+    flat = np.zeros((design.size, count))
+    start = 0
     for columns, directions in parts:
         flat[columns, start : (start := start + directions.shape[1])] = directions
     split = Splitter(rows @ flat)
@@ -194,6 +199,6 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
         raise ValueError(
             f"The posterior of {owner.description} is improper: {owner.name!r} has lower rank than its number of "
             "unpenalized coefficients (constant, collinear or row-centred columns). "
-            "Use Ridge() with λ > 0, or the default model."
+            f"Use {Option.RIDGE} with λ > 0, or the default model."
         )
     return flat, split

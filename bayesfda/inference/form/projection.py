@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,13 +11,20 @@ from bayesfda.arrays import Array, Matrix, squared_norms
 from bayesfda.inference.form.mixed_form import MixedForm
 
 
+class Coordinates(NamedTuple):
+    scores: Array  # z̃V, for each penalty side by side
+    outside: Array  # for each penalty, the ‖z̃‖² left outside V, where u keeps its prior
+
+
 class Projection:
     """Linear functions rows · θ, rewritten as flat · (Qᵀy + noise) + Σ z̃ · u, whose two parts are independent."""
 
     def __init__(self, form: MixedForm, rows: Matrix, training: bool = False) -> None:
-        self.form, self.rows, self.training = form, rows, training  # training rows have nothing outside V
+        self.form = form
+        self.rows = rows
+        self.training = training  # training rows have nothing outside V
         self.flat = rows @ form.flat
-        self._rungs: dict[tuple[int, int], tuple[Array, Array]] = {}
+        self._rungs: dict[tuple[int, int], Coordinates] = {}
 
     @cached_property
     def _atoms(self) -> list[Matrix]:
@@ -28,20 +36,24 @@ class Projection:
             atoms.append(product.tocsc() if sparse.issparse(product) else np.asfortranarray(product))
         return atoms
 
-    def along(self, rungs: Sequence[int]) -> tuple[Array, Array]:
-        """z̃V side by side, and for each penalty the ‖z̃‖² left outside V, where u keeps its prior."""
+    def along(self, rungs: Sequence[int]) -> Coordinates:
         parts = [self._along(index, rung) for index, rung in enumerate(rungs)]
         if len(parts) == 1:
             return parts[0]
         empty = np.empty((len(self.flat), 0))
-        return np.hstack([empty, *(scores for scores, _ in parts)]), np.hstack([empty, *(rest for _, rest in parts)])
+        return Coordinates(
+            scores=np.hstack([empty, *(part.scores for part in parts)]),
+            outside=np.hstack([empty, *(part.outside for part in parts)]),
+        )
 
-    def _along(self, index: int, rung_index: int) -> tuple[Array, Array]:
+    def _along(self, index: int, rung_index: int) -> Coordinates:
         if (index, rung_index) in self._rungs:
             return self._rungs[index, rung_index]
         penalty = self.form.penalties[index]
-        rung, right = penalty.prior.rungs[rung_index], penalty.blocks[rung_index].right
-        size, outside = penalty.prior.dictionary.shape[0], np.zeros(len(self.flat))
+        rung = penalty.prior.rungs[rung_index]
+        right = penalty.blocks[rung_index].right
+        size = penalty.prior.dictionary.shape[0]
+        outside = np.zeros(len(self.flat))
         inside = self.training or right.shape[1] == len(right)
         if inside and 2 * len(self.flat) >= size and not sparse.issparse(self.rows):
             loadings, overlap = self.form.loadings(index, rung_index)  # for many rows, cheaper than every atom
@@ -53,6 +65,7 @@ class Projection:
                 total = (atoms * atoms) @ rung.scales**2
                 outside = total - squared_norms(scores)
                 outside[np.abs(outside) < 1e-14 * total] = 0  # rounding, which a tiny λ would blow up
+        coordinates = Coordinates(scores, outside[:, None])
         if len(self.form.penalties) > 1 or len(penalty.blocks) == 1:  # otherwise each rung is asked for once
-            self._rungs[index, rung_index] = scores, outside[:, None]
-        return scores, outside[:, None]
+            self._rungs[index, rung_index] = coordinates
+        return coordinates

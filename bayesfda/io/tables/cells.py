@@ -48,7 +48,10 @@ class Cells:
 
         `typed` marks the cells that a workbook holds as numbers, to which no doubt about marks applies.
         """
-        lines, lengths, batches, width = [], [], [], 0
+        lines = []
+        lengths = []
+        batches = []
+        width = 0
         batch: list[str] = [""]  # cell 0 pads short rows
         for line, row in rows:
             lines.append(line)
@@ -65,7 +68,8 @@ class Cells:
         at = np.zeros(present.shape, np.int32)
         at[present] = np.arange(1, sum(lengths) + 1, dtype=np.int32)
         text = pa.concat_arrays(strings)
-        all_numbers, all_kinds = np.concatenate(numbers), np.concatenate(kinds)
+        all_numbers = np.concatenate(numbers)
+        all_kinds = np.concatenate(kinds)
         is_written = np.ones(len(text), bool)
         if typed is not None:
             is_written[at[typed]] = False

@@ -37,7 +37,8 @@ def _abrupt_zero_runs(values: Array) -> list[tuple[int, int, int]]:
     if not zero.any() or np.median(zero.mean(axis=1)) > MAX_ZERO_SHARE:
         return []
     edges = np.diff(zero.astype(np.int8), axis=1, prepend=0, append=0)
-    (rows, starts), (_, stops) = np.nonzero(edges == 1), np.nonzero(edges == -1)
+    (rows, starts) = np.nonzero(edges == 1)
+    (_, stops) = np.nonzero(edges == -1)
     readings = np.where(zero | ~np.isfinite(values), np.nan, values)
     steps = np.abs(np.diff(readings, axis=1))
     steps = steps[steps > 0]

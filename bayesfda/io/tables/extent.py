@@ -61,7 +61,8 @@ def _refuse_short_rows(table: Cells, needed: int) -> None:
     rows = table[:, 0].stored_rows
     lengths = np.minimum(table.lengths[rows], needed)
     if (odd := lengths != lengths[0]).any():
-        first, other = rows[0], rows[odd.argmax()]
+        first = rows[0]
+        other = rows[odd.argmax()]
         raise ValueError(
             f"Line {table.lines[other]} has {table.lengths[other]} cells, "
             f"but the header on line {table.lines[first]} has {table.lengths[first]}."

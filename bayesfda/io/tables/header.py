@@ -19,11 +19,13 @@ from bayesfda.messages import listing, warn
 
 def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
     """One label a column, from one header row or two, and the rows of data."""
-    labels, body = labels_of(table[0]), table[1:]
+    labels = labels_of(table[0])
+    body = table[1:]
     while len(body) > 1 and _declares_columns(body[0]):
         body = body[1:]
     if len(body) > 1 and (_holds_grid(labels, body) or _holds_words(body)):
-        labels, body = _merge(labels, body), body[1:]
+        labels = _merge(labels, body)
+        body = body[1:]
     if above:
         labels = [
             upper if label == "" or _is_unit(label) else label for upper, label in zip(above, labels, strict=True)
@@ -100,7 +102,8 @@ def _within_data(values: Array, data: Cells) -> bool:
     """Whether most values are of a size with the numbers in their columns."""
     numbers = data.numbers
     numbers[np.isinf(numbers)] = np.nan
-    low, high = np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
+    low = np.fmin.reduce(numbers, axis=0)
+    high = np.fmax.reduce(numbers, axis=0)
     margin = np.maximum(high - low, np.maximum(abs(low), abs(high)) / 2)
     return bool(np.mean((values >= low - margin) & (values <= high + margin)) > 0.5)
 

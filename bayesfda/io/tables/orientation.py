@@ -98,7 +98,8 @@ def _grid_down(table: Cells) -> Array | None:
     positions = first.numbers[rows]
     if not len(rows) and _is_grid_label(first[-1:].texts):
         family = next(iter(curve_families(first.texts)), {})
-        rows, positions = np.array(list(family), int), np.array(list(family.values()))
+        rows = np.array(list(family), int)
+        positions = np.array(list(family.values()))
     if len(positions) < MIN_CURVE_POINTS or 2 * len(np.unique(positions)) <= len(first):  # as in long format
         return None
     has_text_column = ((table[1:, 1:][rows].kinds == Kind.TEXT).mean(axis=0) > 0.5).any()

@@ -16,6 +16,7 @@ from bayesfda.io.tables.orientation import has_samples_in_columns, transpose, wi
 from bayesfda.io.tables.references import join_references
 from bayesfda.io.tables.vocabulary import curve_families
 from bayesfda.messages import listing
+from bayesfda.options import Option
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
@@ -99,7 +100,9 @@ def _read_cells(path: Path) -> Cells:
 
 def _no_ids(labels: list[Label], id: str | None) -> ValueError:
     names = [label for label in labels if isinstance(label, str)] or labels
-    wanted = "column of sample ids to join by; name one with `id`" if id is None else f"column {id!r} of sample ids"
+    wanted = (
+        f"column of sample ids to join by; name one with {Option.ID}" if id is None else f"column {id!r} of sample ids"
+    )
     return ValueError(f"It has no {wanted}. Its columns are {listing(names)}.")
 
 

@@ -10,7 +10,9 @@ from matplotlib.transforms import ScaledTranslation
 
 from bayesfda.arrays import Array
 
-BLUE, ORANGE, GREY = "#1b5e9b", "#d55e00", "#6b7280"
+BLUE = "#1b5e9b"
+ORANGE = "#d55e00"
+GREY = "#6b7280"
 PURPLE = "#6a3d9a"
 OTHERS = (ORANGE, "#009e73", "#b0559a", "#e69f00", "#56b4e9", "#222222")  # distinct with colour blindness too
 LONGEST_NAME = 28
@@ -70,5 +72,6 @@ def along_t(ax: Axes, data: xr.Dataset) -> xr.Dataset:
     ax.margins(x=0.01)
     ax.xaxis.set_inverted(len(t) > 1 and bool((np.diff(t) < 0).all()))
     ordered = data.sortby("t")
-    t, edges = ordered["t"].to_numpy(), np.flatnonzero(np.diff(ordered["segment"]))
+    t = ordered["t"].to_numpy()
+    edges = np.flatnonzero(np.diff(ordered["segment"]))
     return ordered.reindex(t=np.insert(t, edges + 1, (t[edges] + t[edges + 1]) / 2))

@@ -15,8 +15,10 @@ LEAST_IN_BIN = 15
 
 def plot_predictions(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
     """Held-out predictions against what was observed. For two classes, the probabilities given to each class's rows."""
-    validation, name = validation or estimator.validate(), brief(estimator._fitted.observed.name)
-    observed, predicted = validation.predictions["observed"], validation.predictions["predicted"]
+    validation = validation or estimator.validate()
+    name = brief(estimator._fitted.observed.name)
+    observed = validation.predictions["observed"]
+    predicted = validation.predictions["predicted"]
     if hasattr(estimator, "classes_"):
         ax = prepared(ax, _probability_label(estimator), f"Observed {name}")
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(observed))
@@ -49,9 +51,11 @@ def plot_calibration(estimator: FittedEstimator, validation: Validation | None =
         return ax
     title = f"{validation.coverage:.0%} of outcomes inside their 95% interval"
     ax = prepared(ax, "Predictive quantile (PIT)", "Share below it − expected share", title)
-    pit, levels = np.sort(_uniform_if_calibrated(estimator, validation.predictions)), np.linspace(0, 1, 401)
+    pit = np.sort(_uniform_if_calibrated(estimator, validation.predictions))
+    levels = np.linspace(0, 1, 401)
     reach = special.kolmogi(0.05) / (np.sqrt(len(pit)) + 0.12)  # Kolmogorov's limit, corrected for few rows
-    lower, upper = np.maximum(-reach, -levels), np.minimum(reach, 1 - levels)
+    lower = np.maximum(-reach, -levels)
+    upper = np.minimum(reach, 1 - levels)
     band = ax.fill_between(levels, lower, upper, color=GREY, alpha=0.15, linewidth=0)
     (line,) = ax.plot(levels, np.searchsorted(pit, levels, side="right") / len(pit) - levels, color=BLUE)
     zero_line(ax)
@@ -64,7 +68,8 @@ def plot_residuals(estimator: FittedEstimator, validation: Validation | None = N
     """Held-out residuals against the predictions, with their local means ± 2 standard errors."""
     rows = (validation or estimator.validate()).predictions
     label = _probability_label(estimator) if hasattr(estimator, "classes_") else "Held-out prediction"
-    ax, bins = prepared(ax, label, "Observed − predicted"), _binned(rows)
+    ax = prepared(ax, label, "Observed − predicted")
+    bins = _binned(rows)
     points = ax.scatter(rows["predicted"], rows["residual"], **dots(len(rows)))
     means = ax.errorbar(bins["predicted"], bins["residual"], 2 * bins["se"], fmt="s", color=ORANGE, ms=4, linewidth=1)
     zero_line(ax)
@@ -75,7 +80,8 @@ def plot_residuals(estimator: FittedEstimator, validation: Validation | None = N
 def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the table of `compare`: how far each model's held-out log density falls short of the best one's."""
     ax = prepared(ax, "Held-out log density − best, ± 2 SE", "")
-    places, shortfall = np.arange(len(table)), -table["elpd_diff"].abs()
+    places = np.arange(len(table))
+    shortfall = -table["elpd_diff"].abs()
     ax.axvline(0, color=GREY, linewidth=0.7)
     ax.errorbar(shortfall, places, xerr=2 * table["dse"], fmt="o", color=BLUE, linewidth=1.2)
     ax.set_yticks(places, [literal(name) for name in table.index])

@@ -112,7 +112,8 @@ def plot_estimates(
     fits: Mapping[str, FittedEstimator], term: str | None = None, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """The posterior of the first fit, against the frequentist estimate of every fit."""
-    table, (first, *_) = compare_coefficients(fits, term, prob), fits
+    table = compare_coefficients(fits, term, prob)
+    (first, *_) = fits
     ax = _omega_axes(ax, fits[first], table.attrs["term"])
     bands = along_t(ax, table.sel(model=first).dropna("t", subset=["mean"]))
     line, band = _posterior(ax, bands)
@@ -145,5 +146,6 @@ def _posterior(ax: Axes, bands: xr.Dataset) -> tuple[Any, Any]:
 
 
 def _band(ax: Axes, bands: xr.Dataset, prefix: str, alpha: float) -> Any:
-    lower, upper = bands[f"{prefix}lower"], bands[f"{prefix}upper"]
+    lower = bands[f"{prefix}lower"]
+    upper = bands[f"{prefix}upper"]
     return ax.fill_between(bands["t"], lower, upper, color=BLUE, alpha=alpha, linewidth=0)

@@ -41,10 +41,13 @@ def plot_curves(
     ax: Axes | None = None,
 ) -> Axes:
     """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
-    fit, table = estimator._fitted, Table.of(X)
+    fit = estimator._fitted
+    table = Table.of(X)
     # In a file sorted by class or outcome, the last rows would cover the first.
-    index, rows = fit.design.curve_index(term), np.random.default_rng(0).permutation(len(table))[:MOST_CURVES]
-    reader, values = fit.design.curves[index].reader, fit.design.curves[index].read(table.take(rows)).values
+    index = fit.design.curve_index(term)
+    rows = np.random.default_rng(0).permutation(len(table))[:MOST_CURVES]
+    reader = fit.design.curves[index].reader
+    values = fit.design.curves[index].read(table.take(rows)).values
     count = f"{len(rows)} curves" if len(rows) == len(table) else f"{len(rows)} of {len(table):,} curves"
     name = (reader.name if len(fit.design.curves) > 1 else "X(t)") + (" − mean" if centred else "")
     ax = prepared(ax, t_label(fit, term), name, count + (", preprocessed" if reader.steps else ""))
@@ -77,7 +80,8 @@ def _colour_by(ax: Axes, lines: LineCollection, outcome: pd.Series) -> None:
 def plot_outliers(estimator: FittedEstimator, X: Any, term: str | None = None, ax: Axes | None = None) -> Axes:
     """Each curve's leverage and spectral residual, as multiples of their limits. The farthest outside are named."""
     table = estimator.outliers(X, term)
-    distances, outside = table[["leverage", "spectral_residual"]], table["outside"].to_numpy()
+    distances = table[["leverage", "spectral_residual"]]
+    outside = table["outside"].to_numpy()
     title = f"{outside.sum():,} of {len(table):,} curves outside the limits"
     ax = prepared(ax, "Leverage ÷ limit", "Spectral residual ÷ limit", title)
     ax.scatter(table["leverage"], table["spectral_residual"], **dots(len(table), marked=outside))

@@ -63,7 +63,8 @@ def _axis(fit: Fit, term: str | None) -> Axis:
         return Axis("column", "column")
     if columns.positions is not None and not np.array_equal(columns.positions, reader.points):
         return Axis("", "")  # a grid was given in place of the labels, so their unit is not its own
-    name, unit = split_axis_name(columns.axis).name, columns.unit
+    name = split_axis_name(columns.axis).name
+    unit = columns.unit
     last_word = re.split(r"[\W_]+", columns.prefix.strip("_-. "))[-1]
     by_prefix = _BY_PREFIX.get(last_word, Axis("", ""))
     by_unit = _BY_UNIT.get(re.sub(r"[\W_]", "", unit.lower()), Axis("", unit))

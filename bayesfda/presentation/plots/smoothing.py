@@ -23,10 +23,13 @@ def plot_criteria(estimator: FittedEstimator, term: str | None = None, ax: Axes 
     The criteria have different units, so each is drawn as its rise above the minimum, scaled to the axes.
     """
     table = estimator.criteria(term)
-    scores, density = table.drop(columns=["edf", "posterior"]), table["posterior"] / table["posterior"].max()
+    scores = table.drop(columns=["edf", "posterior"])
+    density = table["posterior"] / table["posterior"].max()
     notable = np.r_[scores.idxmin(), density.index[density > 0.01]]
     shown = slice(notable.min() / MARGIN, notable.max() * MARGIN)
-    table, rises, density = table.loc[shown], (scores - scores.min()).loc[shown], density.loc[shown]
+    table = table.loc[shown]
+    rises = (scores - scores.min()).loc[shown]
+    density = density.loc[shown]
 
     ax = prepared(ax, "λ", "Criterion (rescaled)")
     entries: dict[str, Any] = {"posterior": ax.fill_between(table.index, density, color=BLUE, alpha=0.25, linewidth=0)}
@@ -67,7 +70,8 @@ def plot_shrinkage(estimator: FittedEstimator, term: str | None = None, ax: Axes
 def plot_path(estimator: FittedEstimator, term: str | None = None, ax: Axes | None = None) -> Axes:
     """The estimate of ω against λ: one line for each of up to 100 evenly spaced points, coloured by t."""
     shrinkage = estimator.shrinkage(term)
-    strength, path = shrinkage.attrs["lambda"], shrinkage["path"].sortby("t")
+    strength = shrinkage.attrs["lambda"]
+    path = shrinkage["path"].sortby("t")
     path = path.isel(t=slice(None, None, -(-path.sizes["t"] // MOST_PATHS)))
     ax = prepared(ax, "λ", omega_label(estimator._fitted, term))
     ax.set_xscale("log")
