@@ -50,7 +50,7 @@ def on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
 
 
 def _has_column(fit: Fit, name: Any) -> bool:
-    columns = fit.training.other_columns if fit.training else None
+    columns = fit.training.other_columns if fit.training else fit.findings.groupings
     return isinstance(name, str) and (name in default_columns(fit) or (columns is not None and name in columns))
 
 

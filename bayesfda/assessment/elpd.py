@@ -38,7 +38,8 @@ def fitted_density(fit: Fit) -> float:
         frequencies = fit.observed.frequencies
         return float(log_density.sum() if frequencies is None else frequencies @ log_density)
 
-    return fit.remembered("fitted density", total)
+    saved = fit.findings.fitted_density
+    return fit.remembered("fitted density", total) if saved is None else saved
 
 
 def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:

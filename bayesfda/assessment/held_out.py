@@ -1,6 +1,5 @@
 """Held-out predictions of the training rows: exact where a shortcut exists, and by refitting where it does not."""
 
-import hashlib
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
@@ -32,8 +31,26 @@ class HeldOut:
 
 
 def held_out(fit: Fit, units: Units) -> HeldOut:
-    key = hashlib.sha256(units.codes.astype("<i8").tobytes() + units.noun.encode()).hexdigest()[:16]
-    return fit.remembered(f"held out {key}", lambda: _held_out(fit, units))
+    if fit.training is None:
+        return _saved(fit, units)
+    return fit.remembered(f"held out {units.key}", lambda: _held_out(fit, units))
+
+
+def _saved(fit: Fit, units: Units) -> HeldOut:
+    """Where the units needed too many refits, a saved model has the scores of their folds, as its original did."""
+    for wanted in (units, units.in_folds(fit.observed.outcome)):
+        for result in fit.findings.held_out:
+            if _scored_alike(fit, result.units, wanted):
+                return replace(result, units=wanted)
+    raise ValueError(
+        f"Holding out {units} needs the training data, which a saved model does not carry. "
+        "Fit it again, and give those groups to save(path, groups=...)."
+    )
+
+
+def _scored_alike(fit: Fit, one: Units, other: Units) -> bool:
+    """Their names matter only if one names a term, whose variance can enter the mean of a held-out outcome."""
+    return np.array_equal(one.codes, other.codes) and fit.level_noise.get(one.noun) == fit.level_noise.get(other.noun)
 
 
 def _held_out(fit: Fit, units: Units) -> HeldOut:
@@ -107,7 +124,8 @@ def widening(fit: Fit) -> float:
         rows = Units(fit.data("Scaling the intervals").sample.identity, "distinct row")
         return held_out(fit, rows if fit.observed.group else units_of(fit)).widening
 
-    return fit.remembered("widening", measure)
+    saved = fit.findings.widening
+    return fit.remembered("widening", measure) if saved is None else saved
 
 
 def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0, level_noise: Array | float = 0.0) -> Scores:

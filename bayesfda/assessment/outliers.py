@@ -13,11 +13,13 @@ MOST_SCANS = 10  # more rows than this with one id are one sample only if they w
 
 
 def calibration_set(fit: Fit, index: int) -> CalibrationSet:
+    curve = fit.design.curves[index]
+
     def learn() -> CalibrationSet:
-        curves = fit.data("outliers()").kept[fit.design.curves[index]]
+        curves = fit.data("outliers()").kept[curve]
         return CalibrationSet.learn(curves.values, _samples(fit)[_screened_rows(fit)])
 
-    return fit.remembered(f"calibration {index}", learn)
+    return fit.findings.screens.get(curve.name) or fit.remembered(f"calibration {index}", learn)
 
 
 def outliers(fit: Fit, table: Table, term: str | None) -> pd.DataFrame:

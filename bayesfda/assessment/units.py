@@ -1,5 +1,6 @@
 """Which rows are held out together: a group, a distinct curve, or a fold of them."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,12 @@ class Units:
     codes: Array
     noun: str
     folded: bool = False
+
+    @property
+    def key(self) -> str:
+        """Equal for equal units."""
+        digest = hashlib.sha256(self.codes.astype("<i8").tobytes()).hexdigest()
+        return f"{digest} {self.noun} {self.folded}"
 
     def in_folds(self, outcome: Array) -> "Units":
         return self if self.folded else Units(assign_folds(self.codes, FOLDS, outcome), self.noun, True)
@@ -71,7 +78,14 @@ def default_columns(fit: Fit) -> tuple[str, ...]:
 def _labels(fit: Fit, groups: Any) -> Any:
     observed = fit.observed
     if isinstance(groups, str):
-        columns = fit.data("Holding out by a column").other_columns
+        if groups in fit.findings.groupings:
+            return fit.findings.groupings[groups]
+        if fit.training is None:
+            raise ValueError(
+                f"Holding out by the column {groups!r} needs the training data, which a saved model does not carry. "
+                f"Fit it again, and save it with save(path, groups={groups!r})."
+            )
+        columns = fit.training.other_columns
         if columns is None or groups not in columns:
             raise ValueError(f"X had no column {groups!r} outside its curves. Pass the labels themselves as groups.")
         return columns[groups]

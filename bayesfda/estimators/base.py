@@ -90,11 +90,25 @@ class FunctionalEstimator(FittedEstimator):
 
         return plots.plot_coefficient(self, term, prob, ax, resolution=resolution, simultaneous=simultaneous)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit as netCDF, without the training curves. `bayesfda.load` opens it."""
-        from bayesfda.estimators import saving
+    def save(self, path: str | PathLike[str], *, groups: Any = None) -> None:
+        """Write the fit as netCDF, without the training curves. `bayesfda.load` opens it.
 
-        saving.save(self, path)
+        The file holds the default held-out scores, and those under `groups`: a column's name or labels, as in `loo`,
+        or a dict that names several. An existing file is replaced only once the new one is complete.
+        """
+        from bayesfda.export.saved import files, values  # a program that only fits is spared HDF5
+
+        fit = self._fitted
+        if not type(self).__module__.startswith("bayesfda."):
+            raise values.not_savable(self)
+        model = files.SavedModel(
+            kind=self.__sklearn_tags__().estimator_type,
+            options=self.get_params(deep=False),
+            n_columns=self.n_features_in_,
+            column_names=getattr(self, "feature_names_in_", None),
+            fit=fit,
+        )
+        files.write(model, path, groups)
 
     def _new(self, X: Any, exposure: Any = None, sample_weight: Any = None) -> NewData:
         table = Table.of(X)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.chunks import map_chunks
-from bayesfda.fitting.record import Fit
+from bayesfda.fitting.record import Findings, Fit
 from bayesfda.fitting.rows import log_exposure
 from bayesfda.inference.posterior import Rows
 from bayesfda.inputs.outcome import amounts_per_row
@@ -48,8 +48,8 @@ class NewData:
         """An array with one entry a row. The chunks of a Dask array are read and answered on its workers."""
         if not table.is_lazy:
             return question(cls.read(fit, table, exposure, sample_weight))
-        own_noise_share(fit)  # the workers get the answer, and not the training data
-        portable = replace(fit, training=None)
+        # The workers get the one answer that they need, and not the training data.
+        portable = replace(fit, training=None, findings=Findings(own_noise_share=own_noise_share(fit)))
         header = replace(table, data=None, index=table.index[:0])
         given = {"exposure": exposure, "sample_weight": sample_weight}
         amounts = [None if each is None else amounts_per_row(each, table, name) for name, each in given.items()]
@@ -95,6 +95,8 @@ def own_noise_share(fit: Fit) -> float:
         absorbed = _input_variance(fit, fit.data("Imputation").kept).mean() / noise_variance
         return 1.0 if np.isnan(absorbed) else max(1 - float(absorbed), 0.1)
 
+    if fit.findings.own_noise_share is not None:
+        return fit.findings.own_noise_share
     imputes = any(curve.reader.imputes for curve in fit.design.curves)
     return fit.remembered("own noise share", share) if imputes else 1.0
 

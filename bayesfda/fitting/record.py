@@ -50,6 +50,22 @@ class Training:
     other_columns: pd.DataFrame | None
 
 
+@dataclass(frozen=True)
+class Findings[HeldOut, Screen]:
+    """The answers that need the training data. A saved model carries them in its place.
+
+    Its two type parameters are records of `assessment`, which builds on this module.
+    """
+
+    fitted_density: float | None = None
+    own_noise_share: float | None = None
+    widening: float | None = None
+    held_out: tuple[HeldOut, ...] = ()
+    groupings: dict[str, Array] = field(default_factory=dict)  # each row's code, for the names that `groups` takes
+    screens: dict[str, Screen] = field(default_factory=dict)  # for outliers, by curve
+    criteria: dict[str, pd.DataFrame] = field(default_factory=dict)  # by penalty
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     design: Design
@@ -57,8 +73,9 @@ class Fit:
     solution: Solution
     observed: Observed
     training: Training | None
-    memory: dict[str, Any] = field(default_factory=dict)  # results made on demand
+    memory: dict[str, Any] = field(default_factory=dict)  # only a cache: emptying it changes no answer
     dispersion: Dispersion | None = None  # of Poisson counts
+    findings: Findings[Any, Any] = field(default_factory=Findings)  # empty while there is `training`
 
     @property
     def posterior(self) -> Posterior:

@@ -88,7 +88,9 @@ def limit_notices(fit: Fit) -> list[str]:
 
 def criteria(fit: Fit, term: str | None) -> pd.DataFrame:
     index = _penalty_index(fit, term)
-    return fit.remembered(f"criteria {index}", lambda: _criteria(fit, index)).copy()
+    saved = fit.findings.criteria.get(fit.solution.form.penalties[index].name)
+    table = fit.remembered(f"criteria {index}", lambda: _criteria(fit, index)) if saved is None else saved
+    return table.copy()
 
 
 def _criteria(fit: Fit, index: int) -> pd.DataFrame:

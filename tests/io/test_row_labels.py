@@ -11,7 +11,7 @@ import pytest
 from dateutil import tz
 
 import bayesfda as bf
-from bayesfda.export.records import Encoded, decode, encode
+from bayesfda.export.saved.values import from_json, to_json
 from bayesfda.inputs.row_labels import same_labels
 from tests.io.format_1.cases import MODELS, TRAINING, inputs, study
 
@@ -66,8 +66,7 @@ EQUIVALENT = {
 
 
 def stored(index):
-    encoded = encode(index)
-    return decode(Encoded(json.loads(json.dumps(encoded.nodes)), encoded.vectors))
+    return from_json(json.loads(json.dumps(to_json(index))))
 
 
 def fitted(index):
@@ -99,8 +98,8 @@ def test_the_same_clock_time_in_another_zone_is_another_label():
 
 @pytest.mark.parametrize("zone", ["tzfile('/usr/share/zoneinfo/Mars/Olympus')", "Mars/Olympus"])
 def test_a_zone_that_this_computer_lacks_keeps_the_instants(zone):
-    nodes = [["list", "2020-03-20 00:00:00+01:00"], ["index", [0], f"datetime64[s, {zone}]", None]]
-    assert decode(Encoded(nodes, {})).tolist() == [PARIS[0]]
+    labels = {"index": [["2020-03-20 00:00:00+01:00"], f"datetime64[s, {zone}]", None]}
+    assert from_json(labels).tolist() == [PARIS[0]]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,8 @@
 import json
 import pickle
-import pkgutil
 import subprocess
 import sys
-from dataclasses import is_dataclass
-from importlib import import_module
-from inspect import signature
-from itertools import permutations
+from io import BytesIO
 from pathlib import Path
 
 import h5py
@@ -19,7 +15,12 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import bayesfda as bf
-from bayesfda.export.records import Encoded, decode, encode
+from bayesfda.export.saved import netcdf
+from bayesfda.export.saved.schema import TEXT, Named, Stack, Variable, completed
+from bayesfda.export.saved.values import from_json, to_json
+from bayesfda.families import Gaussian, LogNormal
+from bayesfda.inputs.preprocessing import Step
+from tests.io.format_1.cases import MODELS, answers
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 SPECTRA, OCTANE = bf.load_gasoline()
@@ -68,6 +69,7 @@ def assert_same_answers(original, loaded, table):
         {"model": bf.Ridge(), "smoothing": 0.5},
         {"model": bf.Spline(6), "family": "lognormal"},
         {"model": bf.PSpline(8, penalty=np.eye(8)), "smoothing": "gcv", "quadrature": "sum"},
+        {"model": bf.PCR(3), "family": LogNormal()},
         {"model": bf.PCR(3)},
         {"model": bf.PLS(3)},
         {"model": bf.FPCR(3, 8, "components"), "smoothing": 1.0},
@@ -152,23 +154,49 @@ def test_format_1_still_opens():
     ids=lambda index: str(index.dtype),
 )
 def test_row_labels_come_back(index):
-    encoded = encode(index)
-    again = decode(Encoded(json.loads(json.dumps(encoded.nodes)), encoded.vectors))
+    again = from_json(json.loads(json.dumps(to_json(index))))
     assert again.equals(index)
     assert (type(again), again.dtype, again.names) == (type(index), index.dtype, index.names)
 
 
-def test_shared_and_empty_arrays():
-    shared = np.asfortranarray(np.arange(6.0).reshape(2, 3))
-    encoded = encode({"a": shared, ("b", 1): [shared, np.empty((0, 4), bool), sparse.eye_array(2, format="csc")]})
-    tree = decode(encoded)
-    again, empty, identity = tree["b", 1]
-    assert len(encoded.vectors["floats"]) == 6 + 2
-    assert again is tree["a"]
-    assert again.flags.f_contiguous
-    assert again.tolist() == shared.tolist()
-    assert (empty.shape, empty.dtype) == ((0, 4), bool)
-    assert (identity.format, identity.toarray().tolist()) == ("csc", [[1, 0], [0, 1]])
+def test_arrays_keep_their_type_and_their_layout_in_memory():
+    by_column = np.asfortranarray(np.arange(6.0).reshape(2, 3))
+    schema = {
+        "matrix": Variable("row", "column"),
+        "empty": Variable("nothing", "column"),
+        "text": TEXT,
+        "stack": Stack(("name",), ("matrix",)),
+        "named": Named("draw"),
+    }
+    tree = {
+        "matrix": by_column,
+        "empty": np.empty((0, 3), np.int32),
+        "text": "",
+        "stack": [{"name": "é", "matrix": by_column}, {"name": "", "matrix": np.eye(4)}],
+        "named": {"z": np.array([True, False]), "a/b": np.ones(2)},
+    }
+    with h5py.File(BytesIO(netcdf.to_bytes(tree, schema))) as file:
+        again = netcdf.read_group(file, schema)
+    np.testing.assert_equal(again, tree)
+    assert again["matrix"].flags.f_contiguous
+    assert [record["matrix"].flags.f_contiguous for record in again["stack"]] == [True, False]
+    assert again["empty"].dtype == np.int32
+    assert [(name, vector.dtype) for name, vector in again["named"].items()] == [("z", bool), ("a/b", float)]
+    with pytest.raises(KeyError, match="does not declare"):
+        completed(tree | {"stray": 1}, schema)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        bf.PSpline(4, penalty=sparse.eye_array(4, format="csc")),
+        bf.PSpline(2, penalty=pd.DataFrame(np.eye(2), columns=["a", "b"])),
+        bf.Curve(range(3), grid=np.float32([1, 2, 4]), ranges=[(1, 2)], preprocess=(bf.SavitzkyGolay(5),)),
+        bf.Curve(("a", 1), grid=pd.Series([1.0, 2.0], name="t")),
+    ],
+)
+def test_options_come_back_as_they_were_given(value):
+    assert repr(from_json(json.loads(json.dumps(to_json(value))))) == repr(value)
 
 
 def test_a_generator_is_saved_as_the_seed_that_it_gave(tmp_path):
@@ -178,19 +206,85 @@ def test_a_generator_is_saved_as_the_seed_that_it_gave(tmp_path):
     np.testing.assert_array_equal(clone(loaded).fit(X, y).predict_draws(X), fit.predict_draws(X))
 
 
-@pytest.mark.parametrize("name", ["Path", "BaseEstimator", "Projection", "load"])
-def test_only_records_and_parameters_are_built(name):
-    with pytest.raises(ValueError, match="not one of bayesfda's records"):
-        decode(Encoded([["dict"], ["record", name, [0]]], {}))
+@pytest.mark.parametrize("stored", [{"Path": {}}, {"PSpline": {}}, {"load": ["model.nc"]}])
+def test_only_declared_tags_are_built(stored):
+    with pytest.raises(KeyError):
+        from_json(stored)
 
 
-def test_records_can_be_told_apart_by_name_and_fields():
-    modules = [import_module(module.name) for module in pkgutil.walk_packages(bf.__path__, "bayesfda.")]
-    classes = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
-    own = [each for each in classes if each.__module__.startswith("bayesfda")]
-    records = [each for each in own if is_dataclass(each) or hasattr(each, "get_params")]
-    namesakes = [(a, b) for a, b in permutations(records, 2) if a.__name__ == b.__name__]
-    assert [a for a, b in namesakes if signature(a).parameters.keys() <= signature(b).parameters.keys()] == []
+def with_sites():
+    table = X.add_prefix("a_").assign(site=np.arange(24) % 4, batch=np.arange(24) // 4)
+    return bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve("a_")], random_state=0).fit(table, y), table
+
+
+def test_a_file_does_not_depend_on_earlier_calls(tmp_path):
+    fit, table = several_terms()
+    fit.save(tmp_path / "first.nc")
+    fit._fitted.memory.clear()
+    fit.loo(np.arange(24) % 3)
+    fit.loo("sex")
+    fit.coefficient("a", 0.5)
+    fit.predict_interval(table)
+    fit.summary()
+    fit.save(tmp_path / "later.nc")
+    loaded = bf.load(tmp_path / "later.nc")
+    assert loaded._fitted.memory == {}
+    loaded.summary()
+    loaded.save(tmp_path / "again.nc")
+    assert len({file.read_bytes() for file in tmp_path.iterdir()}) == 1
+    with pytest.raises(ValueError, match=r"save\(path, groups=\.\.\.\)"):
+        loaded.loo(np.arange(24) % 3)
+    with pytest.raises(ValueError, match=r"save\(path, groups='sex'\)"):
+        loaded.loo("sex")
+
+
+@pytest.mark.parametrize("most_refits", [250, 3], ids=["whole", "folded"])
+def test_the_groups_given_to_save_can_be_held_out(most_refits, tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesfda.assessment.held_out.MOST_REFITS", most_refits)
+    monkeypatch.setattr("bayesfda.assessment.units.FOLDS", 3)
+    fit, table = with_sites()
+    fit.set_params(model=bf.PLS(2)).fit(table, y)
+    days = np.arange(24) // 2
+    fit.save(tmp_path / "model.nc", groups={"site": "site", "day": days})
+    loaded = reloaded(bf.load(tmp_path / "model.nc"), tmp_path)
+    for groups in ("site", table["site"], table["site"].to_numpy(), days):
+        assert repr(loaded.validate(groups=groups)) == repr(fit.validate(groups=groups))
+        assert loaded.loo(groups).elpd_i.equals(fit.loo(groups).elpd_i)
+    assert ("folds" in loaded.loo("day").held_out) == (most_refits == 3)
+    assert loaded.loo("day").elpd == fit.loo(days).elpd
+    with pytest.raises(ValueError, match="no column 'farm'"):
+        fit.save(tmp_path / "model.nc", groups="farm")
+    with pytest.raises(ValueError, match="a saved model does not carry"):
+        loaded.save(tmp_path / "model.nc", groups=table["batch"])
+
+
+def test_saved_models_with_and_without_a_group_compare(tmp_path):
+    plain, table = with_sites()
+    fits = {"plain": plain, "grouped": clone(plain).set_params(terms=[bf.Curve("a_"), bf.Group("batch")]).fit(table, y)}
+    for name, fit in fits.items():
+        fit.save(tmp_path / name, groups="batch")
+    loaded = {name: bf.load(tmp_path / name) for name in fits}
+    assert bf.compare(loaded).equals(bf.compare(fits))
+    assert bf.compare(loaded, groups="batch").equals(bf.compare(fits, groups="batch"))
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.iterdir()))
+def test_a_migrated_model_can_be_saved_again(name, tmp_path):
+    migrated = bf.load(MODELS / f"{name}.nc")
+    again = reloaded(migrated, tmp_path)
+    assert repr(again) == repr(migrated)
+    np.testing.assert_equal(answers(name, again), answers(name, migrated))
+
+
+@pytest.mark.parametrize("name", ["ridge", "pls"])
+def test_scores_that_were_asked_for_before_format_1_was_saved_survive(name, tmp_path):
+    expected = json.loads((FORMAT_1 / "asked" / "answers.json").read_text())[name]
+    migrated = bf.load(FORMAT_1 / "asked" / f"{name}.nc")
+    for fit in (migrated, reloaded(migrated, tmp_path)):
+        result = fit.loo(np.arange(24) // 2)
+        assert [result.elpd, result.held_out] == [pytest.approx(expected["elpd"]), expected["held_out"]]
+        other = bf.load(FORMAT_1 / "asked" / "grouped.nc")
+        assert bf.compare({"a": fit, "b": other})["elpd"]["a"] == pytest.approx(expected["compared"])
 
 
 def test_bad_files_are_refused_by_name(tmp_path):
@@ -205,11 +299,53 @@ def test_bad_files_are_refused_by_name(tmp_path):
     xr.Dataset({"y": ("obs", [1.0])}).to_netcdf(path)
     with pytest.raises(ValueError, match=r"'bad\.nc': it is a netCDF file, but not a saved"):
         bf.load(path)
-    xr.load_dataset(FORMAT_1 / "model.nc").assign_attrs(format_version=2, bayesfda_version="9.0").to_netcdf(path)
-    with pytest.raises(ValueError, match=r"'bad\.nc': it has the newer format 2, from bayesfda 9\.0"):
+    xr.load_dataset(FORMAT_1 / "model.nc").assign_attrs(format_version=3, bayesfda_version="9.0").to_netcdf(path)
+    with pytest.raises(ValueError, match=r"'bad\.nc': it has the newer format 3, from bayesfda 9\.0"):
         bf.load(path)
     with pytest.raises(FileNotFoundError):
         bf.load(tmp_path / "absent.nc")
+
+
+def test_damage_to_a_file_is_refused_or_changes_nothing(tmp_path):
+    path = tmp_path / "model.nc"
+    with_sites()[0].save(path)
+    content, refused = path.read_bytes(), 0
+    in_text = [content.index(text) for text in (b"trapezoid", b"unit_noise", b"distinct curve")]
+    for at in [*in_text, *np.random.default_rng(0).integers(len(content), size=30)]:
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+        try:
+            loaded = bf.load(path)
+        except ValueError:
+            refused += 1
+        else:  # the byte was padding
+            loaded.save(path)
+            assert path.read_bytes() == content
+    assert refused > 10
+
+
+def test_a_class_of_ones_own_is_refused_by_name(tmp_path):
+    class MyStep(Step):
+        def learn(self, *arguments):
+            return bf.SNV().learn(*arguments)
+
+    class MyTerm(bf.Curve):
+        pass
+
+    class MyFamily(Gaussian):
+        pass
+
+    class MyRegressor(bf.FunctionalRegressor):
+        pass
+
+    estimators = {
+        "MyStep": bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve(preprocess=[MyStep()])]),
+        "MyTerm": bf.FunctionalRegressor(bf.Ridge(), terms=[MyTerm()]),
+        "MyFamily": bf.FunctionalRegressor(bf.Ridge(), family=MyFamily()),
+        "MyRegressor": MyRegressor(bf.Ridge()),
+    }
+    for name, estimator in estimators.items():
+        with pytest.raises(TypeError, match=f"Cannot save '{name}'"):
+            estimator.fit(X, y).save(tmp_path / "model.nc")
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):

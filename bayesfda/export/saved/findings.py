@@ -1,0 +1,155 @@
+"""The answers that need the training data: asked before saving, as a tree of the schema, and back."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from bayesfda.assessment.held_out import HeldOut, held_out, widening
+from bayesfda.assessment.outliers import calibration_set
+from bayesfda.assessment.screen import CalibrationSet, JudgedCurves
+from bayesfda.assessment.units import Units, units_of
+from bayesfda.export.saved.schema import Tree
+from bayesfda.export.saved.values import from_json, to_json
+from bayesfda.fitting.new_data import own_noise_share
+from bayesfda.fitting.record import Findings, Fit
+from bayesfda.inference.posterior import Scores
+from bayesfda.results.smoothing import criteria
+
+type SavedFindings = Findings[HeldOut, CalibrationSet]
+
+
+def findings_of(fit: Fit, groups: Any) -> SavedFindings:
+    """The same questions for every fit, and its scores under `groups`. A loaded model has its answers already."""
+    groupings = _groupings(fit, groups)
+    grouped = [result for units in groupings for result in _whole_and_folded(fit, units)]
+    findings = _standard_findings(fit) if fit.training else fit.findings
+    named = {units.noun: units.codes for units in groupings if isinstance(groups, str | Mapping)}
+    distinct = {result.units.key: result for result in (*findings.held_out, *grouped)}
+    return replace(findings, held_out=tuple(distinct.values()), groupings=findings.groupings | named)
+
+
+def _groupings(fit: Fit, groups: Any) -> list[Units]:
+    if not isinstance(groups, Mapping):
+        return [] if groups is None else [units_of(fit, groups)]
+    if not all(isinstance(name, str) for name in groups):
+        raise TypeError("A dict of groups maps a name to each grouping, as in {'site': 'site', 'day': labels}.")
+    return [replace(units_of(fit, each), noun=name) for name, each in groups.items()]
+
+
+def _standard_findings(fit: Fit) -> SavedFindings:
+    from bayesfda.assessment.elpd import fitted_density  # ArviZ is slow to import, and loading does not need it
+
+    tables = {}
+    for penalty in fit.solution.form.penalties:
+        with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
+            tables[penalty.name] = criteria(fit, penalty.name)
+    findings: SavedFindings = Findings(
+        fitted_density=fitted_density(fit),
+        own_noise_share=own_noise_share(fit),
+        screens={curve.name: calibration_set(fit, index) for index, curve in enumerate(fit.design.curves)},
+        criteria=tables,
+    )
+    with suppress(ValueError):  # a model too small to cross-validate still predicts
+        findings = replace(findings, widening=widening(fit))
+    with suppress(ValueError):
+        findings = replace(findings, held_out=tuple(_whole_and_folded(fit, units_of(fit))))
+    return findings
+
+
+def _whole_and_folded(fit: Fit, units: Units) -> list[HeldOut]:
+    """The folds serve a comparison with a model that needs them."""
+    results = [held_out(fit, units)]
+    with suppress(ValueError):  # a fold may leave too few rows
+        results.append(held_out(fit, units.in_folds(fit.observed.outcome)))
+    return results
+
+
+def write_findings(findings: SavedFindings) -> Tree:
+    return {
+        "fitted_density": findings.fitted_density,
+        "own_noise_share": findings.own_noise_share,
+        "widening": findings.widening,
+        "held_out": [_write_held_out(result) for result in findings.held_out],
+        "groupings": [{"name": name, "unit": codes} for name, codes in findings.groupings.items()],
+        "screens": [_write_screen(term, screen) for term, screen in findings.screens.items()],
+        "criteria": [_write_criteria(term, table) for term, table in findings.criteria.items()],
+    }
+
+
+def read_findings(tree: Tree) -> SavedFindings:
+    return Findings(
+        fitted_density=tree["fitted_density"],
+        own_noise_share=tree["own_noise_share"],
+        widening=tree["widening"],
+        held_out=tuple(_read_held_out(result) for result in tree["held_out"]),
+        groupings={grouping["name"]: grouping["unit"] for grouping in tree["groupings"]},
+        screens={from_json(screen["term"]): _read_screen(screen) for screen in tree["screens"]},
+        criteria={from_json(table["term"]): _read_criteria(table) for table in tree["criteria"]},
+    )
+
+
+def _write_held_out(result: HeldOut) -> Tree:
+    return {
+        "unit": result.units.codes,
+        "unit_name": to_json(result.units.noun),
+        "folded": result.units.folded,
+        "mean": result.scores.mean,
+        "log_density": result.scores.log_density,
+        "pit": result.scores.pit,
+        "n_refits": result.n_refits,
+        "widening": result.widening,
+    }
+
+
+def _read_held_out(tree: Tree) -> HeldOut:
+    return HeldOut(
+        scores=Scores(mean=tree["mean"], log_density=tree["log_density"], pit=tree["pit"]),
+        units=Units(codes=tree["unit"], noun=from_json(tree["unit_name"]), folded=tree["folded"]),
+        n_refits=tree["n_refits"],
+        widening=tree["widening"],
+    )
+
+
+def _write_screen(term: str, screen: CalibrationSet) -> Tree:
+    tree = {
+        "term": to_json(term),
+        "mean": screen.mean,
+        "scale": screen.scale,
+        "components": screen.components,
+        "score_sd": screen.score_sds,
+        "leverage_limit": screen.leverage_limit,
+        "residual_limit": screen.residual_limit,
+    }
+    if judged := screen.judged:
+        tree |= {
+            "coordinates": judged.coordinates,
+            "leverage": judged.leverage,
+            "spectral_residual": judged.spectral_residual,
+        }
+    return tree
+
+
+def _read_screen(tree: Tree) -> CalibrationSet:
+    judged = None
+    if tree["coordinates"] is not None:
+        judged = JudgedCurves(tree["coordinates"], tree["leverage"], tree["spectral_residual"])
+    return CalibrationSet(
+        mean=tree["mean"],
+        scale=tree["scale"],
+        components=tree["components"],
+        score_sds=tree["score_sd"],
+        leverage_limit=tree["leverage_limit"],
+        residual_limit=tree["residual_limit"],
+        judged=judged,
+    )
+
+
+def _write_criteria(term: str, table: pd.DataFrame) -> Tree:
+    return {"term": to_json(term), "names": list(table), "lambda": table.index.to_numpy(), "values": table.to_numpy()}
+
+
+def _read_criteria(tree: Tree) -> pd.DataFrame:
+    return pd.DataFrame(tree["values"], pd.Index(tree["lambda"], name="lambda"), tree["names"])
