@@ -2,7 +2,9 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import fields, is_dataclass, replace
 from io import BytesIO
+from numbers import Real
 from pathlib import Path
 
 import h5py
@@ -20,7 +22,8 @@ from bayesfda.export.saved.schema import TEXT, Named, Stack, Variable, completed
 from bayesfda.export.saved.values import from_json, to_json
 from bayesfda.families import Gaussian, LogNormal
 from bayesfda.inputs.preprocessing import Step
-from tests.io.format_1.cases import MODELS, answers
+from tests.io.format_1.cases import MODELS
+from tests.io.format_2 import make as format_2
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 SPECTRA, OCTANE = bf.load_gasoline()
@@ -44,6 +47,26 @@ def several_terms():
 def reloaded(fit, folder):
     fit.save(folder / "model.nc")
     return bf.load(folder / "model.nc")
+
+
+def assert_same_records(original, loaded, path="fit"):
+    """Field by field, so that a new field cannot be left out of the format unnoticed."""
+    if is_dataclass(original):
+        assert type(loaded) is type(original), path
+        for name in {field.name for field in fields(original)} - {"training", "memory", "findings"}:
+            assert_same_records(getattr(original, name), getattr(loaded, name), f"{path}.{name}")
+    elif isinstance(original, tuple):
+        for one, other in zip(original, loaded, strict=True):
+            assert_same_records(one, other, path)
+    elif isinstance(original, dict):
+        assert list(loaded) == list(original), path
+        assert_same_records(tuple(original.values()), tuple(loaded.values()), path)
+    elif sparse.issparse(original):
+        np.testing.assert_array_equal(loaded.toarray(), original.toarray(), path)
+    elif isinstance(original, np.ndarray | pd.Index | pd.DataFrame | Real):
+        np.testing.assert_array_equal(loaded, original, path)
+    else:
+        assert repr(loaded) == repr(original), path
 
 
 def assert_same_answers(original, loaded, table):
@@ -83,6 +106,12 @@ def test_a_loaded_model_answers_as_the_original(options, tmp_path):
     assert repr(loaded) == repr(fit)
     assert loaded._fitted.training is None
     assert_same_answers(fit, loaded, SPECTRA.iloc[24:30, ::25])
+
+
+def test_every_field_of_a_fit_comes_back(tmp_path):
+    for fit in format_2.fits().values():
+        fit._fit = replace(fit._fitted, training=None)  # spares the refits
+        assert_same_records(fit._fitted, reloaded(fit, tmp_path)._fitted)
 
 
 def test_every_kind_of_term_survives_saving_twice(tmp_path):
@@ -273,7 +302,8 @@ def test_a_migrated_model_can_be_saved_again(name, tmp_path):
     migrated = bf.load(MODELS / f"{name}.nc")
     again = reloaded(migrated, tmp_path)
     assert repr(again) == repr(migrated)
-    np.testing.assert_equal(answers(name, again), answers(name, migrated))
+    assert_same_records(migrated._fitted, again._fitted)
+    assert_same_records(migrated._fitted.findings, again._fitted.findings)
 
 
 @pytest.mark.parametrize("name", ["ridge", "pls"])
