@@ -11,6 +11,7 @@ import pandas as pd
 from bayesfda.assessment.outliers import outlying_rows
 from bayesfda.families import Bernoulli
 from bayesfda.fitting.record import Fit
+from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT
 from bayesfda.inference.posterior import CHAINS
@@ -194,10 +195,16 @@ def _symbol(fit: Fit, name: str) -> str:
 def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
     posterior, parts, shape = fit.posterior, fit.solution.gaussian.parts, {}
     if isinstance(posterior, Sampled):
-        engine = "pymc" if posterior.statistics else "gibbs"  # only NUTS has statistics of its own
-        yield "Engine", f"{engine}: {counted(fit.settings.draws, 'draw')} in {CHAINS} chains, from {posterior.method}"
-        verdict = "passed" if posterior.convergence.passed else "FAILED"
-        yield "Convergence", f"{verdict} on {posterior.convergence.watched}: {posterior.convergence}"
+        check = posterior.convergence
+        draws = counted(fit.settings.draws, "draw")
+        verdict = "passed" if check.passed else "FAILED"
+        if isinstance(check, ImportanceCheck):
+            yield "Engine", f"laplace: {draws} from {posterior.method}"
+            yield "Approximation", f"{verdict} by importance sampling: {check}"
+        else:
+            engine = "pymc" if posterior.statistics else "gibbs"  # only NUTS has statistics of its own
+            yield "Engine", f"{engine}: {draws} in {CHAINS} chains, from {posterior.method}"
+            yield "Convergence", f"{verdict} on {check.watched}: {check}"
         if fit.dispersion:
             yield "Dispersion", fit.dispersion.warning if fit.dispersion.excessive else f"passed: {fit.dispersion}"
         for name in (parameter.name for parameter in fit.family.parameters):

@@ -64,6 +64,9 @@ class Study:
         str | None,
         option("--replicates", "COLUMN", "The sample that each scan is of, or none. By default they are found."),
     ] = None
+    engine: Annotated[
+        str, option("--engine", "NAME", "auto, exact, pymc, or laplace for a quick, checked approximation.")
+    ] = "auto"
     draws: Annotated[int, option("--draws", "N", "Posterior draws, where a model is sampled.")] = 4000
     seed: Annotated[int, Option(metavar="N", min=0, help="Seeds the draws.")] = 0
 

@@ -69,6 +69,7 @@ class Problem:
             "terms": [*curves, *(options.covariates or ()), *map(bf.Group, options.groups or ())],
             "quadrature": options.quadrature,
             "smoothing": specs.value(smoothing),
+            "engine": options.engine,
             "draws": options.draws,
             "random_state": options.seed,
         }

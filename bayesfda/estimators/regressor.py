@@ -27,7 +27,8 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         family: `"gaussian"`, `"lognormal"`, `"student_t"`, `"poisson"`, `"negative_binomial"` or a `Family`.
         smoothing: `"bayes"` integrates λ out. `"reml"`, `"gcv"`, `"mise"` and `"loo"` choose it. A number gives it.
         priors: PyMC distributions by parameter name, such as `{"sigma": pm.HalfNormal.dist(1)}`.
-        engine: `"auto"` is exact where the model is conjugate and samples otherwise; or `"exact"`, or `"pymc"`.
+        engine: `"auto"` is exact where the model is conjugate and samples otherwise. `"exact"` and `"pymc"` insist
+            on one of those. `"laplace"` replaces the sampler by a quick approximation, and checks it.
         draws: How many draws to make, in total over four chains.
         random_state: Seeds the draws. The exact engine's estimates and intervals do not depend on it.
     """

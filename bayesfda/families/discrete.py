@@ -45,7 +45,7 @@ class Discrete(Family):
 
     def remainder(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> float:
         trials, shift = self.logistic_form(outcomes.values, parameters)
-        logistic = outcomes.values * (predictor - shift) - trials * special.softplus(predictor - shift)
+        logistic = outcomes.values * (predictor - shift) - trials * softplus(predictor - shift)
         return float(self.powers(outcomes) @ (self.log_density(outcomes.values, predictor, parameters) - logistic))
 
 
@@ -79,7 +79,7 @@ class Bernoulli(Discrete):
         """`encode` gives nothing but 0 and 1."""
 
     def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
-        return -special.softplus((1 - 2 * y) * predictor)
+        return -softplus((1 - 2 * y) * predictor)
 
     def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return np.where(y >= 1, 1.0, (y >= 0) * special.expit(-predictor))
@@ -190,7 +190,7 @@ class NegativeBinomial(Count):
         size = self.size(parameters)
         odds = predictor - np.log(size)
         ways = special.gammaln(y + size) - special.gammaln(size) - special.gammaln(y + 1)
-        return ways + y * odds - (y + size) * special.softplus(odds)
+        return ways + y * odds - (y + size) * softplus(odds)
 
     def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         size = self.size(parameters)
@@ -200,6 +200,11 @@ class NegativeBinomial(Count):
         size = self.size(parameters)
         frailty = np.maximum(rng.gamma(size, 1 / size, predictor.shape), 1e-300)
         return rng.poisson(self.expected(predictor + np.log(frailty), 0)).astype(float)
+
+
+def softplus(values: Array) -> Array:
+    """log(1 + eˣ). SciPy's is not vectorized, and takes several times as long."""
+    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
 
 
 def polya_gamma(size: Array, tilt: Array, rng: np.random.Generator) -> Array:

@@ -13,6 +13,7 @@ from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.laplace import engine as laplace
 from bayesfda.inference.laplace.approximation import Approximation, Reweighting
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
 from bayesfda.messages import listing
@@ -21,7 +22,7 @@ from bayesfda.models.sample import Sample, TermData
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.terms.design import Design
 
-ENGINES = ("auto", "exact", "pymc")
+ENGINES = ("auto", "exact", "laplace", "pymc")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,11 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
     hierarchy = Hierarchy.of(family, form, rough.outcome, settings.priors or {}, noise_levels[0])
     approximation = Approximation(design, priors, merged, places)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
-    sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4))
+    rng = settings.rng(stream=4)
+    if settings.engine == "laplace":
+        sampled = laplace.approximate(hierarchy, merged, settings.draws, rng)
+    else:
+        sampled = sampling.sample(hierarchy, design, merged, settings.draws, rng)
     gaussian = chosen or approximation.around(sampled)
     return Solution(priors, gaussian.mixture, sampled, average_row, *noise_levels, gaussian.reweighting, gaussian.reml)
 
@@ -111,6 +116,8 @@ def _needs_sampling(settings: Settings, priors: tuple[Prior, ...]) -> bool:
     found = [name for name, present in obstacles.items() if present]
     if found and settings.engine == "exact":
         raise ValueError(f"engine='exact' does not apply: there is no closed form with {' or '.join(found)}.")
+    if settings.engine == "laplace" and (beyond := [name for name in found if name in ("priors=", "Sparse()")]):
+        raise ValueError(f"engine='laplace' does not apply with {' or '.join(beyond)}. Use engine='pymc'.")
     return bool(found) or settings.engine == "pymc"
 
 

@@ -1,4 +1,4 @@
-"""A posterior known through Markov chains."""
+"""A posterior known through draws: Markov chains, or independent draws from an approximation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +10,12 @@ from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.families.likelihood import Outcomes
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.empirical import Empirical, Predictive
+from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.posterior import Draws, Rows, Scores
 from bayesfda.inputs import partitions
 from bayesfda.models.sample import Sample
 
-MOST_PARETO_K = 0.7
 LEAST_DRAWS = 100  # with fewer, the tail of the importance ratios cannot be fitted
 
 
@@ -24,7 +24,7 @@ class Sampled:
     hierarchy: Hierarchy
     chains: Draws  # one chain after another
     statistics: dict[str, Array]  # the sampler's own, for each draw
-    convergence: Convergence
+    convergence: Convergence | ImportanceCheck
     edf: float
     method: str
 

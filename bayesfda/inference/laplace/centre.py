@@ -1,0 +1,147 @@
+"""Where to expand the likelihood: a fixed point of the expansion, the λs and the family's parameters."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, normalized, row_blocks, squared_norms
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.inference.laplace.mode import Choices
+from bayesfda.inference.laplace.parameters import Marginal, Peak
+from bayesfda.inference.laplace.pilot import LONGEST_STEP, Pilot
+from bayesfda.inference.laplace.quadratic import Conditional, Directions, Moments, Quadratic, expanded
+from bayesfda.linalg import compress
+from bayesfda.models.sample import Sample
+
+MOST_PASSES = 40
+FULL_STEPS = 10  # later passes take half steps, since they may be circling
+SETTLED = 0.3  # the RMS step of η and of the parameters, in posterior SDs; the next would be a tenth of it
+FIRST_SPREAD = 0.3  # of η
+
+
+class Rung(NamedTuple):
+    """One rung of one penalty, given the other penalties."""
+
+    conditional: Conditional
+    prior: Table  # of log λ
+    log_evidence: Array  # at its nodes
+    log_weight: float
+
+
+def weighed_rungs(quadratic: Quadratic, choices: Choices, index: int, only: int | None = None) -> dict[int, Rung]:
+    """All the rungs that a penalty may take, or `only` one."""
+    hierarchy = quadratic.hierarchy
+    weights = hierarchy.rung_weights[index]
+    rungs = {}
+    for rung in np.flatnonzero(weights).tolist() if only is None else [only]:
+        conditional = quadratic.conditional({**choices, index: (rung, np.nan)}, free=index)
+        prior = hierarchy.log_lambdas[index][rung]
+        log_evidence = quadratic.log_evidence(conditional, np.exp(prior.nodes))
+        log_mass = prior.log_mass + log_evidence
+        log_total = log_mass.max() + np.log(np.exp(log_mass - log_mass.max()).sum())
+        rungs[rung] = Rung(conditional, prior, log_evidence, np.log(weights[rung]) + log_total)
+    return rungs
+
+
+def free_penalties(hierarchy: Hierarchy) -> list[int]:
+    return [index for index, tables in enumerate(hierarchy.log_lambdas) if not tables[0].fixed]
+
+
+@dataclass(frozen=True)
+class Centre:
+    quadratic: Quadratic
+    choices: Choices
+    predictor: Array
+    peak: Peak  # of the logs of the family's parameters
+    marginal: Marginal
+
+    @classmethod
+    def find(cls, hierarchy: Hierarchy, sample: Sample) -> Self:
+        family = hierarchy.family
+        directions = Directions(hierarchy)
+        choices, predictor, spread, peak = _start(hierarchy, sample)
+        every_rung = True
+        has_rungs = any(np.count_nonzero(weights) > 1 for weights in hierarchy.rung_weights)
+        for count in range(MOST_PASSES):
+            parameters = {"sigma": 1.0} | dict(zip(family.parameter_names, np.exp(peak.mode), strict=True))
+            sigma = parameters["sigma"]
+            outcome, factor = expanded(family, sample.outcomes, predictor, sigma * spread, parameters)
+            rows = compress(sample.features, outcome - sample.offset, sample.shared_weights * factor)
+            quadratic = _scaled(Quadratic.of(directions, rows), choices, sigma)
+            choices = _most_probable(quadratic, choices, every_rung)
+            moments = quadratic.moments(choices)
+
+            step = sample.features @ moments.mean + sample.offset - predictor
+            stride = 1.0 if count < FULL_STEPS else 0.5
+            predictor = predictor + stride * step.clip(-LONGEST_STEP * sigma, LONGEST_STEP * sigma)
+            spread = np.sqrt(squared_norms(sample.features @ moments.root))
+            distance = np.sqrt(np.mean((step / (sigma * spread)) ** 2))
+            marginal = _marginal(hierarchy, sample, predictor, spread, moments)
+            if family.parameter_names:
+                previous = peak.mode
+                peak = peak.climbed(marginal)
+                distance = max(distance, *np.abs(peak.mode - previous) / peak.sd)
+            if distance < SETTLED and (every_rung or not has_rungs):
+                break
+            every_rung = distance < SETTLED
+        return cls(_scaled(quadratic, choices, sigma), choices, predictor, peak, marginal)
+
+
+class _Start(NamedTuple):
+    choices: Choices
+    predictor: Array
+    spread: Array  # of η, in units of σ
+    peak: Peak
+
+
+def _start(hierarchy: Hierarchy, sample: Sample) -> _Start:
+    """Newton's method can start anywhere for counts and classes. Heavy-tailed noise needs the pilot's safer steps."""
+    family = hierarchy.family
+    spread = np.full(len(sample), FIRST_SPREAD)
+    axes = np.eye(len(family.parameter_names))
+    if family.has_sigma:
+        pilot = Pilot.of(Problem(hierarchy, sample))
+        choices = {index: ladder.choice() for index, ladder in enumerate(pilot.ladders)}
+        logs = np.log([pilot.parameters[name] for name in family.parameter_names])
+        return _Start(choices, pilot.predictor, spread / np.sqrt(sample.weights), Peak(logs, axes))
+    rungs = [int(weights.argmax()) for weights in hierarchy.rung_weights]
+    smoothest = {index: (rung, hierarchy.log_lambdas[index][rung].nodes[-1]) for index, rung in enumerate(rungs)}
+    return _Start(smoothest, family.rough_predictor(sample.outcome), spread, Peak(np.ones(len(axes)), axes))
+
+
+def _scaled(quadratic: Quadratic, choices: Choices, sigma: float) -> Quadratic:
+    """With the residual that implies this σ at these λs."""
+    if not quadratic.hierarchy.family.has_sigma:
+        return quadratic
+    usual = quadratic.hierarchy.form.dof * sigma**2
+    return replace(quadratic, excess=quadratic.moments(choices).residual - usual, usual_residual=usual)
+
+
+def _most_probable(quadratic: Quadratic, choices: Choices, every_rung: bool) -> Choices:
+    """Each free penalty in turn takes its most probable rung, and that rung's mean log λ."""
+    choices = dict(choices)
+    for index in free_penalties(quadratic.hierarchy):
+        rungs = weighed_rungs(quadratic, choices, index, only=None if every_rung else choices[index][0])
+        place, best = max(rungs.items(), key=lambda item: item[1].log_weight)
+        choices[index] = place, float(normalized(best.prior.log_mass + best.log_evidence) @ best.prior.nodes)
+    return choices
+
+
+def _marginal(hierarchy: Hierarchy, sample: Sample, predictor: Array, spread: Array, moments: Moments) -> Marginal:
+    """The log likelihood is averaged over η ± its SD, which grows with σ. For Gaussian noise that is exact."""
+    family = hierarchy.family
+    n_flat = hierarchy.flat.shape[1]
+
+    def of_block(logs: Array) -> Array:
+        parameters = dict(zip(family.parameter_names, np.exp(logs.T)[..., None], strict=True))
+        sigma = parameters.get("sigma", np.ones((1, 1)))
+        sides = predictor + np.array([-1, 1])[:, None, None] * sigma * spread
+        fit = family.log_likelihood(sample.outcomes, sides, parameters).mean(axis=0)
+        return fit + n_flat * np.log(sigma[:, 0]) - moments.penalty / (2 * sigma[:, 0] ** 2)
+
+    def log_likelihood(logs: Array) -> Array:
+        return np.concatenate([of_block(logs[block]) for block in row_blocks(len(logs), len(sample), at_least=4)])
+
+    return Marginal([hierarchy.parameters[name] for name in family.parameter_names], log_likelihood)

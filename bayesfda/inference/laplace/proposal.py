@@ -1,0 +1,110 @@
+"""Independent draws from the Laplace approximation, and their importance ratios against the true posterior."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, row_blocks
+from bayesfda.inference.chains.importance import dealt
+from bayesfda.inference.laplace.centre import Centre, free_penalties
+from bayesfda.inference.laplace.parameters import Profiles
+from bayesfda.inference.laplace.strata import Strata, Stratum, strata_of
+from bayesfda.models.sample import Sample
+
+type Columns = dict[str, Array]  # named arrays that lead with the draw
+
+EDF_POINTS = 16
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The rungs and λs are drawn first, then the family's parameters, and then the coefficients given both."""
+
+    centre: Centre
+    strata: Strata
+    profiles: Profiles
+
+    @classmethod
+    def of(cls, centre: Centre, rng: np.random.Generator) -> Self:
+        return cls(centre, strata_of(centre, rng), Profiles.of(centre.peak, centre.marginal))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Columns:
+        """One stratum after another, each in ascending order of its λ."""
+        counts = dealt(self.strata.weights, count, rng)
+        members = zip(self.strata.members, counts, strict=True)
+        return joined([self._within(stratum, size, rng) for stratum, size in members if size])
+
+    def log_ratios(self, drawn: Columns, sample: Sample) -> Array:
+        """log posterior − log approximation, up to a constant. The priors of λ and of the coefficients cancel.
+
+        What is left is the log likelihood less its quadratic, and the terms in the family's parameters.
+        """
+        quadratic = self.centre.quadratic
+        hierarchy = quadratic.hierarchy
+        family = hierarchy.family
+        ratios = -drawn["log_proposal"]
+        for block in row_blocks(len(ratios), 8 * len(sample), at_least=16):
+            predictor = drawn["theta"][block] @ sample.features.T
+            predictor += sample.offset
+            parameters = {name: drawn[name][block, None] for name in family.parameter_names}
+            with np.errstate(over="ignore"):  # such a draw has no weight
+                ratios[block] += family.log_likelihood(sample.outcomes, predictor, parameters)
+        for name in family.parameter_names:
+            ratios += hierarchy.parameters[name](np.log(drawn[name]))
+        misfit = quadratic.misfit(drawn["theta"])
+        if not family.has_sigma:
+            return ratios + misfit / 2
+        sigma = drawn["sigma"]
+        ratios += (misfit - drawn["residual"]) / (2 * sigma**2) + hierarchy.flat.shape[1] * np.log(sigma)
+        return ratios - quadratic.log_fit(drawn["residual"])
+
+    def _within(self, stratum: Stratum, count: int, rng: np.random.Generator) -> Columns:
+        quadratic = self.centre.quadratic
+        hierarchy = quadratic.hierarchy
+        at = quadratic.conditional(stratum.choices, stratum.free)
+        rungs = [rung for rung, _ in stratum.choices.values()]
+        log_lambdas = np.tile([value for _, value in stratum.choices.values()], (count, 1))
+        strength = np.zeros(count)
+        if stratum.log_lambda:
+            log_lambdas[:, stratum.free] = stratum.log_lambda.quantile((np.arange(count) + rng.random(count)) / count)
+            strength = np.exp(log_lambdas[:, stratum.free])
+
+        logs, log_proposal = self.profiles.draw(count, rng)
+        drawn = dict(zip(hierarchy.family.parameter_names, np.exp(logs.T), strict=True))
+        if hierarchy.family.has_sigma:
+            drawn["residual"] = at.residual(strength)
+            drawn["sigma"] *= quadratic.relative_sigma(drawn["residual"])
+        sigma = drawn.get("sigma", np.ones(count))
+
+        root_precision = np.sqrt(at.precisions(strength))
+        standard = rng.standard_normal(root_precision.shape) * sigma[:, None] + at.pull / root_precision
+        coefficients = standard / root_precision @ at.basis.T
+        theta = coefficients @ at.directions.T
+        for index, rung in enumerate(rungs):
+            right = hierarchy.form.penalties[index].blocks[rung].right
+            if right.shape[1] < len(right):  # the data say nothing of the rest of u, so it keeps its prior
+                inside = np.zeros((count, right.shape[1]))
+                theta += hierarchy.completed(index, rung, inside, log_lambdas[:, index], sigma, rng)
+
+        fixed_precision = at.precision.copy()
+        for index in free_penalties(hierarchy):
+            fixed_precision[at.owners == index] = hierarchy.laws[index].extra_precision(rungs[index])
+        stride = -(-count // EDF_POINTS)
+        return drawn | {
+            "theta": theta,
+            "log_lambdas": log_lambdas,
+            "rungs": np.tile(np.array(rungs, dtype=int), (count, 1)),
+            "intercept": coefficients[:, 0],
+            "penalty": coefficients**2 @ fixed_precision / sigma**2,
+            "edf": np.full(count, at.edf(strength[stride // 2 :: stride]).mean()),
+            "log_proposal": log_proposal,
+        }
+
+
+def joined(parts: list[Columns]) -> Columns:
+    return parts[0] if len(parts) == 1 else {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+
+
+def taken(drawn: Columns, rows: Array) -> Columns:
+    return {name: values.take(rows, axis=0) for name, values in drawn.items()}

@@ -1,0 +1,191 @@
+"""The log likelihood as a quadratic in θ. Under it the coefficients are Gaussian, and λ has a closed-form evidence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesfda.arrays import Array, squared_norms
+from bayesfda.families import Family
+from bayesfda.families.discrete import LEAST_WEIGHT
+from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.laplace.mode import Choices
+from bayesfda.inference.laplace.working import Anchor, Working
+from bayesfda.linalg import upper_inverse
+
+HERMITE_NODES = np.sqrt(3) * np.array([[-1.0], [0.0], [1.0]])
+LEAST_RESIDUAL = 0.05  # of that at the centre: a quadratic's own may fall below zero as λ does
+
+
+def expanded(
+    likelihood: Likelihood, outcomes: Outcomes, predictor: Array, spread: Array, parameters: Parameters
+) -> WorkingResponse:
+    """The Gaussian likelihood that is like this one over η ± `spread`.
+
+    Where rows are independent, it is the parabola through each row's log density at three Gauss–Hermite nodes. That
+    centres the approximation on the posterior mean, which is not the mode where the likelihood is skewed.
+    """
+    if not isinstance(likelihood, Family):
+        return likelihood.working(outcomes, predictor, parameters, spread**2)
+    offsets = HERMITE_NODES * spread
+    of_rows = likelihood.weighted(outcomes, parameters)
+    below, at, above = likelihood.log_density(outcomes.values, predictor + offsets, of_rows)
+    step = offsets[-1]
+    unit = likelihood.powers(outcomes) * parameters["sigma"] ** 2 / (outcomes.weights * outcomes.shares)
+    slope = unit * (above - below) / (2 * step)
+    curvature = np.maximum(unit * (2 * at - above - below) / step**2, LEAST_WEIGHT)
+    return WorkingResponse(predictor + slope / curvature, curvature)
+
+
+class Directions:
+    """The change in θ for each of the coefficients that the likelihood sees: `a`, and each penalty's Vᵀu."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self.hierarchy = hierarchy
+        self._made: dict[tuple[int, int], Array] = {}
+
+    def of_rung(self, index: int, rung: int) -> Array:
+        if (index, rung) not in self._made:
+            right = self.hierarchy.form.penalties[index].blocks[rung].right
+            self._made[index, rung] = self.hierarchy.theta(index, rung, right.T).T
+        return self._made[index, rung]
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """The coefficients' posterior given every rung, and every λ but that of one `free` penalty, if there is one.
+
+    They are `basis` · w, where the elements of w are independent:
+
+        w ~ N(pull/(e + λ), σ²/(e + λ))
+
+    Here e is the `information`, and λ counts only in the free penalty's elements.
+    """
+
+    choices: Choices
+    free: int | None
+    directions: Array
+    owners: Array  # the penalty of each coefficient, or −1 for F
+    precision: Array  # of each coefficient's prior, apart from the free λ
+    basis: Array
+    information: Array
+    pull: Array
+    least_residual: float  # the penalized sum of squares at λ = 0
+    log_determinant: float  # log det H − log det P, over the coefficients of the other penalties and F
+
+    @cached_property
+    def own(self) -> Array:
+        """Which elements are the free penalty's."""
+        return self.owners == self.free
+
+    def precisions(self, strength: Array) -> Array:
+        """Of w, with a row for each λ."""
+        return self.information + strength[:, None] * self.own
+
+    def residual(self, strength: Array) -> Array:
+        """The penalized sum of squares at each λ."""
+        information = self.information[self.own]
+        energy = self.pull[self.own] ** 2 / information
+        return self.least_residual + strength * (1 / (information + strength[:, None]) @ energy)
+
+    def log_occam(self, strength: Array) -> Array:
+        """½ log det P − ½ log det H at each λ."""
+        column = strength[:, None]
+        ratios = (self.precision[self.own] + column) / (self.information[self.own] + column)
+        return (np.log(ratios).sum(axis=1) - self.log_determinant) / 2
+
+    def edf(self, strength: Array) -> Array:
+        """The trace of the hat matrix at each λ."""
+        from_prior = self.precision @ self.basis**2 + strength[:, None] * self.own
+        return np.sum(1 - from_prior / self.precisions(strength), axis=1)
+
+
+class Moments(NamedTuple):
+    """Of θ at one λ."""
+
+    mean: Array
+    root: Array  # its covariance is σ² root rootᵀ
+    penalty: float  # cᵀPc at the mean
+    residual: float
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """log p(y | θ) ≈ const − ‖features · θ − outcome‖²/2σ², on few rows."""
+
+    directions: Directions
+    features: Array
+    outcome: Array
+    excess: float = 0.0  # the part of that sum of squares which says nothing of σ
+    usual_residual: float = 0.0  # the rest of it, with the penalty, at the centre
+
+    @classmethod
+    def of(cls, directions: Directions, rows: Array) -> Self:
+        return cls(directions, rows[:, :-1], rows[:, -1])
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return self.directions.hierarchy
+
+    def misfit(self, theta: Array) -> Array:
+        return squared_norms(theta @ self.features.T - self.outcome)
+
+    def conditional(self, choices: Choices, free: int | None = None) -> Conditional:
+        """The free penalty's coefficients come last, and are rotated by the SVD of their part of H's root."""
+        hierarchy = self.hierarchy
+        directions = [hierarchy.flat]
+        precisions = [hierarchy.flat_precision]
+        order = sorted(choices, key=lambda index: index == free)
+        for index in order:
+            rung, log_lambda = choices[index]
+            strength = 0.0 if index == free else np.exp(log_lambda)
+            directions.append(self.directions.of_rung(index, rung))
+            precisions.append(hierarchy.laws[index].extra_precision(rung) + strength)
+        owners = np.repeat([-1, *order], [len(each) for each in precisions])
+        joined = np.hstack(directions)
+        precision = np.concatenate(precisions)
+        working = Working(self.outcome, np.ones(len(self.outcome)), 1.0, Anchor())
+        solved = working.solve(self.features @ joined, precision)
+
+        n_given = np.count_nonzero(owners != free)
+        given = slice(n_given)
+        own = slice(n_given, None)
+        left, singular, right = np.linalg.svd(solved.root[own, own])
+        inverse = upper_inverse(solved.root[given, given])
+        basis = np.zeros_like(solved.root)
+        basis[given, given] = inverse
+        basis[given, own] = -inverse @ solved.root[given, own] @ right.T
+        basis[own, own] = right.T
+        singular = np.maximum(singular, 1e-100)
+        information = np.concatenate([np.ones(n_given), singular**2])
+        pull = np.concatenate([solved.projected[given], singular * (solved.projected[own] @ left)])
+        of_posterior = 2 * np.log(np.abs(solved.root.diagonal()[given])).sum()
+        of_prior = np.log(precision[len(precisions[0]) : n_given]).sum()
+        return Conditional(
+            choices, free, joined, owners, precision, basis, information, pull, solved.residual, of_posterior - of_prior
+        )
+
+    def moments(self, choices: Choices) -> Moments:
+        at = self.conditional(choices)
+        coefficients = at.basis @ at.pull
+        return Moments(
+            mean=at.directions @ coefficients,
+            root=at.directions @ at.basis,
+            penalty=float(at.precision @ coefficients**2),
+            residual=at.least_residual,
+        )
+
+    def log_evidence(self, at: Conditional, strength: Array) -> Array:
+        return at.log_occam(strength) + self.log_fit(at.residual(strength))
+
+    def log_fit(self, residual: Array) -> Array:
+        """The evidence's term in the penalized sum of squares, with any σ integrated out."""
+        if not self.hierarchy.family.has_sigma:
+            return -residual / 2
+        return -self.hierarchy.form.dof * np.log(self.relative_sigma(residual))
+
+    def relative_sigma(self, residual: Array) -> Array:
+        """How σ follows the penalized sum of squares, from 1 at the centre."""
+        return np.sqrt(np.maximum((residual - self.excess) / self.usual_residual, LEAST_RESIDUAL))
