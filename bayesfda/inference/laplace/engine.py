@@ -1,5 +1,6 @@
 """The Laplace engine: independent draws from an approximation, checked and if need be corrected by their weights."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ def _as_drawn(proposal: Proposal, sample: Sample, count: int, rng: np.random.Gen
 def _resampled(proposal: Proposal, sample: Sample, count: int, rng: np.random.Generator) -> Checked:
     """Rounds of draws are weighed until they are worth half a round, and their tail is light enough."""
     size = max(count, ROUND)
+    proposal = replace(proposal, heavy_tailed=True)
     rounds = []
     log_ratios = np.empty(0)
     for _ in range(MOST_ROUNDS):

@@ -1,7 +1,7 @@
 """The posterior of the logs of σ and of a family's own parameters, with the coefficients integrated out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from bayesfda.inference.hierarchy.tables import Table
 WIDEST = 2.0  # SD that a curvature may imply
 LONGEST_DIFFERENCE = 0.2
 LONGEST_STEP = 1.5
+RIDGE_STEPS = 2
+LEAST_BEND = 0.5  # of the curvature at the mode, in a step towards the ridge
 KNOTS = 1.5 * np.sinh(np.linspace(-3, 3, 19))  # along an axis, in SDs: half an SD apart at the mode, and out to 15
 NODES = 1.5 * np.sinh(np.linspace(-3, 3, 361))
 
@@ -70,27 +72,51 @@ class ParameterDraws(NamedTuple):
     log_density: Array  # of the approximation, up to a constant
 
 
+class Section(NamedTuple):
+    """The posterior along one axis."""
+
+    density: Table
+    ridge: Array  # at the knots, how far along the first axis the posterior peaks
+
+    @classmethod
+    def of(cls, peak: Peak, place: int, marginal: Marginal) -> Self:
+        """Later axes follow the ridge, because σ and a Student-t's ν lie along a curve."""
+        first_axis = peak.axes[:, 0]
+        axis = peak.axes[:, place]
+
+        def height(shifts: Array) -> Array:
+            points = peak.mode + np.outer(KNOTS, axis) + np.outer(shifts, first_axis)
+            return marginal.log_likelihood(marginal.inside(points))
+
+        ridge = np.zeros(len(KNOTS))
+        for _ in range(RIDGE_STEPS if place else 0):
+            before, at, after = (height(ridge + shift) for shift in (-1, 0, 1))
+            ridge += (after - before) / (2 * np.maximum(2 * at - before - after, LEAST_BEND))
+        points = peak.mode + np.outer(NODES, axis) + np.outer(np.interp(NODES, KNOTS, ridge), first_axis)
+        heights = np.interp(NODES, KNOTS, height(ridge)) + marginal.log_prior(points)
+        possible = np.isfinite(heights)
+        return cls(Table(NODES[possible], heights[possible], ""), ridge)
+
+
 @dataclass(frozen=True)
 class Profiles:
     """The posterior as a product of its sections along the axes of its peak, which keeps their skew and their tails."""
 
     peak: Peak
-    sections: tuple[Table, ...]
+    sections: tuple[Section, ...]
 
     @classmethod
     def of(cls, peak: Peak, marginal: Marginal) -> Self:
-        sections = []
-        for axis in peak.axes.T:
-            at_knots = marginal.log_likelihood(marginal.inside(peak.mode + np.outer(KNOTS, axis)))
-            heights = np.interp(NODES, KNOTS, at_knots) + marginal.log_prior(peak.mode + np.outer(NODES, axis))
-            possible = np.isfinite(heights)
-            sections.append(Table(NODES[possible], heights[possible], ""))
-        return cls(peak, tuple(sections))
+        return cls(peak, tuple(Section.of(peak, place, marginal) for place in range(len(peak.mode))))
 
-    def draw(self, count: int, rng: np.random.Generator) -> ParameterDraws:
-        standard = np.empty((len(self.sections), count))
+    def draw(self, count: int, rng: np.random.Generator, power: float) -> ParameterDraws:
+        """From the density raised to a `power`."""
+        standard = np.zeros((len(self.sections), count))
         log_density = np.zeros(count)
-        for values, section in zip(standard, self.sections, strict=True):
-            values[:] = section.quantile(rng.random(count))
-            log_density += section(values)
+        for place, section in enumerate(self.sections):
+            density = replace(section.density, log_density=power * section.density.log_density)
+            values = density.quantile(rng.random(count))
+            standard[place] += values
+            standard[0] += np.interp(values, KNOTS, section.ridge)
+            log_density += density(values)
         return ParameterDraws(self.peak.mode + (self.peak.axes @ standard).T, log_density)

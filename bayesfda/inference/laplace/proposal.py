@@ -4,17 +4,19 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import special
 
-from bayesfda.arrays import Array, row_blocks
+from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.inference.chains.importance import dealt
 from bayesfda.inference.laplace.centre import Centre, free_penalties
 from bayesfda.inference.laplace.parameters import Profiles
-from bayesfda.inference.laplace.strata import Strata, Stratum, strata_of
+from bayesfda.inference.laplace.strata import TEMPERING, Strata, Stratum, strata_of
 from bayesfda.models.sample import Sample
 
 type Columns = dict[str, Array]  # named arrays that lead with the draw
 
 EDF_POINTS = 16
+DOF_A_COEFFICIENT = 3  # of heavy-tailed draws: the scale then varies by about as much as a normal draw's length does
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Proposal:
     centre: Centre
     strata: Strata
     profiles: Profiles
+    heavy_tailed: bool = False  # only for draws that will all be weighed
 
     @classmethod
     def of(cls, centre: Centre, rng: np.random.Generator) -> Self:
@@ -70,7 +73,7 @@ class Proposal:
             log_lambdas[:, stratum.free] = stratum.log_lambda.quantile((np.arange(count) + rng.random(count)) / count)
             strength = np.exp(log_lambdas[:, stratum.free])
 
-        logs, log_proposal = self.profiles.draw(count, rng)
+        logs, log_proposal = self.profiles.draw(count, rng, TEMPERING if self.heavy_tailed else 1.0)
         drawn = dict(zip(hierarchy.family.parameter_names, np.exp(logs.T), strict=True))
         if hierarchy.family.has_sigma:
             drawn["residual"] = at.residual(strength)
@@ -78,7 +81,11 @@ class Proposal:
         sigma = drawn.get("sigma", np.ones(count))
 
         root_precision = np.sqrt(at.precisions(strength))
-        standard = rng.standard_normal(root_precision.shape) * sigma[:, None] + at.pull / root_precision
+        noise = rng.standard_normal(root_precision.shape)
+        if self.heavy_tailed:
+            noise, log_ratio = _as_student(noise, rng)
+            log_proposal += log_ratio
+        standard = noise * sigma[:, None] + at.pull / root_precision
         coefficients = standard / root_precision @ at.basis.T
         theta = coefficients @ at.directions.T
         for index, rung in enumerate(rungs):
@@ -100,6 +107,16 @@ class Proposal:
             "edf": np.full(count, at.edf(strength[stride // 2 :: stride]).mean()),
             "log_proposal": log_proposal,
         }
+
+
+def _as_student(noise: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Rows of standard normals made multivariate Student-t, and their log density over the normal one."""
+    count, size = noise.shape
+    dof = DOF_A_COEFFICIENT * size
+    noise = noise * np.sqrt(dof / rng.chisquare(dof, (count, 1)))
+    squares = squared_norms(noise)
+    constant = special.gammaln((dof + size) / 2) - special.gammaln(dof / 2) - size / 2 * np.log(dof / 2)
+    return noise, constant - (dof + size) / 2 * np.log1p(squares / dof) + squares / 2
 
 
 def joined(parts: list[Columns]) -> Columns:

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.families import Family
-from bayesfda.families.discrete import LEAST_WEIGHT
 from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.laplace.mode import Choices
@@ -16,7 +15,8 @@ from bayesfda.inference.laplace.working import Anchor, Working
 from bayesfda.linalg import upper_inverse
 
 HERMITE_NODES = np.sqrt(3) * np.array([[-1.0], [0.0], [1.0]])
-LEAST_RESIDUAL = 0.05  # of that at the centre: a quadratic's own may fall below zero as λ does
+LEAST_CURVATURE = 0.25  # of the working weight: an outlier's own is negative, and would promise gains without end
+MOST_GAIN = 2.0  # in log evidence, that the excess may give to a λ away from the centre
 
 
 def expanded(
@@ -27,15 +27,16 @@ def expanded(
     Where rows are independent, it is the parabola through each row's log density at three Gauss–Hermite nodes. That
     centres the approximation on the posterior mean, which is not the mode where the likelihood is skewed.
     """
+    working = likelihood.working(outcomes, predictor, parameters, spread**2)
     if not isinstance(likelihood, Family):
-        return likelihood.working(outcomes, predictor, parameters, spread**2)
+        return working
     offsets = HERMITE_NODES * spread
     of_rows = likelihood.weighted(outcomes, parameters)
     below, at, above = likelihood.log_density(outcomes.values, predictor + offsets, of_rows)
     step = offsets[-1]
     unit = likelihood.powers(outcomes) * parameters["sigma"] ** 2 / (outcomes.weights * outcomes.shares)
     slope = unit * (above - below) / (2 * step)
-    curvature = np.maximum(unit * (2 * at - above - below) / step**2, LEAST_WEIGHT)
+    curvature = np.maximum(unit * (2 * at - above - below) / step**2, LEAST_CURVATURE * working.factor)
     return WorkingResponse(predictor + slope / curvature, curvature)
 
 
@@ -188,4 +189,6 @@ class Quadratic:
 
     def relative_sigma(self, residual: Array) -> Array:
         """How σ follows the penalized sum of squares, from 1 at the centre."""
-        return np.sqrt(np.maximum((residual - self.excess) / self.usual_residual, LEAST_RESIDUAL))
+        near = (residual - self.excess) / self.usual_residual
+        far = residual / (self.usual_residual + self.excess)
+        return np.sqrt(np.maximum(near, far * np.exp(-2 * MOST_GAIN / self.hierarchy.form.dof)))

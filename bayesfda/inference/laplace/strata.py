@@ -11,7 +11,7 @@ from bayesfda.inference.hierarchy.tables import Table
 from bayesfda.inference.laplace.centre import Centre, Rung, free_penalties, weighed_rungs
 from bayesfda.inference.laplace.mode import Choices
 
-TEMPERING = 0.7  # flattens each penalty's proposal, which must have the heavier tails
+TEMPERING = 0.7  # flattens a proposal, which must have the heavier tails
 STATES = 256  # proposed in a round
 MOST_ROUNDS = 8
 WANTED_SIZE = 120
