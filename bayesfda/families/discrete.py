@@ -204,7 +204,7 @@ class NegativeBinomial(Count):
 
 def softplus(values: Array) -> Array:
     """log(1 + eˣ). SciPy's is not vectorized, and takes several times as long."""
-    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
+    return np.maximum(np.log1p(np.exp(np.minimum(values, 40))), values)  # beyond 40 it is x to the last digit
 
 
 def polya_gamma(size: Array, tilt: Array, rng: np.random.Generator) -> Array:

@@ -13,6 +13,7 @@ from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.laplace import centre, pilot
 from bayesfda.inference.laplace import engine as laplace
 from bayesfda.inference.laplace.approximation import Approximation, Reweighting
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
@@ -96,7 +97,9 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
     form = MixedForm.build(design, priors, rough)
     merged = merged.loaded("Sampling")
     hierarchy = Hierarchy.of(family, form, rough.outcome, settings.priors or {}, noise_levels[0])
-    approximation = Approximation(design, priors, merged, places)
+    approximation = Approximation(
+        design, priors, merged, places, centre.guess if settings.engine == "laplace" else pilot.guess
+    )
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
     rng = settings.rng(stream=4)
     if settings.engine == "laplace":

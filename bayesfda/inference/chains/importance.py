@@ -13,6 +13,7 @@ from bayesfda.arrays import Array, normalized
 
 MOST_PARETO_K = 0.7
 LEAST_ESS = 400
+ALL_BUT_EQUAL = 0.95  # efficiency. k ignores the scale of the weights, so it says little of weights that hardly vary
 PRIOR_COUNT = 10  # k is shrunk towards ½, as if by this many more ratios
 
 
@@ -26,11 +27,12 @@ class ImportanceCheck:
 
     @property
     def passed(self) -> bool:
-        return self.pareto_k <= MOST_PARETO_K and self.ess >= LEAST_ESS
+        return (self.pareto_k <= MOST_PARETO_K or self.efficiency >= ALL_BUT_EQUAL) and self.ess >= LEAST_ESS
 
     def __str__(self) -> str:
+        limit = "the weights are all but equal" if self.efficiency >= ALL_BUT_EQUAL else f"limit {MOST_PARETO_K}"
         return (
-            f"Pareto k {self.pareto_k:.2f} (limit {MOST_PARETO_K}), ESS {self.ess:,.0f} (limit {LEAST_ESS}), "
+            f"Pareto k {self.pareto_k:.2f} ({limit}), ESS {self.ess:,.0f} (limit {LEAST_ESS}), "
             f"efficiency {self.efficiency:.0%} over {self.n_weighed:,} weighed draws"
         )
 

@@ -1,5 +1,6 @@
 """The Gaussian approximation of a sampled fit. Criteria for λ and frequentist estimates are defined on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,8 +16,8 @@ from bayesfda.inference.exact.criteria import CRITERIA
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
-from bayesfda.inference.laplace.mode import Mode
-from bayesfda.inference.laplace.pilot import Pilot
+from bayesfda.inference.laplace.mode import most_evident
+from bayesfda.inference.laplace.pilot import Choices, Guess, Pilot
 from bayesfda.models.base import Prior
 from bayesfda.models.sample import Sample
 from bayesfda.models.smoothing import Smoothing
@@ -51,6 +52,7 @@ class Approximation:
     priors: tuple[Prior, ...]
     sample: Sample  # with copies merged
     places: Array
+    guess: Callable[[Hierarchy, Sample], Guess]  # where the search for a mode starts
 
     def smoothed(self, hierarchy: Hierarchy, smoothing: Smoothing) -> tuple[Hierarchy, Gaussian | None]:
         """The hierarchy with λ fixed as `smoothing` asks; and, for a criterion, the approximation that chose it."""
@@ -63,40 +65,38 @@ class Approximation:
             return hierarchy.fixing(given), None
         if not smoothing.criterion or not penalties:
             return hierarchy, None
-        problem = Problem(hierarchy, self.sample)
-        pilot = Pilot.of(problem)
-        if not hierarchy.family.has_sigma:
-            choices = {index: ladder.choice() for index, ladder in enumerate(pilot.ladders)}
-            chosen = self._at_mode(Mode.find(problem, choices, pilot.parameters, pilot.predictor), smoothing.criterion)
-        else:
+        if hierarchy.family.has_sigma:
+            pilot = Pilot.of(Problem(hierarchy, self.sample))
             working, reweighting = self._working(hierarchy.family, pilot.predictor, pilot.parameters)
             form = MixedForm.build(self.design, self.priors, working)
             chosen = Gaussian(Mixture.of(form, search.solve(form, self.design, working, smoothing)), reweighting)
+        else:
+            chosen = self._at_mode(hierarchy, self.guess(hierarchy, self.sample), smoothing.criterion)
         point = chosen.mixture.parts
         choices = dict(enumerate(zip(point.rungs[0].tolist(), point.log_lambdas[0].tolist(), strict=True)))
         return hierarchy.fixing(choices), chosen
 
     def around(self, posterior: Sampled) -> Gaussian:
         """At the most probable rungs. Counts and classes go to their mode; others to the mean and the median λ."""
-        hierarchy, chains = posterior.hierarchy, posterior.chains
+        hierarchy = posterior.hierarchy
+        chains = posterior.chains
         typical = {name: float(np.median(values)) for name, values in chains.parameters.items()}
         predictor = self.sample.features @ posterior.mean + self.sample.offset
-        rungs = [int(np.bincount(column).argmax()) for column in chains.rungs.T]
-        log_lambdas = [float(np.median(chains.log_lambdas[chains.rungs[:, j] == r, j])) for j, r in enumerate(rungs)]
+        choices = {}
+        for index, (rungs, log_lambdas) in enumerate(zip(chains.rungs.T, chains.log_lambdas.T, strict=True)):
+            rung = int(np.bincount(rungs).argmax())
+            choices[index] = rung, float(np.median(log_lambdas[rungs == rung]))
         if not hierarchy.family.has_sigma:
-            choices = dict(enumerate(zip(rungs, log_lambdas, strict=True)))
-            return self._at_mode(Mode.find(Problem(hierarchy, self.sample), choices, typical, predictor), "reml")
+            return self._at_mode(hierarchy, Guess(choices, typical, predictor), "reml")
         working, reweighting = self._working(hierarchy.family, predictor, typical)
         form = hierarchy.form if hierarchy.family.conjugate else MixedForm.build(self.design, self.priors, working)
-        return Gaussian(Mixture.of(form, Parts.single(rungs, log_lambdas)), reweighting)
+        return Gaussian(Mixture.of(form, _as_parts(choices)), reweighting)
 
-    def _at_mode(self, mode: Mode, criterion: str) -> Gaussian:
+    def _at_mode(self, hierarchy: Hierarchy, guess: Guess, criterion: str) -> Gaussian:
         """With σ = 1, and each λ that is not fixed chosen by the criterion."""
-        tables = mode.problem.hierarchy.log_lambdas
-        mode = mode.most_evident([index for index, each in enumerate(tables) if not each[0].fixed])
-        rungs = [rung for rung, _ in mode.choices.values()]
-        point = reml = Parts.single(rungs, [value for _, value in mode.choices.values()])
-        working, reweighting = self._working(mode.problem.family, mode.predictor, mode.parameters)
+        mode = most_evident(Problem(hierarchy, self.sample), guess)
+        point = reml = _as_parts(mode.choices)
+        working, reweighting = self._working(hierarchy.family, mode.predictor, mode.parameters)
         form = MixedForm.build(self.design, self.priors, working).with_known_scale()
         if criterion != "reml":
             point = search.minimize(CRITERIA[criterion], form, self.design, working, reml)
@@ -107,3 +107,7 @@ class Approximation:
         outcome, factor = family.working(sample.outcomes, predictor, parameters)
         reweighting = Reweighting(outcome - sample.offset, factor, self.places)
         return replace(sample, outcome=reweighting.outcome, weights=sample.weights * factor), reweighting
+
+
+def _as_parts(choices: Choices) -> Parts:
+    return Parts.single([rung for rung, _ in choices.values()], [value for _, value in choices.values()])

@@ -5,13 +5,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array, normalized, row_blocks, squared_norms
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.families.likelihood import Parameters
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.tables import Table
-from bayesfda.inference.laplace.mode import Choices
+from bayesfda.inference.laplace import pilot
+from bayesfda.inference.laplace.mode import free_penalties
 from bayesfda.inference.laplace.parameters import Marginal, Peak
-from bayesfda.inference.laplace.pilot import LONGEST_STEP, Pilot
+from bayesfda.inference.laplace.pilot import LONGEST_STEP, Choices, Guess
 from bayesfda.inference.laplace.quadratic import Conditional, Directions, Moments, Quadratic, expanded
+from bayesfda.inference.laplace.working import row_variances
 from bayesfda.linalg import compress
 from bayesfda.models.sample import Sample
 
@@ -29,30 +32,16 @@ class Rung(NamedTuple):
     log_evidence: Array  # at its nodes
     log_weight: float
 
-
-def weighed_rungs(quadratic: Quadratic, choices: Choices, index: int, only: int | None = None) -> dict[int, Rung]:
-    """All the rungs that a penalty may take, or `only` one."""
-    hierarchy = quadratic.hierarchy
-    weights = hierarchy.rung_weights[index]
-    rungs = {}
-    for rung in np.flatnonzero(weights).tolist() if only is None else [only]:
-        conditional = quadratic.conditional({**choices, index: (rung, np.nan)}, free=index)
-        prior = hierarchy.log_lambdas[index][rung]
-        log_evidence = quadratic.log_evidence(conditional, np.exp(prior.nodes))
-        log_mass = prior.log_mass + log_evidence
-        log_total = log_mass.max() + np.log(np.exp(log_mass - log_mass.max()).sum())
-        rungs[rung] = Rung(conditional, prior, log_evidence, np.log(weights[rung]) + log_total)
-    return rungs
-
-
-def free_penalties(hierarchy: Hierarchy) -> list[int]:
-    return [index for index, tables in enumerate(hierarchy.log_lambdas) if not tables[0].fixed]
+    @property
+    def posterior(self) -> Table:
+        return self.prior.times(self.log_evidence)
 
 
 @dataclass(frozen=True)
 class Centre:
     quadratic: Quadratic
     choices: Choices
+    ladders: dict[int, dict[int, Rung]]  # of each free penalty
     predictor: Array
     peak: Peak  # of the logs of the family's parameters
     marginal: Marginal
@@ -65,18 +54,17 @@ class Centre:
         every_rung = True
         has_rungs = any(np.count_nonzero(weights) > 1 for weights in hierarchy.rung_weights)
         for count in range(MOST_PASSES):
-            parameters = {"sigma": 1.0} | dict(zip(family.parameter_names, np.exp(peak.mode), strict=True))
+            parameters = _parameters(hierarchy, peak)
             sigma = parameters["sigma"]
             outcome, factor = expanded(family, sample.outcomes, predictor, sigma * spread, parameters)
             rows = compress(sample.features, outcome - sample.offset, sample.shared_weights * factor)
             quadratic = _scaled(Quadratic.of(directions, rows), choices, sigma)
-            choices = _most_probable(quadratic, choices, every_rung)
-            moments = quadratic.moments(choices)
+            choices, ladders, moments = _swept(quadratic, choices, every_rung)
 
             step = sample.features @ moments.mean + sample.offset - predictor
             stride = 1.0 if count < FULL_STEPS else 0.5
             predictor = predictor + stride * step.clip(-LONGEST_STEP * sigma, LONGEST_STEP * sigma)
-            spread = np.sqrt(squared_norms(sample.features @ moments.root))
+            spread = np.sqrt(row_variances(sample.features, moments.root))
             distance = np.sqrt(np.mean((step / (sigma * spread)) ** 2))
             marginal = _marginal(hierarchy, sample, predictor, spread, moments)
             if family.parameter_names:
@@ -85,8 +73,17 @@ class Centre:
                 distance = max(distance, *np.abs(peak.mode - previous) / peak.sd)
             if distance < SETTLED and (every_rung or not has_rungs):
                 break
-            every_rung = distance < SETTLED
-        return cls(_scaled(quadratic, choices, sigma), choices, predictor, peak, marginal)
+            every_rung = distance < SETTLED or count + 2 == MOST_PASSES
+        return cls(quadratic, choices, ladders, predictor, peak, marginal)
+
+
+def guess(hierarchy: Hierarchy, sample: Sample) -> Guess:
+    centre = Centre.find(hierarchy, sample)
+    return Guess(centre.choices, _parameters(hierarchy, centre.peak), centre.predictor)
+
+
+def _parameters(hierarchy: Hierarchy, peak: Peak) -> Parameters:
+    return {"sigma": 1.0} | dict(zip(hierarchy.family.parameter_names, np.exp(peak.mode), strict=True))
 
 
 class _Start(NamedTuple):
@@ -102,10 +99,9 @@ def _start(hierarchy: Hierarchy, sample: Sample) -> _Start:
     spread = np.full(len(sample), FIRST_SPREAD)
     axes = np.eye(len(family.parameter_names))
     if family.has_sigma:
-        pilot = Pilot.of(Problem(hierarchy, sample))
-        choices = {index: ladder.choice() for index, ladder in enumerate(pilot.ladders)}
-        logs = np.log([pilot.parameters[name] for name in family.parameter_names])
-        return _Start(choices, pilot.predictor, spread / np.sqrt(sample.weights), Peak(logs, axes))
+        choices, parameters, predictor = pilot.guess(hierarchy, sample)
+        logs = np.log([parameters[name] for name in family.parameter_names])
+        return _Start(choices, predictor, spread / np.sqrt(sample.weights), Peak(logs, axes))
     rungs = [int(weights.argmax()) for weights in hierarchy.rung_weights]
     smoothest = {index: (rung, hierarchy.log_lambdas[index][rung].nodes[-1]) for index, rung in enumerate(rungs)}
     return _Start(smoothest, family.rough_predictor(sample.outcome), spread, Peak(np.ones(len(axes)), axes))
@@ -116,17 +112,43 @@ def _scaled(quadratic: Quadratic, choices: Choices, sigma: float) -> Quadratic:
     if not quadratic.hierarchy.family.has_sigma:
         return quadratic
     usual = quadratic.hierarchy.form.dof * sigma**2
-    return replace(quadratic, excess=quadratic.moments(choices).residual - usual, usual_residual=usual)
+    return replace(quadratic, excess=quadratic.conditional(choices).least_residual - usual, usual_residual=usual)
 
 
-def _most_probable(quadratic: Quadratic, choices: Choices, every_rung: bool) -> Choices:
+class _Sweep(NamedTuple):
+    choices: Choices
+    ladders: dict[int, dict[int, Rung]]
+    moments: Moments
+
+
+def _swept(quadratic: Quadratic, choices: Choices, every_rung: bool) -> _Sweep:
     """Each free penalty in turn takes its most probable rung, and that rung's mean log λ."""
+    free = free_penalties(quadratic.hierarchy)
+    if not free:
+        return _Sweep(choices, {}, quadratic.conditional(choices).moments(0.0))
     choices = dict(choices)
-    for index in free_penalties(quadratic.hierarchy):
-        rungs = weighed_rungs(quadratic, choices, index, only=None if every_rung else choices[index][0])
-        place, best = max(rungs.items(), key=lambda item: item[1].log_weight)
-        choices[index] = place, float(normalized(best.prior.log_mass + best.log_evidence) @ best.prior.nodes)
-    return choices
+    ladders = {}
+    for index in free:
+        ladders[index] = _weighed_rungs(quadratic, choices, index, only=None if every_rung else choices[index][0])
+        place, best = max(ladders[index].items(), key=lambda item: item[1].log_weight)
+        log_lambda = float(normalized(best.prior.log_mass + best.log_evidence) @ best.prior.nodes)
+        choices[index] = place, log_lambda
+    return _Sweep(choices, ladders, best.conditional.moments(np.exp(log_lambda)))
+
+
+def _weighed_rungs(quadratic: Quadratic, choices: Choices, index: int, only: int | None = None) -> dict[int, Rung]:
+    """All the rungs that a penalty may take, or `only` one."""
+    hierarchy = quadratic.hierarchy
+    weights = hierarchy.rung_weights[index]
+    rungs = {}
+    for rung in np.flatnonzero(weights).tolist() if only is None else [only]:
+        conditional = quadratic.conditional({**choices, index: (rung, np.nan)}, free=index)
+        prior = hierarchy.log_lambdas[index][rung]
+        log_evidence = quadratic.log_evidence(conditional, np.exp(prior.nodes))
+        log_mass = prior.log_mass + log_evidence
+        log_total = log_mass.max() + np.log(np.exp(log_mass - log_mass.max()).sum())
+        rungs[rung] = Rung(conditional, prior, log_evidence, np.log(weights[rung]) + log_total)
+    return rungs
 
 
 def _marginal(hierarchy: Hierarchy, sample: Sample, predictor: Array, spread: Array, moments: Moments) -> Marginal:

@@ -14,7 +14,7 @@ from bayesfda.inference.laplace.proposal import Columns, Proposal, joined, taken
 from bayesfda.messages import warn
 from bayesfda.models.sample import Sample
 
-FIRST_LOOK = 256  # draws that are weighed in every fit
+FIRST_LOOK = 200  # draws that are weighed in every fit
 CLOSE_ENOUGH = 0.75  # efficiency of the first look, above which weighing every draw would change little
 ROUND = 4000  # the fewest draws that are weighed at a time, after that
 MOST_ROUNDS = 4
@@ -42,14 +42,10 @@ def approximate(hierarchy: Hierarchy, sample: Sample, count: int, rng: np.random
 
 def _as_drawn(proposal: Proposal, sample: Sample, count: int, rng: np.random.Generator) -> Checked | None:
     """The approximation's own draws, if the weights of a few show that it is close."""
-    size = max(count, FIRST_LOOK)
-    drawn = proposal.draw(size, rng)
-    order = rng.permutation(size)
-    weights = Weights.smoothed(proposal.log_ratios(taken(drawn, order[:FIRST_LOOK]), sample))
-    if weights.pareto_k > MOST_PARETO_K or weights.efficiency < CLOSE_ENOUGH:
-        return None
+    drawn = proposal.draw(max(count, FIRST_LOOK), rng)
+    weights = Weights.smoothed(proposal.log_ratios(taken(drawn, slice(FIRST_LOOK)), sample))
     check = _check(proposal, weights, ess=weights.efficiency * max(count, ROUND), corrected=False)
-    return Checked(taken(drawn, order[:count]), check)
+    return Checked(taken(drawn, slice(count)), check) if check.passed and check.efficiency >= CLOSE_ENOUGH else None
 
 
 def _resampled(proposal: Proposal, sample: Sample, count: int, rng: np.random.Generator) -> Checked:

@@ -5,108 +5,127 @@ With coefficients c at the mode, their prior precisions P, and H = XᵀWX + P:
     log evidence(λ) = log p(y | c) − ½ cᵀPc + ½ log det P − ½ log det H
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import MARGIN
-from bayesfda.inference.hierarchy.hierarchy import Problem
-from bayesfda.inference.laplace.pilot import LONGEST_STEP
-from bayesfda.inference.laplace.working import Anchor, Working
-from bayesfda.linalg import upper_inverse
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.laplace.pilot import LONGEST_STEP, Choices, Guess
+from bayesfda.inference.laplace.working import Working, row_variances
+from bayesfda.linalg import compress, upper_inverse
 
-MOST_STEPS = 50
-SETTLED = 1e-7  # change in η
+MOST_STEPS = 200
+SETTLED = 1e-3  # step in η or log λ; Newton's method leaves an error far below its last step
+NEAR = 0.5  # step in η, below which the evidence's slopes can be trusted
+FLAT = 1e-5  # slope of the evidence, where it levels off as λ grows without end
+LONGEST_MOVE = 2.0  # of log λ
 BOUND = 0.01  # of the precision that bounds effects: enough to give separated classes a mode, and to change no other
 RANGE = 60.0  # of log λ below its upper limit
 
-type Choices = Mapping[int, tuple[int, float]]  # a rung and a log λ for each penalty
+
+def free_penalties(hierarchy: Hierarchy) -> list[int]:
+    """Those whose λ is not held fixed."""
+    return [index for index, tables in enumerate(hierarchy.log_lambdas) if not tables[0].fixed]
 
 
-@dataclass(frozen=True)
-class Mode:
-    problem: Problem
-    choices: Choices
-    parameters: Parameters
-    predictor: Array
+class Derivatives(NamedTuple):
+    """Along each free log λ."""
+
+    slopes: Array  # of the log evidence
+    curvature: Array  # of its negative, as if the weights W stood still
+    drift: Array  # of the coefficients
+
+    def newton_move(self, moving: Array) -> Array:
+        """Uphill even where the evidence is convex."""
+        values, vectors = np.linalg.eigh(self.curvature[np.ix_(moving, moving)])
+        move = np.zeros(len(moving))
+        move[moving] = vectors @ (self.slopes[moving] @ vectors / np.maximum(np.abs(values), FLAT**2))
+        return move
+
+
+def most_evident(problem: Problem, guess: Guess) -> Guess:
+    """Laplace REML, from a guess. Each step of reweighted least squares is followed by one of every free log λ."""
+    choices, parameters, predictor = guess
+    regression = Regression(problem, choices, parameters)
+    free = regression.free
+    log_lambdas = np.array([choices[index][1] for index in free])
+    highest = regression.upper_limits(predictor)
+    lowest = highest - RANGE
+    log_lambdas = log_lambdas.clip(lowest, highest)
+    reach = np.full(len(free), LONGEST_MOVE)
+    last_move = np.zeros(len(free))
+    for _ in range(MOST_STEPS):
+        at = regression.solved(log_lambdas, predictor)
+        step = regression.columns @ at.coefficients + problem.sample.offset - predictor
+        predictor = predictor + step.clip(-LONGEST_STEP, LONGEST_STEP)
+        distance = np.abs(step).max()
+        if free and distance < NEAR:
+            derivatives = regression.derivatives(at, predictor)
+            room = np.where(derivatives.slopes > 0, highest - log_lambdas, log_lambdas - lowest)
+            move = derivatives.newton_move(moving=(np.abs(derivatives.slopes) > FLAT) & (room > 0))
+            reach[(move * last_move < 0) & (np.abs(move) > np.abs(last_move) / 2)] /= 2  # it is going to and fro
+            move /= max(1, np.max(np.abs(move) / reach))
+            last_move = (log_lambdas + move).clip(lowest, highest) - log_lambdas
+            log_lambdas = log_lambdas + last_move
+            predictor += regression.columns @ (derivatives.drift @ last_move)
+            distance = max(distance, np.abs(last_move).max())
+        if distance < SETTLED:
+            break
+    chosen = {index: (choices[index][0], float(value)) for index, value in zip(free, log_lambdas, strict=True)}
+    return Guess({**choices, **chosen}, parameters, predictor)
+
+
+class Step(NamedTuple):
+    """Of reweighted least squares."""
+
     coefficients: Array
     root: Array  # of H
+    strengths: Array  # (coefficients, free penalties): the derivative of P along each log λ
+    precision: Array
 
-    @classmethod
-    def find(cls, problem: Problem, choices: Choices, parameters: Parameters, predictor: Array) -> Self:
-        """By reweighted least squares, from a guess at η."""
-        sample = problem.sample
-        columns, precision = problem.columns(choices, BOUND)
-        for _ in range(MOST_STEPS):
-            outcome, factor = problem.family.working(sample.outcomes, predictor, parameters)
-            working = Working(outcome - sample.offset, sample.shared_weights * factor, 1.0, Anchor())
-            solved = working.solve(columns, precision)
-            coefficients = solved.coefficients()
-            step = columns @ coefficients + sample.offset - predictor
-            predictor = predictor + step.clip(-LONGEST_STEP, LONGEST_STEP)
-            if np.abs(step).max() < SETTLED:
-                break
-        return cls(problem, choices, parameters, predictor, coefficients, solved.root)
 
-    def at(self, log_lambdas: Mapping[int, float]) -> Self:
-        """The mode with these penalties' log λ changed."""
-        choices = {j: (rung, log_lambdas.get(j, value)) for j, (rung, value) in self.choices.items()}
-        return self.find(self.problem, choices, self.parameters, self.predictor)
+class Regression:
+    """The columns of one choice of rungs, and their prior precisions apart from the λs that are free."""
 
-    def most_evident(self, free: Sequence[int]) -> Self:
-        """Laplace REML over the `free` penalties."""
-        if not free:
-            return self
-        from scipy.optimize import minimize
+    def __init__(self, problem: Problem, choices: Choices, parameters: Parameters) -> None:
+        self.problem = problem
+        self.parameters = parameters
+        self.free = free_penalties(problem.hierarchy)
+        unpenalized = {index: (choices[index][0], -np.inf) for index in self.free}
+        self.columns, self.floor = problem.columns({**choices, **unpenalized}, BOUND)
+        self.membership = problem.owners([rung for rung, _ in choices.values()])[:, None] == self.free
 
-        latest = self
-
-        def loss(values: Array) -> tuple[float, Array]:
-            nonlocal latest
-            latest = latest.at(dict(zip(free, values, strict=True)))
-            return start - latest.log_evidence, -latest.slopes()[free]
-
-        start, tops = self.log_evidence, [self._upper_limit(index) for index in free]
-        bounds = [(top - RANGE, top) for top in tops]
-        first = np.clip([self.choices[index][1] for index in free], *np.transpose(bounds))
-        options = {"ftol": 1e-9, "gtol": 1e-5, "maxfun": 40}
-        found = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        return latest.at(dict(zip(free, found.x.tolist(), strict=True)))
-
-    @property
-    def log_evidence(self) -> float:
-        precision = self.problem.columns(self.choices, BOUND)[1]
-        prior = np.log(precision[self._owners >= 0]).sum() - precision @ self.coefficients**2
-        log_likelihood = self.problem.log_likelihood(self.predictor, self.parameters)
-        return float(log_likelihood + prior / 2 - np.log(np.abs(self.root.diagonal())).sum())
-
-    def slopes(self) -> Array:
-        """Of the log evidence along each log λ. The mode moves with λ, and the weights W move with it."""
-        columns, precision = self.problem.columns(self.choices, BOUND)
-        inverse = upper_inverse(self.root)
-        by_predictor = squared_norms(columns @ inverse) * self._weight_slopes()
-        by_coefficient = inverse @ (by_predictor @ columns @ inverse) * self.coefficients
-        owners, own = self._owners, self._owners >= 0
-        by_precision = 1 / precision[own] - (self.coefficients**2 + squared_norms(inverse) - by_coefficient)[own]
-        strengths = np.exp([value for _, value in self.choices.values()])
-        return strengths * np.bincount(owners[own], by_precision) / 2
-
-    @property
-    def _owners(self) -> Array:
-        return self.problem.owners([rung for rung, _ in self.choices.values()])
-
-    def _weights(self, shift: float = 0.0) -> Array:
+    def solved(self, log_lambdas: Array, predictor: Array) -> Step:
         sample = self.problem.sample
-        factor = self.problem.family.working(sample.outcomes, self.predictor + shift, self.parameters).factor
-        return sample.shared_weights * factor
+        outcome, factor = self.problem.family.working(sample.outcomes, predictor, self.parameters)
+        rows = compress(self.columns, outcome - sample.offset, sample.shared_weights * factor)
+        strengths = self.membership * np.exp(log_lambdas)
+        precision = self.floor + strengths.sum(axis=1)
+        solved = Working.unweighted(rows[:, -1]).solve(rows[:, :-1], precision)
+        return Step(solved.coefficients(), solved.root, strengths, precision)
 
-    def _weight_slopes(self, step: float = 1e-4) -> Array:
-        return (self._weights(step) - self._weights(-step)) / (2 * step)
+    def derivatives(self, at: Step, predictor: Array, nudge: float = 1e-4) -> Derivatives:
+        """The mode moves with λ, and the weights W move with it."""
+        inverse = upper_inverse(at.root)
+        covariance = inverse @ inverse.T
+        weight_slopes = (self._weights(predictor + nudge) - self._weights(predictor - nudge)) / (2 * nudge)
+        by_coefficient = (row_variances(self.columns, inverse) * weight_slopes) @ self.columns
+        pulls = at.strengths * at.coefficients[:, None]
+        drift = -covariance @ pulls
+        shares = at.strengths / np.maximum(at.precision, 1e-300)[:, None]
+        at_still_weights = (shares.sum(axis=0) - (at.coefficients**2 + covariance.diagonal()) @ at.strengths) / 2
+        curvature = np.diag(squared_norms(shares.T) / 2 - at_still_weights)
+        curvature += pulls.T @ drift - at.strengths.T @ covariance**2 @ at.strengths / 2
+        return Derivatives(at_still_weights - by_coefficient @ drift / 2, curvature, drift)
 
-    def _upper_limit(self, index: int) -> float:
-        scores = self.problem.scores(index, self.choices[index][0])
-        return float(np.log(np.max(self._weights() @ scores**2)) + MARGIN)
+    def upper_limits(self, predictor: Array) -> Array:
+        """Of each free log λ: beyond them the term is shrunk away."""
+        information = np.einsum("i,ij,ij->j", self._weights(predictor), self.columns, self.columns)
+        return np.log(np.max(self.membership * information[:, None], axis=0)) + MARGIN
+
+    def _weights(self, predictor: Array) -> Array:
+        sample = self.problem.sample
+        return sample.shared_weights * self.problem.family.working(sample.outcomes, predictor, self.parameters).factor

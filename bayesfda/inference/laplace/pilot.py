@@ -1,19 +1,32 @@
 """The pilot fit, by reweighted least squares. It sets the sampler's coordinates, and weighs the rungs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayesfda.arrays import Array, normalized
+from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import Block
-from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
 from bayesfda.inference.laplace.working import Anchor, Working
 from bayesfda.linalg import Splitter, triangular_factor
+from bayesfda.models.sample import Sample
 
 STEPS = 6  # of reweighting, between two looks at every rung
 LONGEST_STEP = 3.0  # on the log or logit scale
+
+type Choices = Mapping[int, tuple[int, float]]  # a rung and a log λ for each penalty
+
+
+class Guess(NamedTuple):
+    """A point in the bulk of the posterior."""
+
+    choices: Choices
+    parameters: Parameters
+    predictor: Array
 
 
 @dataclass(frozen=True)
@@ -71,6 +84,12 @@ class Pilot:
             for name in shapes:
                 shapes[name] = _shape(problem, name, predictor, predictor_variance, {"sigma": sigma} | shapes)
         return cls(Working(working.outcome, working.weights, sigma, anchor), shapes, predictor, tuple(ladders.values()))
+
+
+def guess(hierarchy: Hierarchy, sample: Sample) -> Guess:
+    pilot = Pilot.of(Problem(hierarchy, sample))
+    choices = {index: ladder.choice() for index, ladder in enumerate(pilot.ladders)}
+    return Guess(choices, pilot.parameters, pilot.predictor)
 
 
 def log_sigma(problem: Problem, residual: float) -> tuple[float, float]:

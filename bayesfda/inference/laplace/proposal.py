@@ -7,8 +7,10 @@ import numpy as np
 from scipy import special
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
+from bayesfda.families import Family
+from bayesfda.families.likelihood import Likelihood, Outcomes
 from bayesfda.inference.chains.importance import dealt
-from bayesfda.inference.laplace.centre import Centre, free_penalties
+from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.parameters import Profiles
 from bayesfda.inference.laplace.strata import TEMPERING, Strata, Stratum, strata_of
 from bayesfda.models.sample import Sample
@@ -33,10 +35,11 @@ class Proposal:
         return cls(centre, strata_of(centre, rng), Profiles.of(centre.peak, centre.marginal))
 
     def draw(self, count: int, rng: np.random.Generator) -> Columns:
-        """One stratum after another, each in ascending order of its λ."""
+        """In random order."""
         counts = dealt(self.strata.weights, count, rng)
         members = zip(self.strata.members, counts, strict=True)
-        return joined([self._within(stratum, size, rng) for stratum, size in members if size])
+        parts = [self._within(stratum, size, rng) for stratum, size in members if size]
+        return parts[0] if len(parts) == 1 else taken(joined(parts), rng.permutation(count))
 
     def log_ratios(self, drawn: Columns, sample: Sample) -> Array:
         """log posterior − log approximation, up to a constant. The priors of λ and of the coefficients cancel.
@@ -46,13 +49,7 @@ class Proposal:
         quadratic = self.centre.quadratic
         hierarchy = quadratic.hierarchy
         family = hierarchy.family
-        ratios = -drawn["log_proposal"]
-        for block in row_blocks(len(ratios), 8 * len(sample), at_least=16):
-            predictor = drawn["theta"][block] @ sample.features.T
-            predictor += sample.offset
-            parameters = {name: drawn[name][block, None] for name in family.parameter_names}
-            with np.errstate(over="ignore"):  # such a draw has no weight
-                ratios[block] += family.log_likelihood(sample.outcomes, predictor, parameters)
+        ratios = _log_likelihood(family, sample, drawn) - drawn["log_proposal"]
         for name in family.parameter_names:
             ratios += hierarchy.parameters[name](np.log(drawn[name]))
         misfit = quadratic.misfit(drawn["theta"])
@@ -65,48 +62,59 @@ class Proposal:
     def _within(self, stratum: Stratum, count: int, rng: np.random.Generator) -> Columns:
         quadratic = self.centre.quadratic
         hierarchy = quadratic.hierarchy
-        at = quadratic.conditional(stratum.choices, stratum.free)
+        at = stratum.rung.conditional if stratum.rung else quadratic.conditional(stratum.choices)
         rungs = [rung for rung, _ in stratum.choices.values()]
         log_lambdas = np.tile([value for _, value in stratum.choices.values()], (count, 1))
         strength = np.zeros(count)
-        if stratum.log_lambda:
-            log_lambdas[:, stratum.free] = stratum.log_lambda.quantile((np.arange(count) + rng.random(count)) / count)
-            strength = np.exp(log_lambdas[:, stratum.free])
+        if stratum.rung:
+            evenly_spread = stratum.rung.posterior.quantile((np.arange(count) + rng.random(count)) / count)
+            log_lambdas[:, at.free] = rng.permutation(evenly_spread)
+            strength = np.exp(log_lambdas[:, at.free])
 
         logs, log_proposal = self.profiles.draw(count, rng, TEMPERING if self.heavy_tailed else 1.0)
         drawn = dict(zip(hierarchy.family.parameter_names, np.exp(logs.T), strict=True))
-        if hierarchy.family.has_sigma:
-            drawn["residual"] = at.residual(strength)
-            drawn["sigma"] *= quadratic.relative_sigma(drawn["residual"])
-        sigma = drawn.get("sigma", np.ones(count))
-
-        root_precision = np.sqrt(at.precisions(strength))
-        noise = rng.standard_normal(root_precision.shape)
+        noise = rng.standard_normal((count, len(at.pull)))
         if self.heavy_tailed:
             noise, log_ratio = _as_student(noise, rng)
             log_proposal += log_ratio
-        standard = noise * sigma[:, None] + at.pull / root_precision
-        coefficients = standard / root_precision @ at.basis.T
-        theta = coefficients @ at.directions.T
-        for index, rung in enumerate(rungs):
-            right = hierarchy.form.penalties[index].blocks[rung].right
-            if right.shape[1] < len(right):  # the data say nothing of the rest of u, so it keeps its prior
-                inside = np.zeros((count, right.shape[1]))
-                theta += hierarchy.completed(index, rung, inside, log_lambdas[:, index], sigma, rng)
+        if hierarchy.family.has_sigma:
+            drawn["residual"] = at.residual(strength)
+            drawn["sigma"] *= quadratic.relative_sigma(drawn["residual"])
+            noise *= drawn["sigma"][:, None]
+        sigma = drawn.get("sigma", np.ones(count))
 
+        coefficients = at.coefficients(strength, noise)
+        theta = coefficients @ at.directions.T
         fixed_precision = at.precision.copy()
-        for index in free_penalties(hierarchy):
-            fixed_precision[at.owners == index] = hierarchy.laws[index].extra_precision(rungs[index])
+        for index, rung in enumerate(rungs):
+            n_atoms, rank = hierarchy.form.penalties[index].blocks[rung].right.shape
+            if rank < n_atoms:  # the data say nothing of the rest of u, so it keeps its prior
+                theta += hierarchy.completed(index, rung, np.zeros((count, rank)), log_lambdas[:, index], sigma, rng)
+            if index in self.centre.ladders:
+                fixed_precision[at.owners == index] = hierarchy.laws[index].extra_precision(rung)
         stride = -(-count // EDF_POINTS)
         return drawn | {
             "theta": theta,
             "log_lambdas": log_lambdas,
             "rungs": np.tile(np.array(rungs, dtype=int), (count, 1)),
-            "intercept": coefficients[:, 0],
-            "penalty": coefficients**2 @ fixed_precision / sigma**2,
-            "edf": np.full(count, at.edf(strength[stride // 2 :: stride]).mean()),
+            "intercept": coefficients[:, 0].copy(),
+            "penalty": np.square(coefficients, out=coefficients) @ fixed_precision / sigma**2,
+            "edf": np.full(count, at.edf(np.sort(strength)[stride // 2 :: stride]).mean()),
             "log_proposal": log_proposal,
         }
+
+
+def _log_likelihood(family: Likelihood, sample: Sample, drawn: Columns) -> Array:
+    """Of each draw. Independent rows are summed in blocks that stay in the cache."""
+    theta = drawn["theta"]
+    parameters = {name: drawn[name][:, None] for name in family.parameter_names}
+    total = np.zeros(len(theta))
+    for rows in row_blocks(len(sample), 16 * len(theta)) if isinstance(family, Family) else [slice(None)]:
+        predictor = theta @ sample.features[rows].T
+        predictor += sample.offset[rows]
+        with np.errstate(over="ignore"):  # such a draw has no weight
+            total += family.log_likelihood(Outcomes(*(each[rows] for each in sample.outcomes)), predictor, parameters)
+    return total
 
 
 def _as_student(noise: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -120,8 +128,8 @@ def _as_student(noise: Array, rng: np.random.Generator) -> tuple[Array, Array]:
 
 
 def joined(parts: list[Columns]) -> Columns:
-    return parts[0] if len(parts) == 1 else {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+    return {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
 
 
-def taken(drawn: Columns, rows: Array) -> Columns:
-    return {name: values.take(rows, axis=0) for name, values in drawn.items()}
+def taken(drawn: Columns, rows: Array | slice) -> Columns:
+    return {name: values[rows] for name, values in drawn.items()}

@@ -10,8 +10,8 @@ from bayesfda.arrays import Array, squared_norms
 from bayesfda.families import Family
 from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.laplace.mode import Choices
-from bayesfda.inference.laplace.working import Anchor, Working
+from bayesfda.inference.laplace.pilot import Choices
+from bayesfda.inference.laplace.working import Working
 from bayesfda.linalg import upper_inverse
 
 HERMITE_NODES = np.sqrt(3) * np.array([[-1.0], [0.0], [1.0]])
@@ -54,6 +54,14 @@ class Directions:
         return self._made[index, rung]
 
 
+class Moments(NamedTuple):
+    """Of θ at one λ."""
+
+    mean: Array
+    root: Array  # its covariance is σ² root rootᵀ
+    penalty: float  # cᵀPc at the mean
+
+
 @dataclass(frozen=True)
 class Conditional:
     """The coefficients' posterior given every rung, and every λ but that of one `free` penalty, if there is one.
@@ -83,7 +91,18 @@ class Conditional:
 
     def precisions(self, strength: Array) -> Array:
         """Of w, with a row for each λ."""
-        return self.information + strength[:, None] * self.own
+        precisions = np.outer(strength, self.own)
+        precisions += self.information
+        return precisions
+
+    def coefficients(self, strength: Array, noise: Array) -> Array:
+        """A draw for each λ, from N(0, σ²) `noise`, which is overwritten: new arrays would double the time."""
+        roots = self.precisions(strength)
+        np.sqrt(roots, out=roots)
+        noise *= roots
+        noise += self.pull
+        noise /= np.square(roots, out=roots)
+        return np.matmul(noise, self.basis.T, out=roots)
 
     def residual(self, strength: Array) -> Array:
         """The penalized sum of squares at each λ."""
@@ -102,14 +121,14 @@ class Conditional:
         from_prior = self.precision @ self.basis**2 + strength[:, None] * self.own
         return np.sum(1 - from_prior / self.precisions(strength), axis=1)
 
-
-class Moments(NamedTuple):
-    """Of θ at one λ."""
-
-    mean: Array
-    root: Array  # its covariance is σ² root rootᵀ
-    penalty: float  # cᵀPc at the mean
-    residual: float
+    def moments(self, strength: float) -> Moments:
+        precisions = self.information + strength * self.own
+        coefficients = self.basis @ (self.pull / precisions)
+        return Moments(
+            mean=self.directions @ coefficients,
+            root=self.directions @ self.basis / np.sqrt(precisions),
+            penalty=float((self.precision + strength * self.own) @ coefficients**2),
+        )
 
 
 @dataclass(frozen=True)
@@ -147,8 +166,7 @@ class Quadratic:
         owners = np.repeat([-1, *order], [len(each) for each in precisions])
         joined = np.hstack(directions)
         precision = np.concatenate(precisions)
-        working = Working(self.outcome, np.ones(len(self.outcome)), 1.0, Anchor())
-        solved = working.solve(self.features @ joined, precision)
+        solved = Working.unweighted(self.outcome).solve(self.features @ joined, precision)
 
         n_given = np.count_nonzero(owners != free)
         given = slice(n_given)
@@ -166,16 +184,6 @@ class Quadratic:
         of_prior = np.log(precision[len(precisions[0]) : n_given]).sum()
         return Conditional(
             choices, free, joined, owners, precision, basis, information, pull, solved.residual, of_posterior - of_prior
-        )
-
-    def moments(self, choices: Choices) -> Moments:
-        at = self.conditional(choices)
-        coefficients = at.basis @ at.pull
-        return Moments(
-            mean=at.directions @ coefficients,
-            root=at.directions @ at.basis,
-            penalty=float(at.precision @ coefficients**2),
-            residual=at.least_residual,
         )
 
     def log_evidence(self, at: Conditional, strength: Array) -> Array:

@@ -7,9 +7,8 @@ import numpy as np
 
 from bayesfda.arrays import Array, normalized
 from bayesfda.inference.chains.importance import dealt, effective_size
-from bayesfda.inference.hierarchy.tables import Table
-from bayesfda.inference.laplace.centre import Centre, Rung, free_penalties, weighed_rungs
-from bayesfda.inference.laplace.mode import Choices
+from bayesfda.inference.laplace.centre import Centre, Rung
+from bayesfda.inference.laplace.pilot import Choices
 
 TEMPERING = 0.7  # flattens a proposal, which must have the heavier tails
 STATES = 256  # proposed in a round
@@ -19,8 +18,7 @@ WANTED_SIZE = 120
 
 class Stratum(NamedTuple):
     choices: Choices
-    free: int | None = None
-    log_lambda: Table | None = None  # the free penalty's posterior
+    rung: Rung | None = None  # of the penalty whose λ varies
 
 
 @dataclass(frozen=True)
@@ -31,24 +29,22 @@ class Strata:
 
 
 def strata_of(centre: Centre, rng: np.random.Generator) -> Strata:
-    free = free_penalties(centre.quadratic.hierarchy)
-    if not free:
+    if not centre.ladders:
         return Strata([Stratum(centre.choices)], np.ones(1))
-    if len(free) > 1:
-        return _sampled(centre, free, rng)
-    rungs = weighed_rungs(centre.quadratic, centre.choices, free[0]).values()
-    members = [Stratum(rung.conditional.choices, free[0], rung.prior.times(rung.log_evidence)) for rung in rungs]
+    if len(centre.ladders) > 1:
+        return _sampled(centre, rng)
+    rungs = [rung for ladder in centre.ladders.values() for rung in ladder.values()]
+    members = [Stratum(rung.conditional.choices, rung) for rung in rungs]
     return Strata(members, normalized(np.array([rung.log_weight for rung in rungs])))
 
 
-def _sampled(centre: Centre, free: list[int], rng: np.random.Generator) -> Strata:
+def _sampled(centre: Centre, rng: np.random.Generator) -> Strata:
     """Each penalty is proposed from its posterior given the others at the centre, and weighted by the evidence."""
     quadratic = centre.quadratic
-    ladders = {index: weighed_rungs(quadratic, centre.choices, index) for index in free}
     states: list[Choices] = []
     log_weights: list[float] = []
     for _ in range(MOST_ROUNDS):
-        proposed = {index: _proposed(centre, index, rungs, rng) for index, rungs in ladders.items()}
+        proposed = {index: _proposed(centre, index, rungs, rng) for index, rungs in centre.ladders.items()}
         for place in range(STATES):
             choices = {**centre.choices, **{index: each[place].choice for index, each in proposed.items()}}
             log_evidence = quadratic.log_evidence(quadratic.conditional(choices), np.zeros(1))[0]

@@ -6,9 +6,14 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesfda.arrays import Array, squared_norms
+from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.inference.hierarchy.tables import Table
 from bayesfda.linalg import triangular_factor, upper_inverse
+
+
+def row_variances(rows: Array, root: Array) -> Array:
+    """Of rows · c, where c has the covariance root rootᵀ."""
+    return np.concatenate([squared_norms(rows[block] @ root) for block in row_blocks(len(rows), 8 * len(root))])
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Solved:
 
     def spread(self, rows: Array) -> Array:
         """The SD of rows · c, in units of σ."""
-        return np.sqrt(squared_norms(rows @ upper_inverse(self.root)))
+        return np.sqrt(row_variances(rows, upper_inverse(self.root)))
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,20 @@ class Working:
     sigma: float
     anchor: Anchor
 
+    @classmethod
+    def unweighted(cls, outcome: Array) -> Self:
+        return cls(outcome, np.ones(len(outcome)), 1.0, Anchor())
+
     def stacked(self, columns: Array, precision: Array) -> Array:
         """The weighted [columns, outcome], above one row for each coefficient's prior N(0, σ²/precision)."""
         size, width = columns.shape
-        rows, root = np.zeros((size + width, width + 1), order="F"), np.sqrt(self.weights)
-        rows[:size, :-1], rows[:size, -1] = columns * root[:, None], self.outcome * root
+        root_weights = np.sqrt(self.weights)
+        rows = np.zeros((size + width, width + 1), order="F")
+        rows[:size, :-1] = columns * root_weights[:, None]
+        rows[:size, -1] = self.outcome * root_weights
         np.fill_diagonal(rows[size:], np.sqrt(precision))
-        rows[size, [0, -1]] = self.sigma * np.sqrt(self.anchor.precision) * np.array([1, self.anchor.mean])
+        rows[size, 0] = self.sigma * np.sqrt(self.anchor.precision)
+        rows[size, -1] = rows[size, 0] * self.anchor.mean
         return rows
 
     def solve(self, columns: Array, precision: Array) -> Solved:
