@@ -8,6 +8,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.inference import sampling
+from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
@@ -17,7 +18,7 @@ from bayesfda.inference.laplace import centre, pilot
 from bayesfda.inference.laplace import engine as laplace
 from bayesfda.inference.laplace.approximation import Approximation, Reweighting
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
-from bayesfda.messages import listing
+from bayesfda.messages import listing, warn
 from bayesfda.models.base import Prior, check_count
 from bayesfda.models.sample import Sample, TermData
 from bayesfda.models.smoothing import Smoothing
@@ -78,18 +79,18 @@ class Solution:
         return Rows(sample.features, self.unit_noise / sample.weights, sample.offset, np.zeros(len(sample)))
 
 
-def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
+def solve(design: Design, sample: Sample, settings: Settings, refit: bool = False) -> Solution:
+    """A `refit` serves only to predict the rows that it leaves out."""
     family = settings.family
     merged, places = sample.merged()
-    rough = (
-        replace(merged, outcome=family.rough_predictor(merged.outcome) - merged.offset)
-        if not family.is_linear
-        else merged
-    )
+    rough = merged
+    if not family.is_linear:
+        rough = replace(merged, outcome=family.rough_predictor(merged.outcome) - merged.offset)
     priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
-    rows, noise_levels = rough.compressed, _noise_levels(merged.weights, places)
+    noise_levels = _noise_levels(merged.weights, places)
+    rows = rough.compressed
     average_row = rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
-    if not _needs_sampling(settings, priors):
+    if not _needs_draws(settings, priors):
         form = MixedForm.build(design, priors, merged, integrated=settings.smoothing.is_integrated)
         posterior = Mixture.of(form, search.solve(form, design, merged, settings.smoothing))
         return Solution(priors, posterior, posterior, average_row, *noise_levels)
@@ -97,31 +98,52 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
     form = MixedForm.build(design, priors, rough)
     merged = merged.loaded("Sampling")
     hierarchy = Hierarchy.of(family, form, rough.outcome, settings.priors or {}, noise_levels[0])
-    approximation = Approximation(
-        design, priors, merged, places, centre.guess if settings.engine == "laplace" else pilot.guess
-    )
+    guess = centre.guess if settings.engine == "laplace" else pilot.guess
+    approximation = Approximation(design, priors, merged, places, guess)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
-    rng = settings.rng(stream=4)
-    if settings.engine == "laplace":
-        sampled = laplace.approximate(hierarchy, merged, settings.draws, rng)
-    else:
-        sampled = sampling.sample(hierarchy, design, merged, settings.draws, rng)
+    sampled = _by_laplace(hierarchy, merged, settings, priors, refit)
+    if sampled is None:
+        sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4))
     gaussian = chosen or approximation.around(sampled)
     return Solution(priors, gaussian.mixture, sampled, average_row, *noise_levels, gaussian.reweighting, gaussian.reml)
 
 
-def _needs_sampling(settings: Settings, priors: tuple[Prior, ...]) -> bool:
-    obstacles = {
-        f"the {settings.family.name} family": not settings.family.conjugate,
-        "priors=": settings.priors,
-        "Sparse()": not all(prior.is_gaussian for prior in priors),
-    }
-    found = [name for name, present in obstacles.items() if present]
-    if found and settings.engine == "exact":
-        raise ValueError(f"engine='exact' does not apply: there is no closed form with {' or '.join(found)}.")
-    if settings.engine == "laplace" and (beyond := [name for name in found if name in ("priors=", "Sparse()")]):
-        raise ValueError(f"engine='laplace' does not apply with {' or '.join(beyond)}. Use engine='pymc'.")
-    return bool(found) or settings.engine == "pymc"
+def _by_laplace(
+    hierarchy: Hierarchy, sample: Sample, settings: Settings, priors: tuple[Prior, ...], refit: bool
+) -> Sampled | None:
+    """The Laplace engine's posterior, if it was asked for or can stand in for the sampler's in a refit."""
+    asked = settings.engine == "laplace"
+    may_stand_in = refit and settings.engine == "auto" and not _other_priors(settings, priors)
+    if not (asked or may_stand_in):
+        return None
+    posterior = laplace.approximate(hierarchy, sample, settings.draws, settings.rng(stream=4))
+    check = posterior.convergence
+    if asked and not check.passed:
+        warn(
+            f"The Laplace approximation failed its check: {check}. Treat the intervals as rough, "
+            'or sample the posterior with engine="pymc".'
+        )
+    return posterior if asked or check.passed else None
+
+
+def _needs_draws(settings: Settings, priors: tuple[Prior, ...]) -> bool:
+    obstacles = _other_priors(settings, priors)
+    if obstacles and settings.engine == "laplace":
+        raise ValueError(
+            f"engine='laplace' does not apply with {' or '.join(obstacles)}: it approximates only the built-in "
+            "Gaussian priors. Use engine='auto', which samples."
+        )
+    if not settings.family.conjugate:
+        obstacles.insert(0, f"the {settings.family.name} family")
+    if obstacles and settings.engine == "exact":
+        raise ValueError(f"engine='exact' does not apply: there is no closed form with {' or '.join(obstacles)}.")
+    return bool(obstacles) or settings.engine == "pymc"
+
+
+def _other_priors(settings: Settings, priors: tuple[Prior, ...]) -> list[str]:
+    """Those that only a sampler can take."""
+    present = {"priors=": settings.priors, "Sparse()": not all(prior.is_gaussian for prior in priors)}
+    return [name for name, found in present.items() if found]
 
 
 def _noise_levels(weights: Array, places: Array) -> tuple[float, float]:

@@ -10,8 +10,9 @@ from scipy import special
 from bayesfda.arrays import Array
 from bayesfda.families import Family, Gaussian
 from bayesfda.families.likelihood import Parameters
+from bayesfda.inference.quantiles import Search, newton_quantile
 
-TOLERANCE = 1e-5  # on the probability below a quantile
+TOLERANCE = 5e-3  # on a quantile's last Newton step, in SDs: its square is far below the draws' own error
 
 
 @dataclass(frozen=True)
@@ -81,30 +82,26 @@ class Predictive:
         return self._count(probability) if self.family.integer_valued else self._newton(probability)
 
     def _newton(self, probability: float) -> Array:
-        """Each row stops by itself, so that its answer does not depend on the other rows."""
+        def cdf_and_density(values: Array) -> tuple[Array, Array]:
+            return self._at_most(values), np.exp(self.log_density(values))
+
         spread = self.family.spread(self.predictor, self.parameters)
         width = np.sqrt(self._average((self._means - self.mean) ** 2 + spread**2))
-        guess = self.mean + special.ndtri(probability) * width
-        low, high = np.full((2, len(guess)), [[-np.inf], [np.inf]])
-        for _ in range(100):
-            excess = self._at_most(guess) - probability
-            if (done := np.abs(excess) < TOLERANCE * min(probability, 1 - probability) * 10).all():
-                break
-            low, high = np.where(excess < 0, guess, low), np.where(excess < 0, high, guess)
-            reach = width + np.abs(guess - self.mean)
-            newton = guess - (excess / np.maximum(np.exp(self.log_density(guess)), 1e-200)).clip(-reach, reach)
-            guess = np.where(done, guess, np.where((low < newton) & (newton < high), newton, (low + high) / 2))
-        return guess
+        search = Search(self.mean, width, guess=self.mean + special.ndtri(probability) * width)
+        return newton_quantile(cdf_and_density, probability, search, TOLERANCE)
 
     def _count(self, probability: float) -> Array:
         """The least count with this much probability at or below it: doubled until passed, and then bisected."""
-        low, high = np.full(len(self.mean), -1.0), np.ceil(np.median(self.family.expected(self.predictor, 0), axis=0))
+        low = np.full(len(self.mean), -1.0)
+        high = np.ceil(np.median(self.family.expected(self.predictor, 0), axis=0))
         while (short := self._at_most(high) < probability).any():
-            low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
+            low = np.where(short, high, low)
+            high = np.where(short, 2 * high + 1, high)
         while (high - low > np.maximum(1, 1e-9 * high)).any():
             middle = np.ceil((low + high) / 2)
             short = self._at_most(middle) < probability
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
+            low = np.where(short, middle, low)
+            high = np.where(short, high, middle)
         return np.abs(high)  # the ceiling of −½ is −0
 
     def _at_most(self, values: Array) -> Array:

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import special
 
 from bayesfda.arrays import Array, row_blocks
+from bayesfda.inference.quantiles import Search, newton_quantile
 
 TABLE_STEPS = 8192
-TOLERANCE = 1e-6  # on a quantile's last Newton step, in SDs; the error after it is about its square
+TOLERANCE = 1e-6  # on a quantile's last Newton step, in SDs
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class StudentMixture:
         )
 
     def widened(self, factor: Array | float) -> Self:
-        factor, mean = np.reshape(factor, (-1, 1)), self.mean[:, None]
+        factor = np.reshape(factor, (-1, 1))
+        mean = self.mean[:, None]
         return replace(self, centres=mean + factor * (self.centres - mean), scales=factor * self.scales)
 
     def cdf(self, values: Array) -> Array:
@@ -52,20 +54,18 @@ class StudentMixture:
         return np.concatenate([self._solve(probability, rows, own[rows]) for rows in blocks])
 
     def _solve(self, probability: float, rows: slice, own: Array) -> Array:
-        """Newton's method, kept between the parts' `own` quantiles by bisection."""
-        centres, precisions = self.centres[rows], 1 / self.scales[rows]
+        """It lies between the least and the greatest of the parts' `own` quantiles."""
+        centres = self.centres[rows]
+        precisions = 1 / self.scales[rows]
         weights = np.broadcast_to(self.weights, self.centres.shape)[rows]
-        low, high, guess = own.min(axis=1), own.max(axis=1), np.einsum("ij,ij->i", own, weights)
-        tolerance = TOLERANCE * self.sd[rows] + 4 * np.spacing(np.abs(guess))
-        for _ in range(100):
-            cdf, density = _cdf_and_density((guess[:, None] - centres) * precisions, self.dof)
-            excess = np.einsum("ij,ij->i", cdf, weights) - probability
-            low, high = np.where(excess < 0, guess, low), np.where(excess < 0, high, guess)
-            newton = guess - excess / np.maximum(np.einsum("ij,ij,ij->i", density, precisions, weights), 1e-200)
-            guess, previous = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2), guess
-            if (np.abs(guess - previous) <= tolerance).all():
-                break
-        return guess
+
+        def cdf_and_density(values: Array) -> tuple[Array, Array]:
+            cdf, density = _cdf_and_density((values[:, None] - centres) * precisions, self.dof)
+            return np.einsum("ij,ij->i", cdf, weights), np.einsum("ij,ij,ij->i", density, precisions, weights)
+
+        guess = np.einsum("ij,ij->i", own, weights)
+        search = Search(self.mean[rows], self.sd[rows], guess, low=own.min(axis=1), high=own.max(axis=1))
+        return newton_quantile(cdf_and_density, probability, search, TOLERANCE)
 
     def _average(self, values: Array) -> Array:
         return values @ self.weights if self.weights.ndim == 1 else np.einsum("ij,ij->i", values, self.weights)

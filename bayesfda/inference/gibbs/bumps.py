@@ -6,14 +6,22 @@ one bump, let S_j be the squared length of atom j outside that basis, and C_j it
     log p(y | the bump holds atom j with variance v) = ½ v C_j² / (1 + v S_j) − ½ log(1 + v S_j) + const
 """
 
+from functools import partial
+
+import numba
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.gibbs.jit import compiled
+from bayesfda.inference.gibbs.jit import kept_on_disk
 
 SCALE_STEPS = 3  # Metropolis steps on a bump's scale, before and again after its atom is drawn
 UNIFORMS = 3 + 4 * SCALE_STEPS
 NEGLIGIBLE = 60.0  # in log probability
+
+# Numba's cache notices edits to this file alone, so all that decides the compiled code is written here.
+compiled = kept_on_disk(
+    partial(numba.njit, nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+)
 
 
 @compiled

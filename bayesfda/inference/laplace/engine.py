@@ -11,7 +11,6 @@ from bayesfda.inference.chains.trace import Trace
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.proposal import Columns, Proposal, joined, taken
-from bayesfda.messages import warn
 from bayesfda.models.sample import Sample
 
 FIRST_LOOK = 200  # draws that are weighed in every fit
@@ -30,11 +29,6 @@ class Checked(NamedTuple):
 def approximate(hierarchy: Hierarchy, sample: Sample, count: int, rng: np.random.Generator) -> Sampled:
     proposal = Proposal.of(Centre.find(hierarchy.with_scatter(), sample), rng)
     drawn, check = _as_drawn(proposal, sample, count, rng) or _resampled(proposal, sample, count, rng)
-    if not check.passed:
-        warn(
-            f"The Laplace approximation failed its check: {check}. Treat the intervals as rough, "
-            'or sample the posterior with engine="pymc".'
-        )
     trace = Trace({name: values[None] for name, values in drawn.items()})
     method = "the Laplace approximation" + ", resampled by importance weights" * check.corrected
     return Sampled(hierarchy, trace.as_draws(hierarchy), {}, check, float(drawn["edf"].mean()), method)
