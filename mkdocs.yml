@@ -16,6 +16,7 @@ nav:
       - Replicate scans: replicates.md
       - ArviZ and the prior: arviz.md
       - Sampling: sampling.md
+      - The Laplace engine: laplace.md
       - Large data: large-data.md
   - Files:
       - Reading tables: files.md

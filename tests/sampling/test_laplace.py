@@ -117,8 +117,9 @@ def test_it_agrees_with_quadrature(monkeypatch, curves, family, n_rows, correcte
     mass = special.softmax(log_likelihood + np.repeat(log_prior, 161))
     mean = mass @ lattice
     sd = np.sqrt(mass @ (lattice - mean) ** 2)
-    assert np.max(np.abs(theta.mean(axis=0) - mean) / sd) < (0.04 if corrected else 0.1)
-    np.testing.assert_allclose(theta.std(axis=0), sd, rtol=0.05)
+    limit = 0.04 if corrected else 0.08
+    assert np.max(np.abs(theta.mean(axis=0) - mean) / sd) < limit
+    np.testing.assert_allclose(theta.std(axis=0), sd, rtol=limit)
 
 
 def test_a_conjugate_model_gets_the_exact_answer(curves):

@@ -9,6 +9,7 @@ from bayesfda.export.saved.values import from_json, to_json
 from bayesfda.families import Family
 from bayesfda.fitting.solving import Solution
 from bayesfda.inference.chains.convergence import Convergence
+from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
@@ -164,19 +165,14 @@ def _read_reweighting(tree: Tree) -> Reweighting:
 
 
 def _write_draws(sampled: Sampled) -> Tree:
-    chains, convergence = sampled.chains, sampled.convergence
+    chains = sampled.chains
     return {
         "theta": chains.theta,
         "log_lambda": chains.log_lambdas,
         "rung": chains.rungs,
         "method": sampled.method,
         "edf": sampled.edf,
-        "r_hat": convergence.r_hat,
-        "r_hat_limit": convergence.most_r_hat,
-        "ess": convergence.ess,
-        "ess_limit": convergence.least_ess,
-        "divergences": convergence.divergences,
-        "watched": convergence.watched,
+        **_write_check(sampled.convergence),
         "parameters": chains.parameters,
         "log_prior": chains.log_prior,
         "statistics": sampled.statistics,
@@ -193,21 +189,51 @@ def _read_draws(tree: Tree, form: MixedForm, family: Family) -> Sampled:
         parameters=tree["parameters"],
         log_prior=tree["log_prior"],
     )
-    convergence = Convergence(
+    return Sampled(
+        hierarchy=_read_hyperpriors(tree["hyperpriors"], form, family),
+        chains=chains,
+        statistics=tree["statistics"],
+        convergence=_read_check(tree),
+        edf=tree["edf"],
+        method=tree["method"],
+    )
+
+
+def _write_check(check: Convergence | ImportanceCheck) -> Tree:
+    if isinstance(check, ImportanceCheck):
+        return {
+            "ess": check.ess,
+            "pareto_k": check.pareto_k,
+            "n_weighed": check.n_weighed,
+            "efficiency": check.efficiency,
+            "resampled": check.corrected,
+        }
+    return {
+        "r_hat": check.r_hat,
+        "r_hat_limit": check.most_r_hat,
+        "ess": check.ess,
+        "ess_limit": check.least_ess,
+        "divergences": check.divergences,
+        "watched": check.watched,
+    }
+
+
+def _read_check(tree: Tree) -> Convergence | ImportanceCheck:
+    if tree["pareto_k"] is not None:
+        return ImportanceCheck(
+            pareto_k=tree["pareto_k"],
+            n_weighed=tree["n_weighed"],
+            efficiency=tree["efficiency"],
+            ess=tree["ess"],
+            corrected=tree["resampled"],
+        )
+    return Convergence(
         r_hat=tree["r_hat"],
         ess=tree["ess"],
         divergences=tree["divergences"],
         most_r_hat=tree["r_hat_limit"],
         least_ess=tree["ess_limit"],
         watched=tree["watched"],
-    )
-    return Sampled(
-        hierarchy=_read_hyperpriors(tree["hyperpriors"], form, family),
-        chains=chains,
-        statistics=tree["statistics"],
-        convergence=convergence,
-        edf=tree["edf"],
-        method=tree["method"],
     )
 
 
