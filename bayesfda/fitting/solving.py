@@ -79,8 +79,7 @@ class Solution:
         return Rows(sample.features, self.unit_noise / sample.weights, sample.offset, np.zeros(len(sample)))
 
 
-def solve(design: Design, sample: Sample, settings: Settings, refit: bool = False) -> Solution:
-    """A `refit` serves only to predict the rows that it leaves out."""
+def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
     family = settings.family
     merged, places = sample.merged()
     rough = merged
@@ -101,29 +100,22 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     guess = centre.guess if settings.engine == "laplace" else pilot.guess
     approximation = Approximation(design, priors, merged, places, guess)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
-    sampled = _by_laplace(hierarchy, merged, settings, priors, refit)
-    if sampled is None:
+    if settings.engine == "laplace":
+        sampled = _by_laplace(hierarchy, merged, settings)
+    else:
         sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4))
     gaussian = chosen or approximation.around(sampled)
     return Solution(priors, gaussian.mixture, sampled, average_row, *noise_levels, gaussian.reweighting, gaussian.reml)
 
 
-def _by_laplace(
-    hierarchy: Hierarchy, sample: Sample, settings: Settings, priors: tuple[Prior, ...], refit: bool
-) -> Sampled | None:
-    """The Laplace engine's posterior, if it was asked for or can stand in for the sampler's in a refit."""
-    asked = settings.engine == "laplace"
-    may_stand_in = refit and settings.engine == "auto" and not _other_priors(settings, priors)
-    if not (asked or may_stand_in):
-        return None
+def _by_laplace(hierarchy: Hierarchy, sample: Sample, settings: Settings) -> Sampled:
     posterior = laplace.approximate(hierarchy, sample, settings.draws, settings.rng(stream=4))
-    check = posterior.convergence
-    if asked and not check.passed:
+    if not posterior.convergence.passed:
         warn(
-            f"The Laplace approximation failed its check: {check}. Treat the intervals as rough, "
+            f"The Laplace approximation failed its check: {posterior.convergence}. Treat the intervals as rough, "
             'or sample the posterior with engine="pymc".'
         )
-    return posterior if asked or check.passed else None
+    return posterior
 
 
 def _needs_draws(settings: Settings, priors: tuple[Prior, ...]) -> bool:
