@@ -8,7 +8,7 @@ import numpy as np
 from bayesfda.arrays import Array
 
 MOST_STEPS = 100
-BISECTED = 1e-6  # a last step of bisection, in units of the scale
+NEGLIGIBLE = 1e-7  # step, in units of the scale
 
 
 class Search(NamedTuple):
@@ -21,28 +21,31 @@ class Search(NamedTuple):
     high: Array | float = np.inf
 
 
-def newton_quantile(
-    cdf_and_density: Callable[[Array], tuple[Array, Array]], probability: float, search: Search, tolerance: float
-) -> Array:
-    """Newton's method, kept within its bounds by bisection.
+class Quantiles(NamedTuple):
+    within_tolerance: Array
+    refined: Array  # after one more step, which about squares the error
 
-    `tolerance` is on the last step, in units of the scale, and the error after it is about its square. Each
-    distribution stops by itself, so that its answer does not depend on the others.
+
+def newton_quantiles(
+    cdf_and_density: Callable[[Array], tuple[Array, Array]], probability: float, search: Search, tolerance: float
+) -> Quantiles:
+    """Newton's method, kept within its bounds by bisection. `tolerance` is a share of the probability in the tail.
+
+    Each distribution stops by itself, so that its answer does not depend on the others.
     """
     centre, scale, guess, low, high = search
-    rounding = 4 * np.spacing(np.abs(guess))
-    done = np.zeros(len(guess), dtype=bool)
+    allowed = tolerance * min(probability, 1 - probability)
+    negligible = NEGLIGIBLE * scale + 4 * np.spacing(np.abs(guess))
     for _ in range(MOST_STEPS):
         cdf, density = cdf_and_density(guess)
-        short = cdf < probability
-        low = np.where(short, guess, low)
-        high = np.where(short, high, guess)
+        shortfall = probability - cdf
+        low = np.where(shortfall > 0, guess, low)
+        high = np.where(shortfall > 0, high, guess)
         reach = scale + np.abs(guess - centre)
-        newton = guess + ((probability - cdf) / np.maximum(density, 1e-200)).clip(-reach, reach)
-        inside = (low <= newton) & (newton <= high)
-        moved = np.where(done, guess, np.where(inside, newton, (low + high) / 2))
-        done |= np.abs(moved - guess) <= np.where(inside, tolerance, BISECTED) * scale + rounding
-        guess = moved
+        newton = guess + np.maximum(np.minimum(shortfall / np.maximum(density, 1e-200), reach), -reach)
+        moved = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
+        done = (np.abs(shortfall) < allowed) | (np.abs(moved - guess) <= negligible)
         if done.all():
             break
-    return guess
+        guess = np.where(done, guess, moved)
+    return Quantiles(guess, moved)

@@ -7,6 +7,7 @@ from scipy import stats
 import bayesfda as bf
 from bayesfda import families
 from bayesfda.families.discrete import polya_gamma
+from bayesfda.inference.chains.empirical import Predictive
 
 QUICK = {"draws": 1000, "random_state": 0}
 
@@ -30,7 +31,7 @@ def test_densities_and_draws_match_scipy(family, reference):
     np.testing.assert_allclose(np.mean(drawn[:, None] <= y, axis=0), reference.cdf(y), atol=4 * 0.5 / 200)
 
 
-@pytest.mark.parametrize(("size", "tilt"), [(1, 0), (1, 8), (30, -2)])
+@pytest.mark.parametrize(("size", "tilt"), [(1, 0), (1, 8), (30, -2), (1 / 3, 1), (2.7, 0), (64.5, 2.5)])
 def test_polya_gamma_draws_have_the_right_laplace_transform(size, tilt):
     values = np.exp(-4 / size * polya_gamma(np.full(100_000, size), np.full(100_000, tilt), np.random.default_rng(0)))
     exact = (np.cosh(tilt / 2) / np.cosh(np.sqrt(tilt**2 / 4 + 2 / size))) ** size
@@ -122,3 +123,14 @@ def test_separated_classes_give_finite_probabilities_for_any_labels(curves):
 def test_what_cannot_apply_is_refused(curves, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bf.FunctionalRegressor(**options).fit(*curves)
+
+
+@pytest.mark.parametrize("probability", [1e-4, 0.025, 0.5, 0.9])
+@pytest.mark.parametrize("nu", [1.5, 30.0])
+def test_predictive_quantiles_invert_the_distribution_function(nu, probability):
+    rng = np.random.default_rng(0)
+    predictor = rng.normal(size=(200, 5)) * [0, 0.1, 1, 3, 10]
+    sigma = rng.lognormal(0, 0.3, (200, 1))
+    predictive = Predictive(families.StudentT(), predictor, {"sigma": sigma, "nu": nu}, np.full((200, 1), -np.log(200)))
+    below = stats.t.cdf(predictive.quantile(probability), nu, predictor, sigma).mean(axis=0)
+    np.testing.assert_allclose(below, probability, rtol=1e-4)

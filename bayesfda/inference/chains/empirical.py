@@ -10,9 +10,9 @@ from scipy import special
 from bayesfda.arrays import Array
 from bayesfda.families import Family, Gaussian
 from bayesfda.families.likelihood import Parameters
-from bayesfda.inference.quantiles import Search, newton_quantile
+from bayesfda.inference.quantiles import Search, newton_quantiles
 
-TOLERANCE = 5e-3  # on a quantile's last Newton step, in SDs: its square is far below the draws' own error
+TOLERANCE = 1e-4  # of the probability beyond a quantile
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,13 @@ class Predictive:
 
     def _newton(self, probability: float) -> Array:
         def cdf_and_density(values: Array) -> tuple[Array, Array]:
-            return self._at_most(values), np.exp(self.log_density(values))
+            densities = np.exp(self.family.log_density(values, self.predictor, self.parameters))
+            return self._at_most(values), self._average(densities)
 
         spread = self.family.spread(self.predictor, self.parameters)
         width = np.sqrt(self._average((self._means - self.mean) ** 2 + spread**2))
         search = Search(self.mean, width, guess=self.mean + special.ndtri(probability) * width)
-        return newton_quantile(cdf_and_density, probability, search, TOLERANCE)
+        return newton_quantiles(cdf_and_density, probability, search, TOLERANCE).within_tolerance
 
     def _count(self, probability: float) -> Array:
         """The least count with this much probability at or below it: doubled until passed, and then bisected."""

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from bayesfda.arrays import Array, row_blocks
-from bayesfda.inference.quantiles import Search, newton_quantile
+from bayesfda.inference.quantiles import Search, newton_quantiles
 
 TABLE_STEPS = 8192
-TOLERANCE = 1e-6  # on a quantile's last Newton step, in SDs
+TOLERANCE = 2e-6  # of the probability beyond a quantile, before its last step
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class StudentMixture:
 
         guess = np.einsum("ij,ij->i", own, weights)
         search = Search(self.mean[rows], self.sd[rows], guess, low=own.min(axis=1), high=own.max(axis=1))
-        return newton_quantile(cdf_and_density, probability, search, TOLERANCE)
+        return newton_quantiles(cdf_and_density, probability, search, TOLERANCE).refined
 
     def _average(self, values: Array) -> Array:
         return values @ self.weights if self.weights.ndim == 1 else np.einsum("ij,ij->i", values, self.weights)
