@@ -67,7 +67,8 @@ class Bernoulli(Discrete):
 
     def encode(self, y: Any, table: Table) -> Array:
         labels = per_row(y, table, "y")
-        codes, missing = pd.Index(self.classes, dtype=object).get_indexer(labels.astype(object)), pd.isna(labels)
+        codes = pd.Index(self.classes, dtype=object).get_indexer(labels.astype(object))
+        missing = pd.isna(labels)
         if (unknown := (codes < 0) & ~missing).any():
             raise ValueError(
                 f"The classes are {listing(self.classes)}, but rows {listing(table.index[unknown])} hold "
@@ -80,6 +81,10 @@ class Bernoulli(Discrete):
 
     def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return -softplus((1 - 2 * y) * predictor)
+
+    def log_likelihood(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> Any:
+        powers = self.powers(outcomes)
+        return predictor @ (powers * outcomes.values) - softplus(predictor) @ powers
 
     def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return np.where(y >= 1, 1.0, (y >= 0) * special.expit(-predictor))
@@ -154,6 +159,11 @@ class Poisson(Count):
     def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return y * predictor - np.exp(predictor) - special.gammaln(y + 1)
 
+    def log_likelihood(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> Any:
+        y = outcomes.values
+        powers = self.powers(outcomes)
+        return predictor @ (powers * y) - np.exp(predictor) @ powers - special.gammaln(y + 1) @ powers
+
     def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         return special.gammaincc(y + 1, self.expected(predictor, 0))
 
@@ -189,8 +199,17 @@ class NegativeBinomial(Count):
     def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         size = self.size(parameters)
         odds = predictor - np.log(size)
-        ways = special.gammaln(y + size) - special.gammaln(size) - special.gammaln(y + 1)
-        return ways + y * odds - (y + size) * softplus(odds)
+        return _log_ways(y, size) + y * odds - (y + size) * softplus(odds)
+
+    def log_likelihood(self, outcomes: Outcomes, predictor: Array, parameters: Parameters) -> Any:
+        """The gamma functions are the slow part, so each distinct count gets them once."""
+        y = outcomes.values
+        powers = self.powers(outcomes)
+        size = self.size(parameters)
+        odds = predictor - np.log(size)
+        counts, places = np.unique(y, return_inverse=True)
+        ways = _log_ways(counts, size) @ np.bincount(places, powers)
+        return ways + odds @ (powers * y) - ((y + size) * softplus(odds)) @ powers
 
     def cdf(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         size = self.size(parameters)
@@ -202,18 +221,26 @@ class NegativeBinomial(Count):
         return rng.poisson(self.expected(predictor + np.log(frailty), 0)).astype(float)
 
 
+def _log_ways(y: Array, size: Any) -> Array:
+    """The log of the binomial coefficient (y + φ − 1 choose y)."""
+    return special.gammaln(y + size) - special.gammaln(size) - special.gammaln(y + 1)
+
+
 def softplus(values: Array) -> Array:
     """log(1 + eˣ). SciPy's is not vectorized, and takes several times as long."""
     return np.maximum(np.log1p(np.exp(np.minimum(values, 40))), values)  # beyond 40 it is x to the last digit
 
 
 def polya_gamma(size: Array, tilt: Array, rng: np.random.Generator) -> Array:
-    """PG(b, c) = Σ Gamma(b) / (2π²(k − ½)² + c²/2): its first terms, and one gamma with the rest's two moments."""
+    """PG(b, c) = Σ Gamma(b) / (2π²(k − ½)² + c²/2): its first terms, and one gamma with the rest's two moments.
+
+    The `polyagamma` library is no better here: its draws are biased at fractional sizes, and normal at large ones.
+    """
     tilt = np.maximum(np.abs(tilt), 0.01)
     scales = 1 / (2 * (np.pi * (np.arange(GAMMA_TERMS)[:, None] + 0.5)) ** 2 + tilt**2 / 2)
     tanh = np.tanh(tilt / 2)
     mean = tanh / (2 * tilt) - scales.sum(axis=0)
     variance = (2 * tanh - tilt * (1 - tanh**2)) / (4 * tilt**3) - (scales**2).sum(axis=0)
-    return np.maximum(
-        rng.gamma(size, scales).sum(axis=0) + rng.gamma(size * mean**2 / variance, variance / mean), 1e-30
-    )
+    first_terms = rng.gamma(size, scales).sum(axis=0)
+    rest = rng.gamma(size * mean**2 / variance, variance / mean)
+    return np.maximum(first_terms + rest, 1e-30)

@@ -6,7 +6,8 @@ from scipy import stats
 
 import bayesfda as bf
 from bayesfda import families
-from bayesfda.families.discrete import polya_gamma
+from bayesfda.families.discrete import polya_gamma, softplus
+from bayesfda.families.likelihood import Outcomes
 from bayesfda.inference.chains.empirical import Predictive
 
 QUICK = {"draws": 1000, "random_state": 0}
@@ -29,6 +30,17 @@ def test_densities_and_draws_match_scipy(family, reference):
         np.testing.assert_allclose(methods.cdf(family, y, predictor, parameters), reference.cdf(y))
     drawn = family.draw(np.full(40_000, 0.7), parameters, np.random.default_rng(0))
     np.testing.assert_allclose(np.mean(drawn[:, None] <= y, axis=0), reference.cdf(y), atol=4 * 0.5 / 200)
+
+
+@pytest.mark.parametrize("family", [families.Bernoulli(), families.Poisson(), families.NegativeBinomial()])
+def test_a_summed_log_likelihood_is_that_of_its_rows(family):
+    rng = np.random.default_rng(0)
+    predictor = rng.normal(0, 1, (3, 30)) * np.r_[np.ones(28), 30, 60]
+    parameters = {"dispersion": rng.lognormal(size=(3, 1))}
+    outcomes = Outcomes(family.draw(np.zeros(30), {"dispersion": 2.0}, rng), *rng.uniform(0.5, 2, (2, 30)))
+    by_rows = bf.Family.log_likelihood(family, outcomes, predictor, parameters)
+    np.testing.assert_allclose(family.log_likelihood(outcomes, predictor, parameters), by_rows, rtol=1e-12)
+    np.testing.assert_allclose(softplus(predictor), np.logaddexp(0, predictor), rtol=1e-14)
 
 
 @pytest.mark.parametrize(("size", "tilt"), [(1, 0), (1, 8), (30, -2), (1 / 3, 1), (2.7, 0), (64.5, 2.5)])

@@ -212,6 +212,12 @@ def test_what_it_cannot_do_is_refused(curves, options, message):
         bf.FunctionalRegressor(**options, **LAPLACE).fit(*curves)
 
 
+def test_heavy_tailed_noise_of_no_size_is_refused(curves):
+    X = curves[0][:, :5]
+    with pytest.raises(ValueError, match="give y exactly"):
+        estimator("student_t", bf.Ridge(), **LAPLACE).fit(X, X.sum(axis=1))
+
+
 def test_a_saved_fit_keeps_its_check(curves, tmp_path):
     X, signal = curves
     fit = estimator("negative_binomial", bf.PSpline(8), **LAPLACE).fit(X, outcomes("negative_binomial", signal))

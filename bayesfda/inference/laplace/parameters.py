@@ -95,6 +95,11 @@ class Section(NamedTuple):
         points = peak.mode + np.outer(NODES, axis) + np.outer(np.interp(NODES, KNOTS, ridge), first_axis)
         heights = np.interp(NODES, KNOTS, height(ridge)) + marginal.log_prior(points)
         possible = np.isfinite(heights)
+        if np.count_nonzero(possible) < 2:
+            raise ValueError(
+                "The Laplace approximation found no peak in the posterior of the family's parameters. "
+                "That happens where the predictors give y exactly."
+            )
         return cls(Table(NODES[possible], heights[possible], ""), ridge)
 
 

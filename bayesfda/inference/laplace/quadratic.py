@@ -91,7 +91,7 @@ class Conditional:
 
     def precisions(self, strength: Array) -> Array:
         """Of w, with a row for each λ."""
-        precisions = np.outer(strength, self.own)
+        precisions = np.outer(strength, self.own.astype(float))
         precisions += self.information
         return precisions
 
