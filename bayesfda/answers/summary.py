@@ -193,7 +193,9 @@ def _symbol(fit: Fit, name: str) -> str:
 
 
 def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
-    posterior, parts, shape = fit.posterior, fit.solution.gaussian.parts, {}
+    posterior = fit.posterior
+    parts = fit.solution.gaussian.parts
+    shape = {}
     if isinstance(posterior, Sampled):
         check = posterior.convergence
         draws = counted(fit.settings.draws, "draw")

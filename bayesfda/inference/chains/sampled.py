@@ -49,8 +49,10 @@ class Sampled:
         return Empirical(values)
 
     def predictive(self, rows: Rows, log_weights: Array | None = None) -> Predictive:
-        family, predictor = self.hierarchy.family, self.linear(rows.features, rows.input_variance).values + rows.offset
-        log_weights = np.full((len(predictor), 1), -np.log(len(predictor))) if log_weights is None else log_weights
+        family = self.hierarchy.family
+        predictor = self.linear(rows.features, rows.input_variance).values + rows.offset
+        if log_weights is None:
+            log_weights = np.full((len(predictor), 1), -np.log(len(predictor)))
         return Predictive(family, predictor, family.of_rows(self.chains.parameters, rows.noise), log_weights)
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
@@ -72,7 +74,9 @@ class Sampled:
         """Pareto-smoothed importance sampling over whole units. A high Pareto k, or split copies, leave NaN."""
         from arviz_stats.base import array_stats
 
-        family, scores, size = self.hierarchy.family, Scores.blank(len(sample)), self.block_width
+        family = self.hierarchy.family
+        scores = Scores.blank(len(sample))
+        size = self.block_width
         if size < LEAST_DRAWS:
             return scores
         sample = sample.loaded("Sampling")
@@ -84,7 +88,8 @@ class Sampled:
         distinct = np.unique(units[~split])
         for block in row_blocks(len(distinct), size * len(sample) // max(len(distinct), 1), at_least=1):
             rows = np.flatnonzero(np.isin(units, distinct[block]))
-            held, member = sample.take(rows), np.searchsorted(distinct[block], units[rows])
+            held = sample.take(rows)
+            member = np.searchsorted(distinct[block], units[rows])
             predictor = self.chains.theta @ held.features.T + held.offset
             outcomes = Outcomes(held.outcome, weights[rows], shares[rows])
             densities = family.log_density(held.outcome, predictor, family.weighted(outcomes, parameters))

@@ -51,7 +51,9 @@ def move_bumps(
         uniform: For each step, UNIFORMS uniform numbers.
     """
     size, count = atoms.shape
-    added, pair, weights = np.zeros(basis.shape[1]), np.empty((2, size)), np.empty((2, count))
+    added = np.zeros(basis.shape[1])
+    pair = np.empty((2, size))
+    weights = np.empty((2, count))
     for step in range(len(bumps)):
         bump = bumps[step]
         row = basis.shape[1] - len(held) + bump
@@ -60,31 +62,39 @@ def move_bumps(
         mix /= np.sqrt(np.dot(mix, mix))
         removed = np.dot(mix, basis)
         for i in range(size):  # one pass over the atoms serves the last step's addition and this step's removal
-            pair[0, i], pair[1, i] = added[i] * root_weights[i], removed[i] * root_weights[i]
+            pair[0, i] = added[i] * root_weights[i]
+            pair[1, i] = removed[i] * root_weights[i]
         images = np.dot(pair, atoms)
-        taken, freed = images[0], images[1]
-        gained, lost = np.dot(added, outcome), np.dot(removed, outcome)
+        taken = images[0]
+        freed = images[1]
+        gained = np.dot(added, outcome)
+        lost = np.dot(removed, outcome)
         for j in range(count):
             lengths[j] = max(lengths[j] + freed[j] ** 2 - taken[j] ** 2, 0.0)
             products[j] += freed[j] * lost - taken[j] * gained
 
-        atom, random = held[bump], uniform[step]
+        atom = held[bump]
+        random = uniform[step]
         scale = _rescaled(log_scales[bump], log_lambda, floor, lengths[atom], products[atom], random[3::2])
         # A long jump of the scale, over all atoms at once, lets an idle bump take up any atom that is wanted.
-        tried, log_ratio = scale + 24 * (random[0] - 0.5), 0.0
+        tried = scale + 24 * (random[0] - 0.5)
+        log_ratio = 0.0
         for side, value in enumerate((scale, tried)):
             evidence = _over_atoms(1 / (np.exp(-value) + floor), lengths, products, chances, weights[side])
             log_ratio = evidence + _horseshoe(value + log_lambda) - log_ratio
         side = int(np.log(random[1]) < log_ratio)
-        scale, atom = tried if side else scale, _chosen(weights[side], random[2])
+        scale = tried if side else scale
+        atom = _chosen(weights[side], random[2])
         scale = _rescaled(scale, log_lambda, floor, lengths[atom], products[atom], random[4::2])
-        held[bump], log_scales[bump] = atom, scale
+        held[bump] = atom
+        log_scales[bump] = scale
 
         added[:] = 0.0
         for i in range(size):
             added[i] = atoms[i, atom] * root_weights[i]
         for _ in range(2):  # orthogonalizing twice keeps full precision
-            along, back = np.dot(np.dot(basis, added), basis), np.dot(removed, added)
+            along = np.dot(np.dot(basis, added), basis)
+            back = np.dot(removed, added)
             for i in range(len(added)):
                 added[i] += back * removed[i] - along[i]
         added[row] = np.sqrt(np.exp(-scale) + floor)
@@ -104,7 +114,8 @@ def _rescaled(scale: float, log_lambda: float, floor: float, length: float, prod
         spread = 1 + variance * length
         density = (variance * product**2 / spread - np.log(spread)) / 2 + _horseshoe(tried + log_lambda)
         if step < 0 or np.log(uniform[2 * step + 1]) < density - current:
-            scale, current = tried, density
+            scale = tried
+            current = density
     return scale
 
 
@@ -117,7 +128,8 @@ def _horseshoe(log_square: float) -> float:
 @compiled
 def _over_atoms(variance: float, lengths: Array, products: Array, chances: Array, weights: Array) -> float:
     """The log evidence summed over the atoms. `weights` is filled with their probabilities, up to a factor."""
-    best, total = 0.0, 0.0
+    best = 0.0
+    total = 0.0
     for j in range(len(weights)):
         weights[j] = variance * products[j] ** 2 / (1 + variance * lengths[j]) / 2
     for j in range(len(weights)):

@@ -4,10 +4,12 @@ Latent variables make every family's likelihood Gaussian, up to a remainder that
 does the user's prior on the intercept. Unlike NUTS, it also moves between rungs.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from os import cpu_count
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -15,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.trace import Monitor, Run, Trace
-from bayesfda.inference.gibbs.blocks import Bumps, Gaussian, sliced
+from bayesfda.inference.gibbs.blocks import Bumps, Gaussian, State, sliced
 from bayesfda.inference.hierarchy.hierarchy import Problem
 from bayesfda.inference.hierarchy.laws import SparseLaw
 from bayesfda.inference.laplace.pilot import Pilot
@@ -27,7 +29,8 @@ WARM_UP = 200
 LEAST_LENGTH = 500  # of a chain: fewer draws could not be checked, so a shorter one is thinned from this many
 BATCH = 40  # sweeps between two looks at the progress bar and Ctrl-C
 DOUBLINGS = 2
-LIMITS = 1.05, 100  # on R-hat and ESS: ω at a point jumps as neighbouring atoms trade places, so it mixes slowly
+MOST_R_HAT = 1.05  # ω at a point jumps as neighbouring atoms trade places, so it mixes slowly
+LEAST_ESS = 100
 
 
 def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Generator) -> Run:
@@ -51,58 +54,80 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
         extended(WARM_UP, 1)
         trace = extended(span, 1)
         for doubling in range(DOUBLINGS + 1):
-            convergence = Convergence.of(monitor(trace), 0, *LIMITS)
+            convergence = Convergence.of(monitor(trace), most_r_hat=MOST_R_HAT, least_ess=LEAST_ESS)
             if convergence.passed or doubling == DOUBLINGS:
                 break
             # The first half becomes warm-up, and the chains go on until what is left is twice as long as before.
-            trace = Trace.joined(
-                [trace.take(np.arange(span // 2 + 1, span, 2)), extended(span * 3 // 4, 2 << doubling)]
-            )
+            second_half = trace.take(np.arange(span // 2 + 1, span, 2))
+            trace = Trace.joined([second_half, extended(span * 3 // 4, thinning=2 ** (doubling + 1))])
     predictors = trace.flat("predictor")
     edf = trace.flat("weights").mean(axis=0) @ predictors.var(axis=0) / np.mean(trace["sigma"] ** 2)
     return Run(trace.take(trace.spaced(length)), (), convergence, float(edf), "a collapsed Gibbs sampler")
 
 
+class _Sweep(NamedTuple):
+    """What a chain keeps of one sweep."""
+
+    flat: Array
+    states: list[State]
+    parameters: dict[str, float]
+    predictor: Array
+    weights: Array
+
+
 class Chain:
-    def __init__(self, problem: Problem, pilot: Pilot, blocks: list, rng: np.random.Generator) -> None:
-        self.problem, self.blocks, self.rng, self.anchor = problem, blocks, rng, pilot.working.anchor
+    def __init__(
+        self, problem: Problem, pilot: Pilot, blocks: Sequence[Bumps | Gaussian], rng: np.random.Generator
+    ) -> None:
+        self.problem = problem
+        self.blocks = blocks
+        self.rng = rng
+        self.anchor = pilot.working.anchor
         self.states = [block.start(rng) for block in blocks]
-        self.parameters, self.predictor = pilot.parameters, pilot.predictor
-        self.flat, self.weights, self.started = np.zeros(problem.flat.shape[1]), problem.sample.shared_weights, False
+        self.parameters = pilot.parameters
+        self.predictor = pilot.predictor
+        self.flat = np.zeros(problem.flat.shape[1])
+        self.weights = problem.sample.shared_weights
+        self.started = False
 
     @property
     def sigma(self) -> float:
         return self.parameters["sigma"]
 
     def run(self, thinning: int) -> Trace:
-        records, states = [], []
-        for sweep in range(1, BATCH + 1):
+        kept = []
+        for count in range(1, BATCH + 1):
             self._sweep()
-            if sweep % thinning == 0:
-                records.append((self.flat, self.sigma, dict(self.parameters), self.predictor, self.weights))
-                states.append(list(self.states))
-        flat, sigma, parameters, predictor, weights = map(np.array, zip(*records, strict=True))
+            if count % thinning == 0:
+                kept.append(_Sweep(self.flat, list(self.states), dict(self.parameters), self.predictor, self.weights))
+        return self._trace(kept)
+
+    def _trace(self, sweeps: list[_Sweep]) -> Trace:
         hierarchy = self.problem.hierarchy
-        theta, penalty = flat @ hierarchy.flat.T, flat**2 @ hierarchy.flat_precision
+        flat = np.array([sweep.flat for sweep in sweeps])
+        parameters = {name: np.array([sweep.parameters[name] for sweep in sweeps]) for name in self.parameters}
+        theta = flat @ hierarchy.flat.T
+        penalty = flat**2 @ hierarchy.flat_precision
         for index, block in enumerate(self.blocks):
-            own = [each[index] for each in states]
-            theta += block.theta(own, sigma, self.rng)
+            states = [sweep.states[index] for sweep in sweeps]
+            theta += block.theta(states, parameters["sigma"], self.rng)
             if hierarchy.log_lambdas[index][0].fixed:
-                penalty += [state.precision @ state.coefficients**2 for state in own] / sigma**2
-        arrays = {
+                penalty += [state.precision @ state.coefficients**2 for state in states] / parameters["sigma"] ** 2
+        arrays = parameters | {
             "theta": theta,
-            "log_lambdas": np.array([[state.log_lambda for state in each] for each in states]),
-            "rungs": np.array([[state.rung for state in each] for each in states]),
-            **{name: np.array([each[name] for each in parameters]) for name in self.parameters},
+            "log_lambdas": np.array([[state.log_lambda for state in sweep.states] for sweep in sweeps]),
+            "rungs": np.array([[state.rung for state in sweep.states] for sweep in sweeps]),
             "intercept": flat[:, 0],
             "penalty": penalty,
-            "predictor": predictor,
-            "weights": weights,
+            "predictor": np.array([sweep.predictor for sweep in sweeps]),
+            "weights": np.array([sweep.weights for sweep in sweeps]),
         }
         return Trace({name: values[None] for name, values in arrays.items()})
 
     def _sweep(self) -> None:
-        problem, sample, rng = self.problem, self.problem.sample, self.rng
+        problem = self.problem
+        sample = problem.sample
+        rng = self.rng
         outcome, self.weights = problem.family.augment(sample.outcomes, self.predictor, self.parameters, rng)
         working = Working(outcome, self.weights, self.sigma, self.anchor)
         for index, block in enumerate(self.blocks):
@@ -111,19 +136,22 @@ class Chain:
             predictor = others + problem.flat @ flat + state.fitted
             current = self._remainder(self.flat, self.predictor) if self.started else -np.inf
             if current == -np.inf or -rng.exponential() < self._remainder(flat, predictor) - current:
-                self.flat, self.predictor, self.states[index] = flat, predictor, state
+                self.flat = flat
+                self.predictor = predictor
+                self.states[index] = state
             self.states[index] = block.settled(self.states[index], rng)
         self.started = True
         self._move_parameters()
 
     def _remainder(self, flat: Array, predictor: Array) -> float:
-        sample, prior = self.problem.sample, self.problem.hierarchy.parameters["intercept"]
-        remainder = self.problem.family.remainder(sample.outcomes, predictor, self.parameters)
+        prior = self.problem.hierarchy.parameters["intercept"]
+        remainder = self.problem.family.remainder(self.problem.sample.outcomes, predictor, self.parameters)
         return remainder + prior(flat[0]) + self.anchor.precision * (flat[0] - self.anchor.mean) ** 2 / 2
 
     def _move_parameters(self) -> None:
         """σ and the shape, with the latent variables integrated out."""
-        problem, priors = self.problem, self.problem.hierarchy.parameters
+        problem = self.problem
+        priors = problem.hierarchy.parameters
         count = sum(len(state.precision) for state in self.states)
         squares = sum(state.precision @ state.coefficients**2 for state in self.states)
 

@@ -58,7 +58,7 @@ class Centre:
             sigma = parameters["sigma"]
             outcome, factor = expanded(family, sample.outcomes, predictor, sigma * spread, parameters)
             rows = compress(sample.features, outcome - sample.offset, sample.shared_weights * factor)
-            quadratic = _scaled(Quadratic.of(directions, rows), choices, sigma)
+            quadratic = _scaled(Quadratic(directions, rows[:, :-1], rows[:, -1]), choices, sigma)
             choices, ladders, moments = _swept(quadratic, choices, every_rung)
 
             step = sample.features @ moments.mean + sample.offset - predictor

@@ -55,8 +55,11 @@ class Pilot:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        sample, family, hierarchy = problem.sample, problem.family, problem.hierarchy
-        anchor, intercept_prior = Anchor(), hierarchy.parameters["intercept"]
+        sample = problem.sample
+        family = problem.family
+        hierarchy = problem.hierarchy
+        intercept_prior = hierarchy.parameters["intercept"]
+        anchor = Anchor()
         predictor = family.rough_predictor(sample.outcome)
         predictor_variance = np.zeros(len(sample))
         shapes = {parameter.name: 4.0 for parameter in family.parameters}
@@ -75,8 +78,10 @@ class Pilot:
                 ladders[index] = weigh_rungs(problem, working, others, index, weights)
                 choices[index] = ladders[index].choice()
             columns, precision = problem.columns(choices)
-            working = working.anchored(intercept_prior, columns, precision) if intercept_prior.own else working
-            anchor, solved = working.anchor, working.solve(columns, precision)
+            if intercept_prior.own:
+                working = working.anchored(intercept_prior, columns, precision)
+                anchor = working.anchor
+            solved = working.solve(columns, precision)
             step = columns @ solved.coefficients() + sample.offset - predictor
             predictor = predictor + (step if family.is_linear else step.clip(-LONGEST_STEP, LONGEST_STEP))
             sigma = float(np.exp(log_sigma(problem, working.misfit(solved))[0]))
@@ -94,7 +99,8 @@ def guess(hierarchy: Hierarchy, sample: Sample) -> Guess:
 
 def log_sigma(problem: Problem, residual: float) -> tuple[float, float]:
     """The mean and SD of log σ, given the penalized sum of squares."""
-    prior, dof = problem.hierarchy.parameters.get("sigma"), problem.hierarchy.form.dof
+    prior = problem.hierarchy.parameters.get("sigma")
+    dof = problem.hierarchy.form.dof
     if prior is None:
         return 0.0, 1.0
     if prior.own:
@@ -109,15 +115,18 @@ def weigh_rungs(
 
     log evidence(λ) = ½ Σ log((λ + k)/(λ + e)) + log ∫ σ⁻ᵐ exp(−R(λ)/2σ²) p(σ) dσ
     """
-    hierarchy, size = problem.hierarchy, len(working.outcome)
+    hierarchy = problem.hierarchy
+    size = len(working.outcome)
     rows = working.stacked(*problem.columns(others))
     split = Splitter(rows[:, :-1])
     outcome = split(rows[:, -1:])[1][:, 0]
     solved = working.solve(*problem.columns(others))
     anchored = solved.residual - working.misfit(solved)  # hardly changed by a term that is orthogonal to the intercept
-    log_weights, moments = np.full(len(prior_weights), -np.inf), np.zeros((len(prior_weights), 2))
+    log_weights = np.full(len(prior_weights), -np.inf)
+    moments = np.zeros((len(prior_weights), 2))
     for rung in np.flatnonzero(prior_weights).tolist():
-        extra, prior = hierarchy.laws[index].extra_precision(rung), hierarchy.log_lambdas[index][rung]
+        extra = hierarchy.laws[index].extra_precision(rung)
+        prior = hierarchy.log_lambdas[index][rung]
         scores = np.zeros((len(rows), len(extra)), order="F")
         scores[:size] = problem.scores(index, rung) * np.sqrt(working.weights)[:, None]
         joined = np.block([[split(scores)[1], outcome[:, None]], [np.diag(np.sqrt(extra)), 0 * extra[:, None]]])
@@ -134,7 +143,8 @@ def weigh_rungs(
 
 
 def _noise_integral(problem: Problem, residual: Array) -> Array:
-    prior, dof = problem.hierarchy.parameters.get("sigma"), problem.hierarchy.form.dof
+    prior = problem.hierarchy.parameters.get("sigma")
+    dof = problem.hierarchy.form.dof
     if prior is None:
         return -residual / 2
     if not prior.own:

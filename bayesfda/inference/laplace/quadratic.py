@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesfda.arrays import Array, squared_norms
+from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.families import Family
 from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
@@ -91,18 +91,14 @@ class Conditional:
 
     def precisions(self, strength: Array) -> Array:
         """Of w, with a row for each λ."""
-        precisions = np.outer(strength, self.own.astype(float))
-        precisions += self.information
-        return precisions
+        return self.information + np.outer(strength, self.own.astype(float))
 
     def coefficients(self, strength: Array, noise: Array) -> Array:
-        """A draw for each λ, from N(0, σ²) `noise`, which is overwritten: new arrays would double the time."""
-        roots = self.precisions(strength)
-        np.sqrt(roots, out=roots)
-        noise *= roots
-        noise += self.pull
-        noise /= np.square(roots, out=roots)
-        return np.matmul(noise, self.basis.T, out=roots)
+        """A draw for each λ, written over its row of N(0, σ²) `noise`: large new arrays would double the time."""
+        for block in row_blocks(len(noise), 32 * len(self.pull)):
+            precisions = self.precisions(strength[block])
+            noise[block] = (self.pull + noise[block] * np.sqrt(precisions)) / precisions @ self.basis.T
+        return noise
 
     def residual(self, strength: Array) -> Array:
         """The penalized sum of squares at each λ."""
@@ -140,10 +136,6 @@ class Quadratic:
     outcome: Array
     excess: float = 0.0  # the part of that sum of squares which says nothing of σ
     usual_residual: float = 0.0  # the rest of it, with the penalty, at the centre
-
-    @classmethod
-    def of(cls, directions: Directions, rows: Array) -> Self:
-        return cls(directions, rows[:, :-1], rows[:, -1])
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -183,7 +175,16 @@ class Quadratic:
         of_posterior = 2 * np.log(np.abs(solved.root.diagonal()[given])).sum()
         of_prior = np.log(precision[len(precisions[0]) : n_given]).sum()
         return Conditional(
-            choices, free, joined, owners, precision, basis, information, pull, solved.residual, of_posterior - of_prior
+            choices=choices,
+            free=free,
+            directions=joined,
+            owners=owners,
+            precision=precision,
+            basis=basis,
+            information=information,
+            pull=pull,
+            least_residual=solved.residual,
+            log_determinant=of_posterior - of_prior,
         )
 
     def log_evidence(self, at: Conditional, strength: Array) -> Array:
