@@ -48,11 +48,12 @@ def unknowns(posterior):
 
 
 def assert_close(fit, posterior, shift, ratio):
-    """Means within `shift` posterior SDs, and SDs within a `ratio` of each other."""
+    """Means within `shift` posterior SDs, and the widths of 90% intervals within a `ratio` of each other."""
     features = fit.training.sample.features
     ours, theirs = (np.hstack([theta @ features.T, rest]) for theta, rest in map(unknowns, (fit.posterior, posterior)))
     assert np.max(np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) / theirs.std(axis=0)) < shift
-    assert np.max(np.abs(np.log(ours.std(axis=0) / theirs.std(axis=0)))) < np.log(ratio)
+    widths = [stats.iqr(each, axis=0, rng=(5, 95)) for each in (ours, theirs)]  # a dispersion's SD is too noisy
+    assert np.max(np.abs(np.log(widths[0] / widths[1]))) < np.log(ratio)
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "poisson", "negative_binomial", "student_t"])

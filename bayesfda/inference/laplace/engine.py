@@ -14,7 +14,7 @@ from bayesfda.inference.laplace.proposal import Columns, Proposal, joined, taken
 from bayesfda.models.sample import Sample
 
 FIRST_LOOK = 200  # draws that are weighed in every fit
-CLOSE_ENOUGH = 0.75  # efficiency of the first look, above which weighing every draw would change little
+CLOSE_ENOUGH = 0.9  # efficiency of the first look, above which weighing every draw would change little
 ROUND = 4000  # the fewest draws that are weighed at a time, after that
 MOST_ROUNDS = 4
 LEAST_RESAMPLED = 100  # ESS, below which resampling would leave little but copies of a few draws
