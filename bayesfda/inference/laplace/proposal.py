@@ -18,6 +18,7 @@ from bayesfda.models.sample import Sample
 type Columns = dict[str, Array]  # named arrays that lead with the draw
 
 EDF_POINTS = 16
+BATCH = 250  # draws whose likelihood is found at once
 DOF_A_COEFFICIENT = 3  # of heavy-tailed draws: the scale then varies by about as much as a normal draw's length does
 
 
@@ -49,7 +50,10 @@ class Proposal:
         quadratic = self.centre.quadratic
         hierarchy = quadratic.hierarchy
         family = hierarchy.family
-        ratios = _log_likelihood(family, sample, drawn) - drawn["log_proposal"]
+        ratios = -drawn["log_proposal"]
+        for start in range(0, len(ratios), BATCH):
+            batch = slice(start, start + BATCH)
+            ratios[batch] += _log_likelihood(family, sample, taken(drawn, batch))
         for name in family.parameter_names:
             ratios += hierarchy.parameters[name](np.log(drawn[name]))
         misfit = quadratic.misfit(drawn["theta"])
@@ -109,7 +113,7 @@ def _log_likelihood(family: Likelihood, sample: Sample, drawn: Columns) -> Array
     theta = drawn["theta"]
     parameters = {name: drawn[name][:, None] for name in family.parameter_names}
     total = np.zeros(len(theta))
-    for rows in row_blocks(len(sample), 16 * len(theta)) if isinstance(family, Family) else [slice(None)]:
+    for rows in row_blocks(len(sample), 20 * len(theta)) if isinstance(family, Family) else [slice(None)]:
         predictor = theta @ sample.features[rows].T
         predictor += sample.offset[rows]
         with np.errstate(over="ignore"):  # such a draw has no weight
