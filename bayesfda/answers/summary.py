@@ -159,7 +159,8 @@ def _replicates(replicates: Replicates) -> str:
 
 
 def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
-    hierarchy, chosen = hierarchy_of(fit), fit.settings.smoothing
+    hierarchy = hierarchy_of(fit)
+    chosen = fit.settings.smoothing
     for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True):
         if not prior.description:
             continue
@@ -168,21 +169,22 @@ def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
             prior.description + (", with σ = 1" if not fit.family.has_sigma and prior.rungs else ""),
         )
     bound = f"N(0, {LARGEST_EFFECT}²) on the RMS of each direction of the linear predictor, the terms' own included"
-    yield "Prior on effects", bound if not fit.family.has_sigma else "flat"
-    for name, table in hierarchy.parameters.items():
-        meaning = ", on the linear predictor of the average training row" if name == "intercept" and table.own else ""
-        yield f"Prior on {_symbol(fit, name)}", table.description + meaning
+    for effect in hierarchy.effects:
+        yield f"Prior on {effect.name}", effect.density.description
+    yield f"Prior on {'other ' * bool(hierarchy.effects)}effects", bound if hierarchy.bounded else "flat"
+    for name, density in hierarchy.parameters.items():
+        meaning = ", on the linear predictor of the average training row" if name == "intercept" and density.own else ""
+        yield f"Prior on {_symbol(fit, name)}", density.description + meaning
+    for group, density in hierarchy.log_sds.items():
+        yield f"Prior on SD of {group}", density.description
     penalties = hierarchy.form.penalties
-    free = {
-        each.name: tables[0]
-        for each, tables in zip(penalties, hierarchy.log_lambdas, strict=True)
-        if not tables[0].fixed
-    }
-    for description in dict.fromkeys(table.description for table in free.values()):
-        names = [name for name, table in free.items() if table.description == description]
+    first_rungs = {each.name: by_rung[0] for each, by_rung in zip(penalties, hierarchy.log_lambdas, strict=True)}
+    free = {name: each for name, each in first_rungs.items() if not each.fixed and name not in hierarchy.log_sds}
+    for description in dict.fromkeys(density.description for density in free.values()):
+        names = [name for name, density in free.items() if density.description == description]
         owners = "" if len(names) == len(penalties) else f"for {listing(names)}, "
         yield "Prior on λ", f"{owners}{description}, and integrated out{" (smoothing='bayes')" * chosen.is_integrated}"
-    if len(free) < len(penalties):
+    if any(density.fixed for density in first_rungs.values()):
         approximate = "" if fit.family.conjugate else ", on the Gaussian approximation"
         yield "Choice of λ", f"by {chosen.criterion.upper()}{approximate}" if chosen.criterion else "given"
 

@@ -1,99 +1,116 @@
 """A fit as a plain PyMC model. Its variables have the names that `to_arviz` gives them."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayesfda.export.arviz_tree import named
+from bayesfda.families import Family
+from bayesfda.families.likelihood import Outcomes, Parameters
 from bayesfda.fitting.record import Fit
+from bayesfda.inference.hierarchy.density import Density
+from bayesfda.inference.hierarchy.distributions import variable
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.hierarchy.hyperpriors import lambda_prior_name
-from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT
-from bayesfda.inference.hierarchy.tables import Table
-from bayesfda.inference.hierarchy.toolkit import change_dist_size, pm, pt
+from bayesfda.inference.hierarchy.hyperpriors import lambda_prior_name, sd_name
+from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, log_lambda_for
+from bayesfda.inference.hierarchy.toolkit import pm, pt
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import listing
 from bayesfda.results.prior import hierarchy_of
+from bayesfda.terms.base import suffixed
 
 
 def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
-    family, sample, hierarchy = fit.family, fit.data("to_pymc()").sample, hierarchy_of(fit)
-    rungs, given = _rungs(fit, rung), fit.settings.priors or {}
-    sample, places = sample.merged()
+    sample, places = fit.data("to_pymc()").sample.merged()
+    hierarchy = hierarchy_of(fit)
+    rungs = _rungs(fit, rung)
+    given = fit.settings.priors or {}
     first = np.unique(places, return_index=True)[1]
     with pm.Model(coords=observation_coords(fit.observed.index[first])) as model:
-        parameters = {}
-        if "sigma" in given:
-            parameters["sigma"] = _registered("sigma", given["sigma"]) / np.sqrt(fit.solution.unit_noise)
-        elif family.has_sigma:
-            sigma = pm.Deterministic("sigma", fit.noise_sd * pt.exp(pm.Flat("log_relative_sigma")))
-            parameters["sigma"] = sigma / np.sqrt(fit.solution.unit_noise)
-        for name in (parameter.name for parameter in family.parameters):
-            if name in given:
-                parameters[name] = _registered(name, given[name])
-            else:
-                parameters[name] = pm.Deterministic(name, pt.exp(_tabulated(f"log_{name}", hierarchy.parameters[name])))
+        parameters = _parameters(fit, hierarchy, given)
         sigma = parameters.get("sigma", 1.0)
-
         theta = _unpenalized(fit, hierarchy, given)
         for index, place in enumerate(rungs):
-            theta = theta + sigma * _penalized(hierarchy, index, place, given)
+            theta = theta + sigma * _penalized(hierarchy, index, place, sigma, given)
         _name_parts(fit, theta)
         model.add_coord("feature", range(fit.design.size))
         features = pm.Data("features", sample.features, dims=("obs", "feature"))
         predictor = pm.Deterministic("predictor", features @ theta + sample.offset, dims="obs")
-
-        distribution = family.in_pymc(pm, predictor, family.weighted(sample.outcomes, parameters))
-        y = model.register_rv(distribution, "y", observed=family.restore(sample.outcome), dims="obs")
-        log_density = pm.logp(y, family.restore(sample.outcome))
-        frequencies = sample.weights if family.frequency_weights else np.ones(len(sample))
-        if (frequencies != 1).any():
-            pm.Potential("frequency_weights", (frequencies - 1) * log_density)
-        if sample.has_replicates:
-            pm.Potential("replicate_shares", frequencies * (sample.shares - 1) * log_density)
+        _observe(fit.family, sample.outcomes, predictor, parameters)
     return model
 
 
+def _parameters(fit: Fit, hierarchy: Hierarchy, given: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = {}
+    for name in fit.family.parameter_names:
+        if name in given:
+            parameters[name] = variable(name, given[name])
+        elif name == "sigma":
+            parameters[name] = pm.Deterministic(name, fit.noise_sd * pt.exp(pm.Flat("log_relative_sigma")))
+        else:
+            parameters[name] = pm.Deterministic(name, pt.exp(_tabulated(f"log_{name}", hierarchy.parameters[name])))
+    if fit.family.has_sigma:
+        parameters["sigma"] /= np.sqrt(fit.solution.unit_noise)
+    return parameters
+
+
 def _unpenalized(fit: Fit, hierarchy: Hierarchy, given: Mapping[str, Any]) -> Any:
-    """The predictor of the average training row, and the RMS of each orthogonal direction that has no penalty."""
+    """The predictor of the average training row, the RMS of each direction with no penalty, and effects with priors."""
     if "intercept" in given:
-        level = _registered("average_predictor", given["intercept"])
+        level = variable("average_predictor", given["intercept"])
     else:
         level = fit.solution.average_row @ fit.posterior.mean + pm.Flat("average_predictor_shift")
     theta = level * hierarchy.flat[:, 0]
-    if count := hierarchy.flat.shape[1] - 1:
+    others = hierarchy.flat[:, 1 : hierarchy.effect_places.start]
+    if count := others.shape[1]:
         pm.modelcontext(None).add_coord("direction", range(count))
-        prior = (
-            pm.Normal.dist(0, LARGEST_EFFECT, shape=count) if not fit.family.has_sigma else pm.Flat.dist(shape=count)
-        )
-        theta = theta + hierarchy.flat[:, 1:] @ _registered("unpenalized", prior, dims=("direction",))
+        if hierarchy.bounded:
+            theta = theta + others @ pm.Normal("unpenalized", 0, LARGEST_EFFECT, dims="direction")
+        else:
+            theta = theta + others @ pm.Flat("unpenalized", dims="direction")
+    for effect, direction in zip(hierarchy.effects, hierarchy.flat.T[hierarchy.effect_places], strict=True):
+        theta = theta + variable(suffixed("effect_of", effect.name), given[effect.name]) * direction
     return theta
 
 
-def _penalized(hierarchy: Hierarchy, index: int, rung: int, given: Mapping[str, Any]) -> Any:
+def _penalized(hierarchy: Hierarchy, index: int, rung: int, sigma: Any, given: Mapping[str, Any]) -> Any:
     """One term's part of θ, in units of σ."""
-    penalty, table = hierarchy.form.penalties[index], hierarchy.log_lambdas[index][rung]
-    bases = ("lambda", "log_lambda", "z", "atom", "bump", "local", "scatter")
-    names = {base: named(base, penalty.name, len(hierarchy.log_lambdas) > 1) for base in bases}
-    own = lambda_prior_name(given, penalty)
-    if table.fixed:
-        strength = np.exp(table.nodes[0])
-    elif own and not own.startswith("log"):
-        strength = _registered(names["lambda"], given[own])
-        pm.Deterministic(names["log_lambda"], pt.log(strength))
+    penalty = hierarchy.form.penalties[index]
+    prior = hierarchy.log_lambdas[index][rung]
+    law = hierarchy.laws[index]
+    name = partial(named, name=penalty.name, several=len(hierarchy.log_lambdas) > 1)
+    entry = lambda_prior_name(given, penalty)
+    if prior.fixed:
+        log_lambda = pt.constant(prior.nodes[0], dtype="float64")
+    elif penalty.name in hierarchy.log_sds:
+        sd = variable(sd_name(penalty.name), given[sd_name(penalty.name)])
+        log_lambda = pm.Deterministic(name("log_lambda"), log_lambda_for(pt.log(sigma), pt.log(sd)))
+    elif entry is None:
+        log_lambda = _tabulated(name("log_lambda"), prior)
+    elif entry.startswith("log"):
+        log_lambda = variable(name("log_lambda"), given[entry])
     else:
-        strength = pt.exp(
-            _registered(names["log_lambda"], given[own]) if own else _tabulated(names["log_lambda"], table)
-        )
+        log_lambda = pm.Deterministic(name("log_lambda"), pt.log(variable(name("lambda"), given[entry])))
 
-    scatter = hierarchy.laws[index].scatter(rung)
-    if scatter and not table.fixed:
-        pm.Potential(names["scatter"], scatter.log_constant(pt.log(strength)[None]))
-
-    effects = hierarchy.laws[index].in_pymc(pm, rung, strength, names.__getitem__)
+    if (scatter := law.scatter(rung)) and not prior.fixed:
+        pm.Potential(name("scatter"), scatter.log_constant(log_lambda[None]))
+    effects = law.in_pymc(pm, rung, pt.exp(log_lambda), name)
     return effects @ pt.constant(hierarchy.theta(index, rung, np.eye(len(penalty.prior.rungs[rung].atoms))))
+
+
+def _observe(family: Family, outcomes: Outcomes, predictor: Any, parameters: Parameters) -> None:
+    """`y` counts each row once. Potentials make up the difference from the likelihood that `fit` samples."""
+    distribution = family.in_pymc(pm, predictor, family.weighted(outcomes, parameters))
+    observed = family.restore(outcomes.values)
+    y = pm.modelcontext(None).register_rv(distribution, "y", observed=observed, dims="obs")
+    unshared = family.log_likelihood_in_pymc(pm, outcomes._replace(shares=1.0), predictor, parameters)
+    if family.frequency_weights and (outcomes.weights != 1).any():
+        pm.Potential("frequency_weights", unshared - pm.logp(y, observed).sum())
+    if (outcomes.shares != 1).any():
+        pm.Potential("replicate_shares", family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters) - unshared)
 
 
 def _name_parts(fit: Fit, theta: Any) -> None:
@@ -120,12 +137,7 @@ def _rungs(fit: Fit, asked: str | Mapping[str, str] | None) -> list[int]:
     ]
 
 
-def _registered(name: str, distribution: Any, **options: Any) -> Any:
-    """A variable with this distribution. It is a copy, since one may serve several variables and models."""
-    return pm.modelcontext(None).register_rv(change_dist_size(distribution, (), expand=True), name, **options)
-
-
-def _tabulated(name: str, table: Table) -> Any:
+def _tabulated(name: str, prior: Density) -> Any:
     """A variable with a tabulated prior, as its quantile function of a uniform variable."""
     shares = special.expit(np.linspace(-30, 30, 1201))
-    return pm.Deterministic(name, pt.interp(pm.Uniform(f"{name}_quantile"), shares, table.quantile(shares)))
+    return pm.Deterministic(name, pt.interp(pm.Uniform(f"{name}_quantile"), shares, prior.quantile(shares)))

@@ -14,6 +14,7 @@ from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.hierarchy.hyperpriors import Given
 from bayesfda.inference.laplace import centre, pilot
 from bayesfda.inference.laplace import engine as laplace
 from bayesfda.inference.laplace.approximation import Approximation, Reweighting
@@ -96,14 +97,15 @@ def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
 
     form = MixedForm.build(design, priors, rough)
     merged = merged.loaded("Sampling")
-    hierarchy = Hierarchy.of(family, form, rough.outcome, settings.priors or {}, noise_levels[0])
+    given = Given(settings.priors or {}, noise_levels[0])
+    hierarchy = Hierarchy.of(family, design, form, rough.outcome, given)
     guess = centre.guess if settings.engine == "laplace" else pilot.guess
     approximation = Approximation(design, priors, merged, places, guess)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
     if settings.engine == "laplace":
         sampled = _by_laplace(hierarchy, merged, settings)
     else:
-        sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4))
+        sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4), given)
     gaussian = chosen or approximation.around(sampled)
     return Solution(priors, gaussian.mixture, sampled, average_row, *noise_levels, gaussian.reweighting, gaussian.reml)
 

@@ -8,6 +8,7 @@ from bayesfda.inference.chains.convergence import Watched
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.chains.trace import Monitor, Trace
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.hierarchy.hyperpriors import NONE_GIVEN, Given, sd_name
 from bayesfda.inference.posterior import CHAINS
 from bayesfda.messages import warn
 from bayesfda.models.sample import Sample
@@ -18,15 +19,28 @@ WATCHED_ROWS = 100
 
 
 def sample(
-    hierarchy: Hierarchy, design: Design, data: Sample, draws: int, rng: np.random.Generator, by_gibbs: bool = False
+    hierarchy: Hierarchy,
+    design: Design,
+    data: Sample,
+    draws: int,
+    rng: np.random.Generator,
+    given: Given = NONE_GIVEN,
+    by_gibbs: bool = False,
 ) -> Sampled:
-    """A sparse term needs the Gibbs sampler. `by_gibbs` applies it to any penalized model, as a check on NUTS."""
-    if by_gibbs or not all(penalty.prior.is_gaussian for penalty in hierarchy.form.penalties):
-        from bayesfda.inference.gibbs.gibbs import sample as sampler
-    else:
-        from bayesfda.inference.nuts.strata import sample as sampler
+    """`given` holds the user's distributions, which `hierarchy` was made from.
 
-    run = sampler(Problem(hierarchy.with_scatter(), data), draws // CHAINS, _monitor(hierarchy, design, data), rng)
+    A sparse term needs the Gibbs sampler. `by_gibbs` applies it to any penalized model, as a check on NUTS.
+    """
+    monitor = _monitor(hierarchy, design, data)
+    if by_gibbs or not all(penalty.prior.is_gaussian for penalty in hierarchy.form.penalties):
+        from bayesfda.inference.gibbs import gibbs
+
+        _check_for_gibbs(hierarchy)
+        run = gibbs.sample(Problem(hierarchy.with_scatter(), data), draws // CHAINS, monitor, rng)
+    else:
+        from bayesfda.inference.nuts import pieces
+
+        run = pieces.sample(hierarchy, data, given, draws // CHAINS, monitor, rng)
     if not run.convergence.passed:
         warn(
             f"The chains have not converged, even after sampling longer and more carefully: {run.convergence}. "
@@ -36,13 +50,28 @@ def sample(
     return Sampled(hierarchy, run.trace.as_draws(hierarchy), statistics, run.convergence, run.edf, run.method)
 
 
+def _check_for_gibbs(hierarchy: Hierarchy) -> None:
+    """It moves one number at a time, in short steps, under a density of that number alone."""
+    obstacles = {effect.name: "is on a covariate's effect" for effect in hierarchy.effects}
+    if hierarchy.family.has_sigma:
+        obstacles |= {sd_name(group): "is on an SD, which ties λ to σ" for group in hierarchy.log_sds}
+    for name, prior in hierarchy.own_priors.items():
+        if prior.nested:
+            obstacles[name] = "has random parameters"
+        elif len(prior.pieces()) > 1:
+            obstacles[name] = "has a point mass or separate parts"
+    if obstacles:
+        reasons = "; ".join(f"the prior on {name!r} {reason}" for name, reason in obstacles.items())
+        raise ValueError(f"The Gibbs sampler of Sparse() cannot use these priors: {reasons}. Any other model can.")
+
+
 def _monitor(hierarchy: Hierarchy, design: Design, data: Sample) -> Monitor:
     def spaced(rows: Array, most: int) -> Array:
         return rows[:: -(-rows.shape[0] // most)]
 
     omegas = [spaced(design.omega_rows(term), WATCHED_POINTS) for term in design.curves]
     functions = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
-    free = [index for index, tables in enumerate(hierarchy.log_lambdas) if not tables[0].fixed]
+    free = [index for index, by_rung in enumerate(hierarchy.log_lambdas) if not by_rung[0].fixed]
 
     def watch(trace: Trace) -> Watched:
         linear = np.hstack([trace.flat("theta") @ rows.T for rows in functions])

@@ -51,7 +51,8 @@ def ranks(family: str, model: object, runs: int, seed: int = 0) -> pd.DataFrame:
     def quantities(draws: object, y: np.ndarray) -> dict[str, np.ndarray]:
         predictor = draws.theta @ pilot.training.sample.features.T
         found = {"intercept": draws.theta[:, 0], "omega": draws.theta[:, 4], "predictor": predictor[:, 0]}
-        found["log_likelihood"] = pilot.family.log_likelihood(y, predictor, np.ones(40), draws.parameters).sum(axis=1)
+        parameters = pilot.family.of_rows(draws.parameters, np.ones(1))
+        found["log_likelihood"] = pilot.family.log_density(y, predictor, parameters).sum(axis=1)
         return found | {"log_lambda": draws.log_lambdas[:, 0]} | draws.parameters
 
     rows = []

@@ -6,6 +6,7 @@ ENVIRONMENT is a conda environment with r-brms, r-rstan, r-bh and r-rcppeigen. W
 CSV of the TIMIT log-periodograms of "aa" and "ao": the frequencies as column labels, and a column called phoneme.
 
     first    seconds from starting the interpreter to the first result, with empty compilation caches
+    cached   the same for a second interpreter, which finds the caches that the first left
     warm     seconds for a second whole fit in that process
     ess      the smallest bulk ESS over 100 rows' linear predictors, the smoothing parameters, σ and ν
 """
@@ -84,8 +85,8 @@ def ours_from_cold(case: str, phoneme: Path | None) -> pd.Series:
     with tempfile.TemporaryDirectory() as folder:
         caches = {"PYTENSOR_FLAGS": f"base_compiledir={folder}/pytensor", "NUMBA_CACHE_DIR": f"{folder}/numba"}
         command = [sys.executable, __file__, case, "--child", *(["--phoneme", str(phoneme)] if phoneme else [])]
-        done = subprocess.run(command, env=os.environ | caches, check=True, stdout=subprocess.PIPE)
-    return pd.Series(json.loads(done.stdout))
+        cold, cached = (json.loads(subprocess.check_output(command, env=os.environ | caches)) for _ in range(2))
+    return pd.Series({"first": cold["first"], "cached": cached["first"]} | cold)
 
 
 def brms(case: str, phoneme: Path | None, environment: Path, iterations: int) -> pd.Series:

@@ -7,10 +7,6 @@ from scipy import special, stats
 
 import bayesfda as bf
 from bayesfda.inference import sampling
-from bayesfda.inference.hierarchy.hierarchy import Problem
-from bayesfda.inference.laplace.pilot import Pilot
-from bayesfda.inference.nuts import nuts
-from bayesfda.inference.nuts.whitening import Whitening
 from bayesfda.results import prior
 
 
@@ -60,7 +56,7 @@ def test_engines_agree_on_a_whole_study(study, agree):
 
 def test_psis_matches_exact_leave_one_out_and_compare_mixes_engines(curves):
     X, signal = curves
-    sampled, exact = on_both_engines(X, noisy(signal), model=bf.PSpline(8), family="gaussian")
+    sampled, exact = on_both_engines(X, noisy(signal), model=bf.PSpline(8), family="gaussian", draws=16_000)
     np.testing.assert_allclose(sampled.loo().elpd_i, exact.loo().elpd_i, atol=0.1)
     np.testing.assert_allclose(sampled.validate().predictions, exact.validate().predictions, atol=0.1)
     assert np.ptp(bf.compare({"sampled": sampled, "exact": exact})["loo_rmse"]) < 0.01
@@ -118,26 +114,6 @@ def test_sparse_matches_importance_sampling_from_its_prior(curves):
     errors = sampled.sd * np.sqrt(weights @ weights + 1 / fit.posterior.convergence.ess)
     assert np.abs((sampled.mean - weights @ predictors) / errors).max() < 4.5
     np.testing.assert_allclose(sampled.sd, np.sqrt(weights @ (predictors - sampled.mean) ** 2), rtol=0.1)
-
-
-@pytest.mark.parametrize("family", ["student_t", "negative_binomial"])
-def test_the_written_gradient_matches_differences(study, family):
-    table, signal = study
-    y, rng = np.round(np.exp(noisy(signal))), np.random.default_rng(0)
-    terms, priors = [bf.Curve("b_", bf.PSpline(5)), "sex", bf.Group("subject")], {"intercept": pm.Beta.dist(2, 2)}
-    fit = bf.FunctionalRegressor(terms=terms, family=family, priors=priors, draws=4, random_state=0).fit(table, y)._fit
-    problem = Problem(fit.posterior.hierarchy, fit.training.sample)
-    whitening = Whitening.of(problem, Pilot.of(problem), [0, 0])
-
-    def density(point):
-        gradient, value = np.empty(len(point)), np.empty(1)
-        pointers = map(np.ctypeslib.as_ctypes, (point, gradient, value, whitening.data))
-        assert nuts.log_posterior(fit.family).ctypes(len(point), *pointers) == 0
-        return value[0], gradient
-
-    point = rng.normal(size=whitening.size)
-    differences = [(density(point + step)[0] - density(point - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(point))]
-    np.testing.assert_allclose(density(point)[1], differences, atol=1e-5)
 
 
 def test_to_pymc_has_the_same_prior_and_likelihood(study, agree):

@@ -34,7 +34,7 @@ def short_chains(monkeypatch):
     """For tests of the interface, which need many fits and no precision."""
     monkeypatch.setattr(gibbs, "LEAST_LENGTH", 1)
     monkeypatch.setattr(strata, "LEAST_LENGTH", 500)
-    monkeypatch.setattr(strata, "CARE", ((40, 0.8),))
+    monkeypatch.setattr(strata, "CARE", (strata.Care(40, 0.8),))
     monkeypatch.setattr(convergence.Convergence, "passed", True)
 
 
@@ -43,16 +43,16 @@ def runs(monkeypatch):
     """The options of each NUTS run. A test may set `spoil` to damage what a run returns."""
 
     class Runs(list):
-        def spoil(self, values, statistics):
+        def spoil(self, points, statistics):
             pass
 
     seen, run = Runs(), nuts.run
 
     def watched(*arguments, **options):
         seen.append(options)
-        values, statistics = run(*arguments, **options)
-        seen.spoil(values, statistics)
-        return values, statistics
+        drawn = run(*arguments, **options)
+        seen.spoil(drawn.points, drawn.statistics)
+        return drawn
 
     monkeypatch.setattr(nuts, "run", watched)
     return seen
@@ -118,22 +118,22 @@ def test_a_seed_reproduces_the_fit(data, model):
 @pytest.mark.usefixtures("short_chains")
 def test_folds_and_other_sizes_reuse_the_compiled_likelihood(data, runs):
     fit = bf.FunctionalRegressor(bf.Ridge(), family="student_t", draws=40, random_state=0).fit(*data)
-    compilations = nuts.log_posterior.cache_info().misses
+    compilations = nuts.compiled.cache_info().misses
     assert "10 folds" in fit.loo().held_out  # too few draws for importance sampling
     bf.FunctionalRegressor(bf.PSpline(5), family="student_t", **QUICK).fit(*data)
     assert len(runs) >= 12
-    assert nuts.log_posterior.cache_info().misses == compilations
+    assert nuts.compiled.cache_info().misses == compilations
 
 
 def test_a_divergence_brings_a_more_careful_run(data, runs):
-    runs.spoil = lambda values, statistics: statistics.update(diverging=statistics["diverging"] | (len(runs) == 1))
+    runs.spoil = lambda points, statistics: statistics.update(diverging=statistics["diverging"] | (len(runs) == 1))
     fit = bf.FunctionalRegressor(bf.Ridge(), engine="pymc", **QUICK).fit(*data)
     assert [run["target_accept"] for run in runs] == [0.8, 0.95]
     assert "passed" in fit.summary()
 
 
 def test_chains_that_never_mix_are_lengthened_and_then_reported(data, runs):
-    runs.spoil = lambda values, statistics: np.add(values[0, :, -1], 1, out=values[0, :, -1])
+    runs.spoil = lambda points, statistics: np.add(points[0, :, 2], 3, out=points[0, :, 2])
     with pytest.warns(UserWarning, match="have not converged.*R-hat"):
         fit = bf.FunctionalRegressor(bf.Ridge(), engine="pymc", **QUICK).fit(*data)
     assert runs[-1]["draws"] == strata.LONGEST * runs[0]["draws"]
@@ -174,7 +174,7 @@ def test_the_worst_of_many_quantities_is_the_one_that_arviz_finds(fault):
 @pytest.mark.parametrize("scalar", range(3), ids=["sigma", "nu", "lambda"])
 def test_a_scale_that_has_not_mixed_is_reported(data, runs, monkeypatch, scalar):
     monkeypatch.setattr(strata, "CARE", strata.CARE[:1])
-    runs.spoil = lambda values, statistics: np.add(values[0, :, scalar], 1, out=values[0, :, scalar])
+    runs.spoil = lambda points, statistics: np.add(points[0, :, scalar], 3, out=points[0, :, scalar])
     with pytest.warns(UserWarning, match="have not converged"):
         bf.FunctionalRegressor(bf.Ridge(), family="student_t", **QUICK).fit(*data)
 
@@ -191,7 +191,7 @@ def test_the_sampler_loads_with_no_folder_for_compiled_code(tmp_path):
     """Nothing can be made under a home that is a file, and this one of Numba's locators applies only inside IPython."""
     home = tmp_path / "file"
     home.touch()
-    script = "import bayesfda.inference.nuts.strata"
+    script = "import bayesfda.inference.nuts.pieces"
     environment = os.environ | {"HOME": str(home / "home"), "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 

@@ -16,8 +16,9 @@ from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.canonical import Block, Canonical
 from bayesfda.inference.form.mixed_form import MixedForm, Penalty
 from bayesfda.inference.form.scatter import Scatter
+from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.inference.hierarchy.hyperpriors import EffectPrior
 from bayesfda.inference.laplace.approximation import Reweighting
 from bayesfda.inference.posterior import Draws
 from bayesfda.models.base import Prior
@@ -242,10 +243,14 @@ def _write_hyperpriors(hierarchy: Hierarchy) -> Tree:
         [_write_table(table) | {"weight": weight} for table, weight in zip(tables, weights, strict=True)]
         for tables, weights in zip(hierarchy.log_lambdas, hierarchy.rung_weights, strict=True)
     ]
+    effects = [_write_table(each.density) | {"name": each.name, "column": each.column} for each in hierarchy.effects]
+    sds = [_write_table(table) | {"name": name} for name, table in hierarchy.log_sds.items()]
     return {
         "flat_scale": hierarchy.flat_scale,
         "parameters": [_write_table(table) | {"name": name} for name, table in hierarchy.parameters.items()],
         "lambdas": lambdas,
+        "effects": effects or None,
+        "sds": sds or None,
     }
 
 
@@ -257,10 +262,12 @@ def _read_hyperpriors(tree: Tree, form: MixedForm, family: Family) -> Hierarchy:
         parameters={table["name"]: _read_table(table) for table in tree["parameters"]},
         log_lambdas=tuple(tuple(_read_table(rung) for rung in rungs) for rungs in tree["lambdas"]),
         rung_weights=tuple(np.array([rung["weight"] for rung in rungs]) for rungs in tree["lambdas"]),
+        effects=tuple(EffectPrior(each["name"], each["column"], _read_table(each)) for each in tree["effects"] or ()),
+        log_sds={table["name"]: _read_table(table) for table in tree["sds"] or ()},
     )
 
 
-def _write_table(table: Table) -> Tree:
+def _write_table(table: Density) -> Tree:
     return {
         "nodes": table.nodes,
         "log_density": table.log_density,
@@ -269,8 +276,8 @@ def _write_table(table: Table) -> Tree:
     }
 
 
-def _read_table(tree: Tree) -> Table:
-    return Table(
+def _read_table(tree: Tree) -> Density:
+    return Density(
         nodes=tree["nodes"],
         log_density=tree["log_density"],
         description=tree["description"],

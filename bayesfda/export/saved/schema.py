@@ -215,6 +215,8 @@ HYPERPRIORS: Group = {
     "flat_scale": NUMBER,
     "parameters": Stack(("name", "description", "given"), ("nodes", "log_density")),
     "lambdas": Each(Stack(("weight", "description", "given"), ("nodes", "log_density"))),
+    "effects": Stack(("name", "column", "description", "given"), ("nodes", "log_density")),
+    "sds": Stack(("name", "description", "given"), ("nodes", "log_density")),
 }
 DRAWS: Group = {
     "theta": Variable("draw", "coefficient"),

@@ -8,7 +8,9 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence, Watched
+from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.hierarchy.hyperpriors import sd_name
 from bayesfda.inference.posterior import Draws
 
 type Monitor = Callable[[Trace], Watched]
@@ -43,17 +45,43 @@ class Trace:
     def as_draws(self, hierarchy: Hierarchy) -> Draws:
         """The arrays `theta`, `log_lambdas`, `rungs`, `intercept`, `penalty` and each parameter; and their priors."""
         parameters = {name: self.flat(name) for name in hierarchy.family.parameter_names}
-        log_prior = {name: hierarchy.parameters[name](np.log(each)) - np.log(each) for name, each in parameters.items()}
+        return Draws(
+            self.flat("theta"), self.flat("log_lambdas"), self.flat("rungs"), parameters, self._log_prior(hierarchy)
+        )
+
+    def _log_prior(self, hierarchy: Hierarchy) -> dict[str, Array]:
+        log_prior = {}
+        for name in hierarchy.family.parameter_names:
+            log_prior[name] = _of_positive(hierarchy.parameters[name], np.log(self.flat(name)))
         if hierarchy.parameters["intercept"].own:
-            log_prior["intercept"] = hierarchy.parameters["intercept"](self.flat("intercept"))
-        log_lambdas, rungs = self.flat("log_lambdas"), self.flat("rungs")
-        for tables, values, chosen in zip(hierarchy.log_lambdas, log_lambdas.T, rungs.T, strict=True):
-            if not tables[0].fixed:
-                density = np.array([table(values) for table in tables])[chosen, np.arange(len(chosen))]
+            log_prior["intercept"] = _at(hierarchy.parameters["intercept"], self.flat("intercept"))
+        for effect in hierarchy.effects:
+            log_prior["effect"] = log_prior.get("effect", 0) + _at(effect.density, self.flat("theta")[:, effect.column])
+        for index, penalty in enumerate(hierarchy.form.penalties):
+            by_rung = hierarchy.log_lambdas[index]
+            log_lambda = self.flat("log_lambdas")[:, index]
+            if penalty.name in hierarchy.log_sds:
+                log_sd = np.log(self.flat("sigma")) - log_lambda / 2
+                log_prior[sd_name(penalty.name)] = _of_positive(hierarchy.log_sds[penalty.name], log_sd)
+            elif not by_rung[0].fixed:
+                density = np.zeros(len(log_lambda))
+                for rung, prior in enumerate(by_rung):
+                    chosen = self.flat("rungs")[:, index] == rung
+                    density[chosen] = _at(prior, log_lambda[chosen])
                 log_prior["log_lambda"] = log_prior.get("log_lambda", 0) + density
         if self["penalty"].any():
             log_prior["omega"] = -self.flat("penalty") / 2
-        return Draws(self.flat("theta"), log_lambdas, rungs, parameters, log_prior)
+        return log_prior
+
+
+def _at(prior: Density, values: Array) -> Array:
+    """A draw on the very edge of the support may have been rounded over it."""
+    inside = np.isfinite(prior.log_density)
+    return np.interp(values, prior.nodes[inside], prior.log_density[inside])
+
+
+def _of_positive(prior: Density, logs: Array) -> Array:
+    return _at(prior, logs) - logs
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,13 @@
 
 Counts and classes have σ = 1. Their `a` has a proper prior, as their penalties do, so that separated classes have a
 posterior.
+
+A covariate's effect that has a user's prior is itself one of the last elements of `a`. Its direction then has no other
+prior, and no Z̃ is made orthogonal to it.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,9 +19,11 @@ from bayesfda.families import Family
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy import hyperpriors
-from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, GaussianLaw, SparseLaw, law_of
-from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.inference.hierarchy.density import Density
+from bayesfda.inference.hierarchy.hyperpriors import EffectPrior, Given
+from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, GaussianLaw, SparseLaw, law_of, log_lambda_for
 from bayesfda.models.sample import Sample
+from bayesfda.terms.design import Design
 
 
 @dataclass(frozen=True)
@@ -28,42 +33,90 @@ class Hierarchy:
     family: Family
     form: MixedForm
     flat_scale: float  # makes F's first column all ones, so that a₀ is the predictor of the average training row
-    parameters: dict[str, Table]
-    log_lambdas: tuple[tuple[Table, ...], ...]  # by penalty and rung
+    parameters: dict[str, Density]
+    log_lambdas: tuple[tuple[Density, ...], ...]  # by penalty and rung
     rung_weights: tuple[Array, ...]
+    effects: tuple[EffectPrior, ...] = ()
+    log_sds: dict[str, Density] = field(default_factory=dict)  # by group; its `log_lambdas` then hold at one σ only
 
     @classmethod
-    def of(cls, family: Family, form: MixedForm, rough: Array, given: Mapping[str, Any], unit_noise: float) -> Self:
-        """`rough` is a guess at each row's linear predictor, and `given` holds the user's own priors."""
-        hyperpriors.check_names(given, family, form)
-        parameters = hyperpriors.of_parameters(given, family, rough, unit_noise)
-        weights = tuple(np.array([rung.weight for rung in penalty.prior.rungs]) for penalty in form.penalties)
+    def of(cls, family: Family, design: Design, form: MixedForm, rough: Array, own: Given) -> Self:
+        """`rough` is a guess at each row's linear predictor."""
+        given = own.distributions
+        hyperpriors.check_names(given, family, design, form)
+        spread = float(rough.std()) if family.has_sigma else 1.0
         flat_scale = float(1 / form.flat[0, 0])
         laws = [law_of(penalty, not family.has_sigma, flat_scale) for penalty in form.penalties]
-        return cls(family, form, flat_scale, parameters, hyperpriors.of_lambdas(given, laws), weights)
+        hierarchy = cls(
+            family,
+            form,
+            flat_scale,
+            parameters=hyperpriors.of_parameters(given, family, float(rough.mean()), spread, own.unit_noise),
+            log_lambdas=hyperpriors.of_lambdas(given, laws),
+            rung_weights=tuple(np.array([rung.weight for rung in each.prior.rungs]) for each in form.penalties),
+            effects=hyperpriors.of_effects(given, design, form.flat * flat_scale * spread),
+            log_sds=hyperpriors.of_sds(given, design, spread),
+        )
+        return hierarchy.at_sigma(spread)
 
     @cached_property
     def laws(self) -> list[GaussianLaw | SparseLaw]:
-        return [law_of(penalty, self.bounded, self.flat_scale) for penalty in self.form.penalties]
+        return [law_of(each, self.bounded, self.flat_scale, self._effect_rows) for each in self.form.penalties]
+
+    def at_sigma(self, sigma: float) -> Self:
+        """With the priors of λ that those of the groups' SDs imply at this σ."""
+        log_lambdas = list(self.log_lambdas)
+        for index, penalty in enumerate(self.form.penalties):
+            if prior := self.log_sds.get(penalty.name):
+                nodes = log_lambda_for(np.log(sigma), prior.nodes[::-1])
+                log_lambdas[index] = (replace(prior, nodes=nodes, log_density=prior.log_density[::-1] - np.log(2)),)
+        return replace(self, log_lambdas=tuple(log_lambdas))
 
     def with_scatter(self) -> Self:
         """With the constants of the replicates' priors folded into the priors of λ, for a sampler."""
 
-        def folded(index: int, rung: int) -> Table:
-            table, scatter = self.log_lambdas[index][rung], self.laws[index].scatter(rung)
-            return table.times(scatter.log_constant(table.nodes)) if scatter else table
+        def folded(index: int, rung: int) -> Density:
+            prior = self.log_lambdas[index][rung]
+            scatter = self.laws[index].scatter(rung)
+            return prior.times(scatter.log_constant(prior.nodes)) if scatter else prior
 
         ladders = (tuple(folded(j, rung) for rung in range(len(each))) for j, each in enumerate(self.log_lambdas))
         return replace(self, log_lambdas=tuple(ladders))
 
+    @property
+    def own_priors(self) -> dict[str, Density]:
+        """The user's, by the name of what they are on."""
+        priors = self.parameters | {effect.name: effect.density for effect in self.effects}
+        for penalty, by_rung in zip(self.form.penalties, self.log_lambdas, strict=True):
+            if penalty.name in self.log_sds:
+                priors[hyperpriors.sd_name(penalty.name)] = self.log_sds[penalty.name]
+            else:
+                priors[f"lambda_{penalty.name}"] = by_rung[0]
+        return {name: prior for name, prior in priors.items() if prior.own}
+
+    def with_own_priors(self, priors: Mapping[str, Density]) -> Self:
+        """With these in place of `own_priors`."""
+        log_lambdas = [
+            (priors.get(f"lambda_{penalty.name}", by_rung[0]), *by_rung[1:])
+            for penalty, by_rung in zip(self.form.penalties, self.log_lambdas, strict=True)
+        ]
+        return replace(
+            self,
+            parameters={name: priors.get(name, prior) for name, prior in self.parameters.items()},
+            log_lambdas=tuple(log_lambdas),
+            effects=tuple(replace(effect, density=priors[effect.name]) for effect in self.effects),
+            log_sds={group: priors[hyperpriors.sd_name(group)] for group in self.log_sds},
+        )
+
     def fixing(self, choices: Mapping[int, tuple[int, float]]) -> Self:
         """With these penalties held at a rung and a log λ."""
-        log_lambdas, weights = list(self.log_lambdas), list(self.rung_weights)
+        log_lambdas = list(self.log_lambdas)
+        weights = list(self.rung_weights)
         for index, (rung, value) in choices.items():
             if log_lambdas[index][0].own:
                 name = self.form.penalties[index].name
                 raise ValueError(f"priors gives λ of {name!r} a prior, but smoothing fixes it. Leave one of them out.")
-            log_lambdas[index] = (Table.point(value),) * len(weights[index])
+            log_lambdas[index] = (Density.point(value),) * len(weights[index])
             weights[index] = np.eye(len(weights[index]))[rung]
         return replace(self, log_lambdas=tuple(log_lambdas), rung_weights=tuple(weights))
 
@@ -75,11 +128,32 @@ class Hierarchy:
     @cached_property
     def flat(self) -> Array:
         """The change in θ for each element of `a`."""
-        return self.form.flat * self.flat_scale
+        flat = self.form.flat * self.flat_scale
+        if not self.effects:
+            return flat
+        rows = flat[self.effect_columns, 1:]
+        others = np.linalg.qr(rows.T, mode="complete").Q[:, len(rows) :]
+        return np.hstack([flat[:, :1], flat[:, 1:] @ others, flat[:, 1:] @ np.linalg.pinv(rows, rtol=0)])
+
+    @property
+    def effect_columns(self) -> list[int]:
+        return [effect.column for effect in self.effects]
+
+    @property
+    def effect_places(self) -> slice:
+        """The elements of `a` that are `effects`."""
+        count = self.form.flat.shape[1]
+        return slice(count - len(self.effects), count)
+
+    @property
+    def _effect_rows(self) -> Array | None:
+        return self.form.flat[self.effect_columns] if self.effects else None
 
     @cached_property
     def flat_precision(self) -> Array:
-        return (np.arange(self.flat.shape[1]) > 0) * self.bounded / LARGEST_EFFECT**2
+        precision = np.zeros(self.flat.shape[1])
+        precision[1 : self.effect_places.start] = self.bounded / LARGEST_EFFECT**2
+        return precision
 
     def theta(self, index: int, rung_index: int, effects: Array, orthogonal: bool = True) -> Array:
         """One penalty's part of θ, for each row of its u: that of Z̃u, or of Zu if not `orthogonal`."""
@@ -88,6 +162,8 @@ class Hierarchy:
         scaled = effects * rung.scales
         theta = -(scaled @ penalty.overlap[:, rung.atoms].T * orthogonal) @ self.form.flat.T
         theta[:, penalty.columns] += scaled @ penalty.prior.dictionary[:, rung.atoms].T
+        if self.effects:
+            theta -= theta[:, self.effect_columns] @ self.flat[:, self.effect_places].T
         return theta
 
     def completed(
@@ -95,19 +171,25 @@ class Hierarchy:
     ) -> Array:
         """One penalty's part of θ, for draws of Vᵀu."""
         prior_sd = (sigma * np.exp(-log_lambda / 2))[:, None]
-        return self.theta(index, rung, self.form.penalties[index].blocks[rung].completed(inside, prior_sd, rng))
+        block = replace(self.form.penalties[index].blocks[rung], right=self.laws[index].directions(rung))
+        return self.theta(index, rung, block.completed(inside, prior_sd, rng))
 
 
 class Problem:
     """A hierarchy with its data. The coefficients that the likelihood sees are `a` and each penalty's Vᵀu."""
 
     def __init__(self, hierarchy: Hierarchy, sample: Sample) -> None:
-        self.hierarchy, self.sample, self.family = hierarchy, sample, hierarchy.family
+        self.hierarchy = hierarchy
+        self.sample = sample
+        self.family = hierarchy.family
         self.penalties = hierarchy.form.penalties
         self.flat = sample.features @ hierarchy.flat
+        # What each Z is made orthogonal to: all of F, less the effects that have priors.
+        projected = hierarchy.form.flat
+        projected = projected - hierarchy.flat[:, hierarchy.effect_places] @ projected[hierarchy.effect_columns]
+        basis = sample.features @ projected
         self._atoms = [
-            sample.features[:, each.columns] @ each.prior.dictionary - self.flat @ each.overlap / hierarchy.flat_scale
-            for each in self.penalties
+            sample.features[:, each.columns] @ each.prior.dictionary - basis @ each.overlap for each in self.penalties
         ]
         self._scores: dict[tuple[int, int], Array] = {}
 
@@ -119,7 +201,7 @@ class Problem:
     def scores(self, index: int, rung: int) -> Array:
         """Z̃V."""
         if (index, rung) not in self._scores:
-            self._scores[index, rung] = self.atoms(index, rung) @ self.penalties[index].blocks[rung].right
+            self._scores[index, rung] = self.atoms(index, rung) @ self.hierarchy.laws[index].directions(rung)
         return self._scores[index, rung]
 
     def columns(self, choices: Mapping[int, tuple[int, float]], bound: float = 1.0) -> tuple[Array, Array]:
@@ -127,7 +209,8 @@ class Problem:
 
         `bound` scales the part of those that holds counts and classes to a plausible size.
         """
-        scores, precisions = [self.flat], [bound * self.hierarchy.flat_precision]
+        scores = [self.flat]
+        precisions = [bound * self.hierarchy.flat_precision]
         for index, (rung, log_lambda) in choices.items():
             scores.append(self.scores(index, rung))
             precisions.append(np.exp(log_lambda) + bound * self.hierarchy.laws[index].extra_precision(rung))
@@ -135,7 +218,7 @@ class Problem:
 
     def owners(self, rungs: Sequence[int]) -> Array:
         """The penalty that each of the columns belongs to, or −1 for F."""
-        sizes = [self.flat.shape[1], *(block.right.shape[1] for block in self.hierarchy.form.blocks(rungs))]
+        sizes = [self.flat.shape[1], *(self.scores(index, rung).shape[1] for index, rung in enumerate(rungs))]
         return np.repeat(np.arange(-1, len(rungs)), sizes)
 
     def log_likelihood(self, predictor: Array, parameters: Parameters) -> Any:

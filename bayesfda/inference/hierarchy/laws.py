@@ -14,12 +14,18 @@ from scipy.special import logsumexp
 from bayesfda.arrays import Array
 from bayesfda.inference.form.mixed_form import Penalty
 from bayesfda.inference.form.scatter import Scatter
-from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.inference.hierarchy.density import Density
 from bayesfda.models.sparse import SparsePrior
 
 LARGEST_EFFECT = 2.5  # on the log or logit scale
 LARGEST_TERM = 2.5  # the same for all of a term's directions together, as a soft limit on λ
 LARGEST_BUMP = 25.0  # overlapping bumps cancel each other, so each needs more room
+ROUNDING = 1e-7
+
+
+def log_lambda_for(log_sigma: Any, log_sd: Any) -> Any:
+    """The log λ at which the prior SD of u, σ/√λ, is this. It serves NumPy and PyMC alike."""
+    return 2 * (log_sigma - log_sd)
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,24 @@ class Law:
     penalty: Penalty
     bounded: bool
     flat_scale: float  # √n
+    effect_rows: Array | None  # from Qᵀη to the covariates' effects that have priors
+
+    def directions(self, rung: int) -> Array:
+        """Those of u that the data may inform: V, and any others that can stand in for an effect with a prior."""
+        right = self.penalty.blocks[rung].right
+        if self.effect_rows is None:
+            return right
+        atoms = self.penalty.prior.rungs[rung]
+        mimics = (self.effect_rows @ self.penalty.overlap[:, atoms.atoms] * atoms.scales).T
+        mimics /= np.maximum(np.linalg.norm(mimics, axis=0), 1e-300)
+        axes, lengths, _ = np.linalg.svd(mimics - right @ (right.T @ mimics), full_matrices=False)
+        return np.hstack([right, axes[:, lengths > ROUNDING]])
 
     def extra_precision(self, rung: int) -> Array:
+        """For each of the `directions`."""
         singular = self.penalty.blocks[rung].canonical.singular
+        if self.effect_rows is not None:
+            singular = np.pad(singular, (0, self.directions(rung).shape[1] - len(singular)))
         return self.bounded * (singular / (self.flat_scale * LARGEST_EFFECT)) ** 2
 
 
@@ -37,18 +58,18 @@ class Law:
 class GaussianLaw(Law):
     """u ~ N(0, I/λ)."""
 
-    def log_lambda_prior(self, rung: int) -> Table:
+    def log_lambda_prior(self, rung: int) -> Density:
         """The exact engine's. Where effects are bounded, times a half-normal density of the term's prior RMS."""
         canonical = self.penalty.blocks[rung].canonical
         nodes = canonical.wide_lattice(0.1)
-        prior = Table(nodes, canonical.log_prior(nodes), "uniform on the effective degrees of freedom")
+        prior = Density(nodes, canonical.log_prior(nodes), "uniform on the effective degrees of freedom")
         if not self.bounded:
             return prior
         extra = self.extra_precision(rung)
         mean_square = LARGEST_EFFECT**2 * np.sum(extra / (extra + np.exp(nodes)[:, None]), axis=1)
         damping = -mean_square / (2 * LARGEST_TERM**2)
         description = f"{prior.description}, damped by HalfNormal({LARGEST_TERM:g}) on the term's prior RMS"
-        return Table(nodes, prior.log_density + damping - logsumexp(damping + prior.log_mass), description)
+        return Density(nodes, prior.log_density + damping - logsumexp(damping + prior.log_mass), description)
 
     def scatter(self, rung: int) -> Scatter | None:
         """The replicates' prior. Without a σ its constant would depend on the working weights, so it is left out."""
@@ -65,7 +86,7 @@ class GaussianLaw(Law):
 
     def _scaled(self, rung: int, strength: Any, noise: Any) -> Any:
         if self.bounded:
-            right = self.penalty.blocks[rung].right
+            right = self.directions(rung)
             narrowing = (strength / (strength + self.extra_precision(rung))) ** 0.5
             noise = noise + (noise @ right * (narrowing - 1)) @ right.T
         return noise / strength**0.5
@@ -82,9 +103,9 @@ class SparseLaw(Law):
         """Of a height."""
         return self.bounded / LARGEST_BUMP**2
 
-    def log_lambda_prior(self, rung: int) -> Table:
+    def log_lambda_prior(self, rung: int) -> Density:
         nodes = np.linspace(-40, 25, 651)
-        return Table(nodes, -2 * np.logaddexp(nodes / 2, -nodes / 2), "λ/(1 + λ) ~ Uniform(0, 1)")
+        return Density(nodes, -2 * np.logaddexp(nodes / 2, -nodes / 2), "λ/(1 + λ) ~ Uniform(0, 1)")
 
     def scatter(self, rung: int) -> None:
         """The constant of the replicates' prior would depend on the atoms, so it is left out."""
@@ -112,7 +133,9 @@ class SparseLaw(Law):
         return (strength / local**2 + self.least_precision) ** -0.5
 
 
-def law_of(penalty: Penalty, bounded: bool, flat_scale: float) -> GaussianLaw | SparseLaw:
+def law_of(
+    penalty: Penalty, bounded: bool, flat_scale: float, effect_rows: Array | None = None
+) -> GaussianLaw | SparseLaw:
     if isinstance(penalty.prior, SparsePrior):
-        return SparseLaw(penalty, bounded, flat_scale, penalty.prior)
-    return GaussianLaw(penalty, bounded, flat_scale)
+        return SparseLaw(penalty, bounded, flat_scale, effect_rows, penalty.prior)
+    return GaussianLaw(penalty, bounded, flat_scale, effect_rows)

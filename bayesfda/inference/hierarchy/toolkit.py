@@ -7,9 +7,9 @@ compile_folder.provide()
 
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
-from nutpie.compile_pymc import CompiledPyMCModel
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.printing import str_for_dist
 
-__all__ = ["CompiledPyMCModel", "change_dist_size", "nutpie", "pm", "pt", "str_for_dist"]
+__all__ = ["change_dist_size", "nutpie", "pm", "pt", "pytensor", "str_for_dist"]

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesfda.arrays import Array, normalized, row_blocks
 from bayesfda.families.likelihood import Parameters
+from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.hierarchy.tables import Table
 from bayesfda.inference.laplace import pilot
 from bayesfda.inference.laplace.mode import free_penalties
 from bayesfda.inference.laplace.parameters import Marginal, Peak
@@ -28,12 +28,12 @@ class Rung(NamedTuple):
     """One rung of one penalty, given the other penalties."""
 
     conditional: Conditional
-    prior: Table  # of log λ
+    prior: Density  # of log λ
     log_evidence: Array  # at its nodes
     log_weight: float
 
     @property
-    def posterior(self) -> Table:
+    def posterior(self) -> Density:
         return self.prior.times(self.log_evidence)
 
 

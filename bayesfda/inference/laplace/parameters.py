@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.inference.hierarchy.density import Density
 
 WIDEST = 2.0  # SD that a curvature may imply
 LONGEST_DIFFERENCE = 0.2
@@ -21,7 +21,7 @@ NODES = 1.5 * np.sinh(np.linspace(-3, 3, 361))
 class Marginal(NamedTuple):
     """Its methods take one point a row."""
 
-    priors: Sequence[Table]
+    priors: Sequence[Density]
     log_likelihood: Callable[[Array], Array]
 
     def log_prior(self, points: Array) -> Array:
@@ -75,7 +75,7 @@ class ParameterDraws(NamedTuple):
 class Section(NamedTuple):
     """The posterior along one axis."""
 
-    density: Table
+    density: Density
     ridge: Array  # at the knots, how far along the first axis the posterior peaks
 
     @classmethod
@@ -100,7 +100,7 @@ class Section(NamedTuple):
                 "The Laplace approximation found no peak in the posterior of the family's parameters. "
                 "That happens where the predictors give y exactly."
             )
-        return cls(Table(NODES[possible], heights[possible], ""), ridge)
+        return cls(Density(NODES[possible], heights[possible], ""), ridge)
 
 
 @dataclass(frozen=True)

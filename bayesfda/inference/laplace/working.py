@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
-from bayesfda.inference.hierarchy.tables import Table
+from bayesfda.inference.hierarchy.density import Density
 from bayesfda.linalg import triangular_factor, upper_inverse
 
 
@@ -24,10 +24,10 @@ class Anchor:
     precision: float = 0.0
 
     @classmethod
-    def of(cls, prior: Table, mean: float, sd: float) -> Self:
+    def of(cls, prior: Density, mean: float, sd: float) -> Self:
         """It moves a likelihood N(mean, sd²) as the prior itself does, even far out in a heavy tail."""
         nodes = np.union1d(prior.nodes, np.linspace(mean - 8 * sd, mean + 8 * sd, 161).clip(*prior.nodes[[0, -1]]))
-        moved, narrowed = Table(nodes, prior(nodes), "").moments(-(((nodes - mean) / sd) ** 2) / 2)
+        moved, narrowed = Density(nodes, prior(nodes), "").moments(-(((nodes - mean) / sd) ** 2) / 2)
         precision = max(narrowed**-2 - sd**-2, 0.01 * sd**-2)
         return cls(moved + (moved - mean) / (sd**2 * precision), precision)
 
@@ -83,7 +83,7 @@ class Working:
         anchor = self.sigma**2 * self.anchor.precision * (solved.coefficients()[0] - self.anchor.mean) ** 2
         return max(solved.residual - anchor, 1e-300)
 
-    def anchored(self, prior: Table, columns: Array, precision: Array) -> Self:
+    def anchored(self, prior: Density, columns: Array, precision: Array) -> Self:
         """With the anchor that stands in for this prior on the intercept."""
         free = replace(self, anchor=Anchor()).solve(columns, precision)
         sd = self.sigma * free.spread(np.eye(1, len(precision)))[0]

@@ -1,90 +1,120 @@
 """NUTS cannot move between rungs, so each probable choice of rungs is sampled apart, in proportion to its weight."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence, Watched
-from bayesfda.inference.chains.trace import Monitor, Run, Trace
+from bayesfda.inference.chains.trace import Monitor, Trace
 from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.hierarchy.hyperpriors import Given
 from bayesfda.inference.laplace.pilot import Pilot
 from bayesfda.inference.nuts import nuts
+from bayesfda.inference.nuts.coordinates import unknowns
+from bayesfda.inference.nuts.model import SMALLEST_SIZE
 from bayesfda.inference.nuts.rungs import allocation, probabilities
+from bayesfda.inference.nuts.target import data_of, structure_of
 from bayesfda.inference.nuts.whitening import Whitening
-from bayesfda.inference.posterior import CHAINS
 from bayesfda.progress import Progress
 
-# Tuning steps and target acceptance rate: at first, and then for each run that diverged or failed to mix.
-CARE = ((200, 0.8), (400, 0.95), (800, 0.99), (800, 0.999))
+
+class Care(NamedTuple):
+    tune: int
+    target_accept: float
+    adaptation: str = "diag"
+
+
+# At first, and then for each run that diverged or failed to mix.
+CARE = (Care(200, 0.8), Care(400, 0.95), Care(800, 0.99), Care(800, 0.999))
 LEAST_LENGTH = 1000  # of a chain: in shorter ones the folded R-hat is often over its limit by chance
 LONGEST = 9  # times the first length
 
 
-def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Generator) -> Run:
-    pilot = Pilot.of(problem)
+@dataclass(frozen=True)
+class Stratum:
+    whitening: Whitening
+    share: float
+    drawn: nuts.Drawn
+    trace: Trace
+    edf: float
+
+
+class Strata(NamedTuple):
+    strata: list[Stratum]
+    convergence: Convergence
+
+
+def sample(
+    problem: Problem, pilot: Pilot, given: Given, length: int, monitor: Monitor, rng: np.random.Generator
+) -> Strata:
     choices, shares = allocation(probabilities(problem, pilot, rng), rng)
-    counts = np.diff(np.round(np.cumsum(shares) * max(length, LEAST_LENGTH)).astype(int), prepend=0)
+    counts = dealt(shares, max(length, LEAST_LENGTH))
     whitenings = [Whitening.of(problem, pilot, rungs) for rungs in choices]
-    traces: dict[int, Trace] = {}
-    pending, stretch = list(range(len(choices))), 1
-    for tune, acceptance in CARE:
+    structure = structure_of(problem, whitenings[0], given, max(each.size for each in whitenings))
+
+    def sampled(place: int, draws: int, care: Care, progress: Progress) -> Stratum:
+        whitening = whitenings[place]
+        data = data_of(problem, whitening, given)
+        drawn = nuts.run(structure, data, progress, draws=draws, seed=int(rng.integers(1, 2**31)), **care._asdict())
+        trace = _trace(problem, pilot, whitening, drawn, rng)
+        return Stratum(whitening, shares[place], drawn, trace, whitening.edf(problem, pilot, trace.flat("log_lambdas")))
+
+    strata: dict[int, Stratum] = {}
+    pending = list(range(len(choices)))
+    stretch = 1
+    for attempt, care in enumerate(CARE):
+        if attempt == 1 and stretch > 1 and structure.size == SMALLEST_SIZE:
+            # Slow mixing mostly comes from scales that go together, such as σ and ν, which this mass matrix follows.
+            # With many unknowns it is slow to tune, and can be worse than none.
+            care = care._replace(adaptation="low_rank")
         with Progress("Sampling", len(pending)) as progress:
             for place in pending:
-                options = {"draws": int(counts[place]) * stretch, "tune": tune, "seed": int(rng.integers(1, 2**31))}
-                drawn = nuts.run(problem.family, whitenings[place], progress, target_accept=acceptance, **options)
-                traces[place] = _unpacked(problem, pilot, whitenings[place], choices[place], *drawn, rng)
+                strata[place] = sampled(place, int(counts[place]) * stretch, care, progress)
                 progress.advance()
-        convergence = _within_strata(list(traces.values()), monitor)
+        convergence = _within_strata([each.trace for each in strata.values()], monitor)
         if convergence.passed:
             break
         if not convergence.mixed and stretch < LONGEST:
-            pending, stretch = list(traces), 3 * stretch
-        elif not (pending := [place for place, trace in traces.items() if trace["diverging"].any()]):
+            pending = list(strata)
+            stretch *= 3
+        elif not (pending := [place for place, each in strata.items() if each.trace["diverging"].any()]):
             break
-
-    traces = {place: trace.take(trace.spaced(counts[place])) for place, trace in traces.items()}
-    trace = Trace.joined(list(traces.values()))
-    kept = trace.spaced(length)
-    strata = np.repeat(np.arange(len(counts)), counts)[kept]
-    # The strata are shuffled together, each in its own order, so that a chain does not drift from rung to rung.
-    trace = trace.take(kept[np.argsort(np.argsort(rng.permutation(strata), kind="stable"))])
-    edfs = [each.edf(problem, pilot, choices[j], traces[j].flat("log_lambdas")) for j, each in enumerate(whitenings)]
-    method = "NUTS (nutpie)"
-    if len(choices) > 1:
-        method += f", on {len(choices)} choices of rung weighted by their approximate evidence"
-    return Run(trace, nuts.STATISTICS, convergence, float(shares @ edfs), method)
+    return Strata(list(strata.values()), convergence)
 
 
-def _unpacked(
-    problem: Problem,
-    pilot: Pilot,
-    whitening: Whitening,
-    rungs: list[int],
-    values: Array,
-    statistics: dict[str, Array],
-    rng: np.random.Generator,
-) -> Trace:
-    hierarchy, values = problem.hierarchy, values.reshape(-1, values.shape[2])
-    scalars, ordered = np.split(values, [2 + len(whitening.free)], axis=1)
-    sigma, shape = np.exp(scalars[:, :2].T)
-    log_lambdas = np.tile([each.log_lambda[rungs[j]] for j, each in enumerate(pilot.ladders)], (len(values), 1))
-    log_lambdas[:, whitening.free] = scalars[:, 2:]
-    coefficients, owners = ordered[:, np.argsort(whitening.order)], problem.owners(rungs)
+def dealt(shares: Array, count: int) -> Array:
+    """Whole numbers in about these proportions, which sum to `count`."""
+    return np.diff(np.round(np.cumsum(shares) * count).astype(int), prepend=0)
+
+
+def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Drawn, rng: np.random.Generator) -> Trace:
+    hierarchy, rungs = problem.hierarchy, whitening.rungs
+    points = drawn.points.reshape(-1, drawn.points.shape[2])
+    found = unknowns(np, points, whitening.coordinates, whitening.roles)
+    names = problem.family.parameter_names
+    parameters = {name: np.exp(found.scales[:, place]) for place, name in enumerate(names)}
+    sigma = np.broadcast_to(np.exp(found.log_sigma[..., 0]), len(points))
+    log_lambdas = np.tile([each.log_lambda[rungs[j]] for j, each in enumerate(pilot.ladders)], (len(points), 1))
+    log_lambdas[:, whitening.free] = found.logs[:, len(names) :]
+
+    coefficients = found.coefficients[:, np.argsort(whitening.order)]
+    owners = problem.owners(rungs)
     theta = coefficients[:, owners < 0] @ hierarchy.flat.T
     for index, rung in enumerate(rungs):
         theta += hierarchy.completed(index, rung, coefficients[:, owners == index], log_lambdas[:, index], sigma, rng)
-    arrays = {
+    arrays = parameters | {
         "theta": theta,
         "log_lambdas": log_lambdas,
-        "rungs": np.tile(np.array(rungs, dtype=int), (len(values), 1)),
+        "rungs": np.tile(np.array(rungs, dtype=int), (len(points), 1)),
         "sigma": sigma,
-        **{parameter.name: shape for parameter in problem.family.parameters},
         "intercept": coefficients[:, 0],
-        "penalty": ordered**2 @ whitening.floor / sigma**2,
+        "penalty": found.coefficients**2 @ whitening.coordinates.directions.floor / sigma**2,
     }
-    length = len(values) // CHAINS
-    return Trace({name: each.reshape(CHAINS, length, *each.shape[1:]) for name, each in arrays.items()} | statistics)
+    by_chain = {name: each.reshape(*drawn.points.shape[:2], *each.shape[1:]) for name, each in arrays.items()}
+    return Trace(by_chain | drawn.statistics)
 
 
 def _within_strata(traces: Sequence[Trace], monitor: Monitor) -> Convergence:

@@ -1,111 +1,153 @@
-"""Coordinates in which the posterior is nearly standard normal, whatever σ and λ are.
+"""The numbers of the sampler's coordinates, in which the posterior is nearly standard normal whatever σ and λ are.
 
 At the pilot's λ₀ the coefficients c have precision RᵀR/σ². With T the inverse of R scaled to a unit diagonal, the
-elements of w = T⁻¹c are independent, with precision (e + λ₀)/σ² and mean b/(e + λ₀). The sampler moves z, where
-
-    w = (b + σ √(e + λ) z) / (e + λ)
-
-That is exact for a Gaussian outcome and one penalty. Otherwise it is only a change of variables, with its Jacobian.
+elements of w = T⁻¹c are independent, with precision (e + λ₀)/σ² and mean b/(e + λ₀).
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Problem
-from bayesfda.inference.hierarchy.tables import Table
 from bayesfda.inference.laplace.pilot import Pilot, log_sigma
-from bayesfda.inference.nuts.packing import packed
+from bayesfda.inference.laplace.working import Solved
+from bayesfda.inference.nuts.coordinates import Bounds, Coordinates, Directions, Roles
+from bayesfda.inference.nuts.effects import anchored
 from bayesfda.linalg import upper_inverse
 
-UNUSED = Table(np.linspace(-8, 8, 161), -(np.linspace(-8, 8, 161) ** 2) / 2, "for a parameter the family lacks")
 
-type Scalar = tuple[Table, float, float]  # a prior, and the pilot's mean and SD
+class Guess(NamedTuple):
+    """One number's prior, and the pilot's mean and SD."""
+
+    prior: Density
+    mean: float
+    sd: float
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """The change of variables for one rung of each penalty.
+    """The change of variables for one rung of each penalty."""
 
-    Its scalars are log σ, the log of the shape, each free log λ, and last the intercept.
-    """
-
-    data: Array  # see `packing`
-    floor: Array  # each coefficient's prior precision, apart from any λ that is sampled
-    order: Array  # the columns, from the best determined to the least
+    rungs: Sequence[int]
     free: list[int]  # the penalties whose λ is sampled
+    order: Array  # the columns: those with a user's prior, and then from the best determined to the least
+    columns: Array  # in that order
+    scales: list[Guess]
+    levels: list[Guess]
+    coordinates: Coordinates
+    roles: Roles
 
     @classmethod
     def of(cls, problem: Problem, pilot: Pilot, rungs: Sequence[int]) -> Self:
-        hierarchy, sample, working = problem.hierarchy, problem.sample, pilot.working
+        hierarchy, family = problem.hierarchy, problem.family
         choices = {index: ladder.choice(rungs[index]) for index, ladder in enumerate(pilot.ladders)}
         free = [index for index, rung in enumerate(rungs) if not hierarchy.log_lambdas[index][rung].fixed]
         columns, precision = problem.columns(choices)
-        floor = problem.columns({j: (rung, -np.inf if j in free else value) for j, (rung, value) in choices.items()})[1]
+        floor = problem.columns(choices | {index: (rungs[index], -np.inf) for index in free})[1]
         owners = problem.owners(rungs)
-        vagueness = np.where(owners < 0, 0, precision / np.maximum(working.weights @ columns**2, 1e-300))
-        order = np.argsort(vagueness, kind="stable")
-        columns, precision, floor, owners = columns[:, order], precision[order], floor[order], owners[order]
+        level_priors = _level_priors(problem)
 
-        solved = working.solve(columns, precision)
-        diagonal, membership = solved.root.diagonal(), (owners[:, None] == free).astype(float)
-        strength = membership @ np.exp([choices[index][1] for index in free])
-        noise, mean = log_sigma(problem, working.misfit(solved)), solved.projected / diagonal
-        # Where the subtraction leaves almost nothing, a mean of b/(e + λ) would run away as λ falls.
-        least = np.minimum(strength, (mean * diagonal**2 / (5 * np.exp(noise[0]))) ** 2)
-        information = np.maximum(diagonal**2 - strength, np.maximum(least, 1e-14 * strength))
-        pull = mean * (information + strength)
+        vagueness = np.where(owners < 0, 0, precision / np.maximum(pilot.working.weights @ columns**2, 1e-100))
+        vagueness[list(level_priors)] = -1
+        order = np.argsort(vagueness, kind="stable")
+        working, extended, _ = anchored(problem, pilot.working, columns, precision)
+        solved = working.solve(extended, precision)
+        misfit = working.misfit(solved)
+        noise = log_sigma(problem, misfit)
+        sigma = np.exp(noise[0])
+        sds = sigma * solved.spread(np.eye(len(order)))
+        levels = [Guess(prior, solved.coefficients()[place], sds[place]) for place, prior in level_priors.items()]
+
+        # The anchor belongs to the first column, so it is the factor that is reordered.
+        solved = _reordered(solved, order)
+        n_parameters = len(family.parameter_names)
+        ownership = (owners[order, None] == [*[-2] * n_parameters, *free]).astype(float)
+        strength = ownership[:, n_parameters:] @ np.exp([choices[index][1] for index in free])
+        information, pull = _information_and_pull(solved, strength, sigma)
 
         # Left to its default prior, σ² follows the penalized sum of squares R(λ) = r₀ + Σ (b²/e) λ/(e + λ).
-        sigma_prior = hierarchy.parameters.get("sigma", UNUSED)
-        follows = not (sigma_prior.own or not problem.family.has_sigma)
-        energy = follows * (strength > 0) * pull**2 / information / working.misfit(solved)
-        explained = energy @ (strength / (information + strength))
+        follows = family.has_sigma and not hierarchy.parameters["sigma"].own and not hierarchy.log_sds
+        energy = follows * (strength > 0) * pull**2 / information / misfit
+        explained = float(energy @ (strength / (information + strength)))
+        unexplained = max(1 - explained, 1e-12)
+        energy /= max(explained, 1) * unexplained
+        scales = list(_scales(problem, pilot, {index: rungs[index] for index in free}, noise))
+        if follows:
+            shift = np.log(unexplained) / 2
+            scales[0] = Guess(scales[0].prior.shifted(shift), scales[0].mean + shift, scales[0].sd)
 
-        level = hierarchy.parameters["intercept"], solved.coefficients()[0], np.exp(noise[0]) / abs(diagonal[0])
-        scalars = [(sigma_prior, *noise), *_shape_and_lambdas(problem, pilot, {j: rungs[j] for j in free}), level]
-        owned = np.where(membership.any(axis=1), 2 + membership @ np.arange(len(free)), -1)
-        each = np.array([information, pull, floor, owners < 0, energy / max(explained, 1)])
-        mixing = upper_inverse(solved.root / diagonal[:, None])
-        unexplained = np.nan if not problem.family.has_sigma else max(1 - float(explained), 1e-12)
-        rows = sample.outcome, sample.weights, sample.shares, sample.offset, columns[:, 1:].T
-        data = packed(*rows, mixing, owned, each, *_tabulated(scalars), unexplained)
-        return cls(data, floor, order, free)
+        is_flat = (precision[order] == 0).astype(float)
+        directions = Directions(information, pull, floor[order], is_flat, energy)
+        mixing = upper_inverse(solved.root / solved.root.diagonal()[:, None])
+        coordinates = Coordinates(_bounds(scales), _bounds(levels), directions, mixing.T, ownership.T)
+        by_sd = [place for place, index in enumerate(free) if problem.penalties[index].name in hierarchy.log_sds]
+        roles = Roles(family.has_sigma, tuple(n_parameters + place for place in by_sd), len(levels))
+        return cls(rungs, free, order, columns[:, order], scales, levels, coordinates, roles)
 
     @property
     def size(self) -> int:
-        return len(self.order) + 2 + len(self.free)
+        return len(self.scales) + len(self.order)
 
-    def edf(self, problem: Problem, pilot: Pilot, rungs: Sequence[int], log_lambdas: Array) -> float:
+    def edf(self, problem: Problem, pilot: Pilot, log_lambdas: Array) -> float:
         """The trace of the working hat matrix, averaged over a few draws of λ that span its range."""
-        ranked, traces = log_lambdas[np.argsort(log_lambdas.sum(axis=1))], []
+        ranked = log_lambdas[np.argsort(log_lambdas.sum(axis=1))]
         count = (12 if len(self.order) < 100 else 3) if self.free else 1
+        traces = []
         for values in ranked[((np.arange(count) + 0.5) / count * len(ranked)).astype(int)]:
-            columns, precision = problem.columns(dict(enumerate(zip(rungs, values, strict=True))))
-            variances = squared_norms(upper_inverse(pilot.working.solve(columns, precision).root))
-            traces.append(len(precision) - precision @ variances)
+            columns, precision = problem.columns(dict(enumerate(zip(self.rungs, values, strict=True))))
+            working, extended, _ = anchored(problem, pilot.working, columns, precision)
+            inverse = upper_inverse(working.solve(extended, precision).root)
+            anchors = slice(len(columns), None)
+            from_anchors = working.weights[anchors] @ squared_norms(extended[anchors] @ inverse)
+            traces.append(len(precision) - precision @ squared_norms(inverse) - from_anchors)
         return float(np.mean(traces))
 
 
-def _shape_and_lambdas(problem: Problem, pilot: Pilot, rungs: dict[int, int]) -> Iterator[Scalar]:
+def _level_priors(problem: Problem) -> dict[int, Density]:
+    """The user's priors on elements of `a`, by their place."""
     hierarchy = problem.hierarchy
+    priors = {0: hierarchy.parameters["intercept"]}
+    priors |= enumerate((effect.density for effect in hierarchy.effects), start=hierarchy.effect_places.start)
+    return {place: prior for place, prior in priors.items() if prior.own}
+
+
+def _reordered(solved: Solved, order: Array) -> Solved:
+    factor = np.linalg.qr(np.column_stack([solved.root[:, order], solved.projected]), mode="r")
+    return Solved(factor[:, :-1], factor[:, -1], solved.residual)
+
+
+def _information_and_pull(solved: Solved, strength: Array, sigma: float) -> tuple[Array, Array]:
+    """e and b."""
+    precision = solved.root.diagonal() ** 2
+    mean = solved.projected / solved.root.diagonal()
+    # Where the subtraction leaves almost nothing, a mean of b/(e + λ) would run away as λ falls.
+    least = np.minimum(strength, (mean * precision / (5 * sigma)) ** 2)
+    information = np.maximum(precision - strength, np.maximum(least, 1e-14 * strength))
+    return information, mean * (information + strength)
+
+
+def _scales(problem: Problem, pilot: Pilot, rungs: dict[int, int], noise: tuple[float, float]) -> Iterator[Guess]:
+    hierarchy = problem.hierarchy
+    if problem.family.has_sigma:
+        yield Guess(hierarchy.parameters["sigma"], *noise)
     for name, value in pilot.shapes.items():
-        yield hierarchy.parameters[name], np.log(value), min(hierarchy.parameters[name].moments()[1], 0.4)
-    if not pilot.shapes:
-        yield UNUSED, 0.0, 1.0
+        prior = hierarchy.parameters[name]
+        yield Guess(prior, np.log(value), min(prior.moments()[1], 0.4))
     for index, rung in rungs.items():
         ladder = pilot.ladders[index]
-        yield hierarchy.log_lambdas[index][rung], ladder.log_lambda[rung], ladder.spread[rung]
+        if of_sd := hierarchy.log_sds.get(problem.penalties[index].name):
+            yield Guess(of_sd, noise[0] - ladder.log_lambda[rung] / 2, ladder.spread[rung] / 2)
+        else:
+            yield Guess(hierarchy.log_lambdas[index][rung], ladder.log_lambda[rung], ladder.spread[rung])
 
 
-def _tabulated(scalars: Sequence[Scalar]) -> tuple[Array, Array, Array]:
-    """Each scalar's centre and scale, where its table starts, and the tables end to end."""
-    tables = [prior for prior, _, _ in scalars]
-    units = [
-        (np.clip(centre, *prior.nodes[[0, -1]]), min(sd, np.ptp(prior.nodes) / 4)) for prior, centre, sd in scalars
-    ]
-    starts = np.cumsum([0, *(len(prior.nodes) for prior in tables)])
-    return np.array(units), starts, np.hstack([[prior.nodes, prior.log_density] for prior in tables])
+def _bounds(guesses: Sequence[Guess]) -> Bounds:
+    low = np.array([guess.prior.nodes[0] for guess in guesses])
+    high = np.array([guess.prior.nodes[-1] for guess in guesses])
+    centre = np.clip([guess.mean for guess in guesses], low, high)
+    scale = np.minimum([guess.sd for guess in guesses], (high - low) / 4)
+    return Bounds(centre, scale, low, high, np.array([not guess.prior.is_point_mass for guess in guesses]))

@@ -1,0 +1,67 @@
+"""The numbers that the PyMC model reads.
+
+nutpie's compilation grows by half a second with each array, so they travel as three matrices, one for each kind of
+thing that they describe.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bayesfda.arrays import Array
+from bayesfda.inference.nuts.coordinates import Bounds, Coordinates, Directions
+
+CELLS = 1000  # of a tabulated prior
+
+
+class Rows(NamedTuple):
+    outcome: Any
+    weights: Any
+    shares: Any
+    offset: Any
+
+
+class ScalePriors(NamedTuple):
+    start: Any  # of the tabulated log density
+    step: Any
+    shift: Any  # from what is sampled to the units of a user's prior
+
+
+class Matrices(NamedTuple):
+    by_row: Any
+    by_coefficient: Any
+    by_scale: Any
+
+
+class Data(NamedTuple):
+    rows: Rows
+    features: Any  # (coefficients, rows)
+    coordinates: Coordinates
+    scale_priors: ScalePriors
+    heights: Any  # of their tabulated log densities, of shape (CELLS + 1, scales)
+
+    def stacked(self) -> Matrices:
+        coordinates = self.coordinates
+        levels = [np.pad(each, (0, len(self.features) - len(each))) for each in coordinates.levels]
+        return Matrices(
+            by_row=np.vstack([self.rows, self.features]),
+            by_coefficient=np.vstack([coordinates.directions, levels, coordinates.ownership, coordinates.mixing]),
+            by_scale=np.vstack([coordinates.scales, self.scale_priors, self.heights]),
+        )
+
+    @classmethod
+    def of(cls, matrices: Matrices) -> Self:
+        rows, features = _split(Rows, matrices.by_row)
+        scales, rest = _split(Bounds, matrices.by_scale)
+        scale_priors, heights = _split(ScalePriors, rest)
+        directions, rest = _split(Directions, matrices.by_coefficient)
+        levels, maps = _split(Bounds, rest)
+        n_scales = matrices.by_scale.shape[1]
+        coordinates = Coordinates(scales, levels, directions, mixing=maps[n_scales:], ownership=maps[:n_scales])
+        return cls(rows, features, coordinates, scale_priors, heights)
+
+
+def _split[Record: NamedTuple](record: type[Record], matrix: Array) -> tuple[Record, Array]:
+    """The record whose fields are the first rows, and the other rows."""
+    count = len(record._fields)
+    return record._make(matrix[place] for place in range(count)), matrix[count:]
