@@ -105,7 +105,7 @@ def _observe(family: Family, outcomes: Outcomes, predictor: Any, parameters: Par
     """`y` counts each row once. Potentials make up the difference from the likelihood that `fit` samples."""
     distribution = family.in_pymc(pm, predictor, family.weighted(outcomes, parameters))
     observed = family.restore(outcomes.values)
-    y = pm.modelcontext(None).register_rv(distribution, "y", observed=observed, dims="obs")
+    y = pm.modelcontext(None).register_rv(distribution, "y", observed=observed, dims=("obs",))
     unshared = family.log_likelihood_in_pymc(pm, outcomes._replace(shares=1.0), predictor, parameters)
     if family.frequency_weights and (outcomes.weights != 1).any():
         pm.Potential("frequency_weights", unshared - pm.logp(y, observed).sum())

@@ -123,6 +123,8 @@ def test_to_pymc_has_the_same_prior_and_likelihood(study, agree):
     priors = {"lambda_subject": pm.Gamma.dist(4, 1), "intercept": pm.Normal.dist(0, 0.5)}
     fit = bf.FunctionalRegressor(terms=terms, family="poisson", priors=priors, random_state=0)
     model = fit.fit(table, y, weights, exposure=2).to_pymc()
+    assert model.named_vars_to_dims["y"] == ("obs",)
+    assert all(labels is not None for labels in model.coords.values())  # nutpie would fail on a stray dimension
     names = ["intercept", "effect", "omega", "effect_subject", "log_lambda_b", "log_lambda_subject"]
     theirs = np.column_stack(pm.draw([model[name] for name in names], 600, random_seed=0, mode="FAST_COMPILE"))
     drawn, curve = prior.draws(fit._fit, fit.draws).draws, fit._fit.curve("b")
