@@ -14,8 +14,10 @@ from .inputs.preprocessing import SavitzkyGolay as SavitzkyGolay
 from .inputs.preprocessing import Step as Step
 from .io.tables.reading import read_table as read_table
 from .models.averaged import Averaged as Averaged
+from .models.base import Basis as Basis
 from .models.base import Model as Model
 from .models.base import Prior as Prior
+from .models.base import Rung as Rung
 from .models.classical import Flat as Flat
 from .models.classical import PSpline as PSpline
 from .models.classical import Ridge as Ridge

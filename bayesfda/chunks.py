@@ -61,3 +61,12 @@ def in_memory(array: Any, purpose: str) -> np.ndarray:
 
 def _call(function: Callable[..., Any], chunk: Any, arguments: tuple[Any, ...]) -> Any:
     return function(chunk, *arguments)
+
+
+def whole_runs(array: Any, codes: np.ndarray) -> Any:
+    """A Dask array with its chunks moved so that none splits a run of equal codes."""
+    if not is_lazy(array):
+        return array
+    starts = np.r_[np.flatnonzero(np.diff(codes, prepend=-1)), len(codes)]
+    edges = np.unique(starts[np.searchsorted(starts, np.cumsum([0, *array.chunks[0]]))])
+    return array.rechunk({0: tuple(np.diff(edges).tolist())})

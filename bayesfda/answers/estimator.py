@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from bayesfda.answers import summary
 from bayesfda.arrays import Array
 from bayesfda.assessment import held_out, outliers, validation
+from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
 from bayesfda.export import arviz_tree
 from bayesfda.fitting.record import Fit
@@ -144,7 +145,7 @@ class FittedEstimator(BaseEstimator):
             return validation.cross_validate(self._fitted, groups)
         if X is None or y is None or groups is not None:
             raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
-        return validation.Validation.of(validation.Scored.of_test_set(self._fitted, X, y, exposure))
+        return validation.Validation.of(Scored.of_test_set(self._fitted, X, y, exposure))
 
     def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series:
         """Whether a curve `matters`, by the `probability` that it has an effect; and its held-out `elpd_gain`."""

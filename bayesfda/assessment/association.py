@@ -25,8 +25,9 @@ from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import Splitter, compress, triangular_factor
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Prior
-from bayesfda.models.sample import Sample, TermData, weighted_means
+from bayesfda.models.sample import Sample, weighted_means
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 from bayesfda.terms.curve import LearnedCurve
 
 REACHES = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # a profile spreads over about this many directions,
@@ -47,7 +48,7 @@ class Association(NamedTuple):
         return self.probability > 0.5 and self.p_value < FALSE_ALARMS
 
 
-class Residuals(NamedTuple):
+class Unexplained(NamedTuple):
     """What the other terms leave of a curve's features and of the outcome, on axes that span the features."""
 
     curves: Array
@@ -71,7 +72,7 @@ class Alternative(NamedTuple):
     log_weights: Array
 
 
-def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> Residuals:
+def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> Unexplained:
     """`form` is the model without the curve, at λ = `point`, and `working` is its Gaussian sample."""
     features = np.hstack([working.features, curves])
     outcome = working.outcome
@@ -95,7 +96,7 @@ def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> 
 
     factor = triangular_factor(np.asfortranarray(left))
     size = min(curves.shape[1], form.dof)
-    return Residuals(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
+    return Unexplained(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
 
 
 def shapes_of(curve: LearnedCurve, sample: Sample, fixed: slice) -> Shapes:
@@ -106,7 +107,7 @@ def shapes_of(curve: LearnedCurve, sample: Sample, fixed: slice) -> Shapes:
     return Shapes(ladder, grid.weights[:, None] * np.vander(grid.unit, 2))
 
 
-def weigh(data: Residuals, shapes: Shapes, known_scale: bool) -> Association:
+def weigh(data: Unexplained, shapes: Shapes, known_scale: bool) -> Association:
     """Counts and classes have σ = 1, or more if the residuals say so. The simulations' seed is fixed."""
     alternatives = _alternatives(data, shapes)
     if not alternatives:
@@ -130,7 +131,7 @@ def weigh(data: Residuals, shapes: Shapes, known_scale: bool) -> Association:
     return Association(float(special.expit(log_factors[0])), float(np.mean(log_factors >= log_factors[0])))
 
 
-def _alternatives(data: Residuals, shapes: Shapes) -> list[Alternative]:
+def _alternatives(data: Unexplained, shapes: Shapes) -> list[Alternative]:
     """A rung's profile is v_j = strength · d_j²/(d_j² + d_reach²), and narrower ones weigh more. A line's is level."""
     alternatives = []
     axes, power = _directions(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.screen import CalibrationSet
-from bayesfda.fitting.learning import KEPT_CURVES
+from bayesfda.fitting.learning import kept_rows
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.table import Table
 
@@ -17,7 +17,7 @@ def calibration_set(fit: Fit, index: int) -> CalibrationSet:
 
     def learn() -> CalibrationSet:
         curves = fit.data("outliers()").kept[curve]
-        return CalibrationSet.learn(curves.values, _samples(fit)[_screened_rows(fit)])
+        return CalibrationSet.learn(curves.values, _samples(fit)[kept_rows(len(fit.observed.index))])
 
     return fit.findings.screens.get(curve.name) or fit.remembered(f"calibration {index}", learn)
 
@@ -34,18 +34,13 @@ def outlying_rows(fit: Fit) -> pd.Index:
     Of more than 2,000 rows, only the evenly spaced ones whose curves the fit keeps are looked at. A saved file that
     holds no figures for its training rows gives none.
     """
-    labels = fit.observed.index[_screened_rows(fit)]
+    labels = fit.observed.index[kept_rows(len(fit.observed.index))]
     farthest = np.zeros(len(labels))
     for index in range(len(fit.design.curves)):
         if judged := calibration_set(fit, index).judged:
             farthest = np.max([farthest, judged.leverage, judged.spectral_residual], axis=0)
     order = np.argsort(-farthest, kind="stable")
     return labels[order[farthest[order] > 1]]
-
-
-def _screened_rows(fit: Fit) -> slice:
-    """The rows of `Training.kept`."""
-    return slice(None, None, -(-len(fit.observed.index) // KEPT_CURVES))
 
 
 def _samples(fit: Fit) -> Array:

@@ -11,9 +11,9 @@ from bayesfda.arrays import Array
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.frames import evaluated
+from bayesfda.inputs.partitions import assign_folds
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
-from bayesfda.models.sample import assign_folds
 
 FOLDS = 10
 

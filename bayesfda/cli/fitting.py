@@ -105,7 +105,7 @@ def _write(outcome: Outcome, folder: Path) -> None:
     estimator = outcome.estimator
     problem = outcome.problem
     folder.mkdir(exist_ok=True)
-    estimator.save(folder / "model.nc")
+    estimator.save(folder / "model.nc", groups=problem.groups)
     names = [curve.name for curve in estimator._fitted.design.curves]
     table = pd.concat({name: _coefficient(estimator, name) for name in names}, names=["term"]).reset_index()
     (folder / "coefficient.csv").write_text(as_csv(table), encoding="utf-8")

@@ -123,7 +123,7 @@ class FunctionalEstimator(FittedEstimator):
         weights = None if sample_weight is None else amounts_of(sample_weight, known, table, "sample_weight", True)
         exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
         table = table if len(known) == len(table) else table.take(known)
-        return _Scorable(outcome[known], NewData.answer(prediction.means, self._fitted, table, exposure), weights)
+        return _Scorable(outcome[known], NewData.map_rows(prediction.means, self._fitted, table, exposure), weights)
 
     def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, replicates: Any, family: Family) -> Self:
         if y is None:

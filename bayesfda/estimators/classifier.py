@@ -71,7 +71,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
             return self._learn(table, y, sample_weight, None, replicates, Bernoulli())
         labels = per_row(y, table, "y")
         family = Bernoulli(_classes(labels))
-        outcome = pd.Series(family.encode(labels, table), table.index, name=getattr(y, "name", None))
+        outcome = pd.Series(labels, table.index, name=getattr(y, "name", None))
         if sample_weight is not None:
             weighed = amounts_per_row(sample_weight, table, "sample_weight", zero_allowed=True) > 0
             if outcome[weighed].nunique() == 1:
@@ -80,7 +80,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior mean probability of each of `classes_`, of shape (rows, 2)."""
-        chance = NewData.answer(prediction.means, self._fitted, Table.of(X))
+        chance = NewData.map_rows(prediction.means, self._fitted, Table.of(X))
         return np.column_stack([1 - chance, chance])
 
     def predict(self, X: Any) -> Array:

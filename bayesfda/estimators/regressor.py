@@ -59,7 +59,9 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, replicates: Any = None) -> Self:
-        """Fit to one outcome. Weights are precisions. Rows with no outcome are left out, with a warning.
+        """Fit to one outcome. Rows with no outcome are left out, with a warning.
+
+        Weights are precisions; for counts, a row of weight 2 counts twice.
 
         `replicates` says which rows are scans of one sample: labels, a column's name, or `False` for none. By default
         they are found from ids, `Group`s and the curves.
@@ -68,7 +70,7 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
 
     def predict(self, X: Any, *, exposure: Any = None) -> Array:
         """The expected outcome of each row. For counts it is the posterior mean."""
-        return NewData.answer(prediction.means, self._fitted, Table.of(X), exposure)
+        return NewData.map_rows(prediction.means, self._fitted, Table.of(X), exposure)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
         """R². Rows with no outcome are left out, with a warning."""

@@ -1,6 +1,9 @@
 """How an outcome depends on the linear predictor η."""
 
+from copy import copy
 from typing import Any
+
+import numpy as np
 
 from bayesfda.families.base import Family
 from bayesfda.families.continuous import Gaussian, LogNormal, StudentT
@@ -23,4 +26,16 @@ def as_family(family: Any) -> Family:
         raise ValueError(f"{type(family).__name__} needs a name, and one of the links {listing(LINKS)}.")
     if not (family.frequency_weights or family.has_sigma):
         raise ValueError(f"{type(family).__name__} has no σ for a weight to scale, so it needs frequency_weights.")
-    return family
+    _check_link(family)
+    return copy(family)  # so that later changes to it leave the fit alone
+
+
+def _check_link(family: Family) -> None:
+    """Predictions and the steps of fitting take the mean from the link."""
+    predictor = np.array([0.3, 0.7])
+    mean = family.in_scipy(predictor, dict.fromkeys(family.parameter_names, 3.0)).mean()
+    if np.isfinite(mean).all() and not np.allclose(mean, LINKS[family.link].mean(predictor)):
+        raise ValueError(
+            f"The mean of {type(family).__name__}'s distribution is not what its {family.link} link gives. "
+            "Write the distribution in terms of that mean."
+        )

@@ -13,6 +13,8 @@ from bayesfda.inputs.outcome import numbers_per_row
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
+NORMAL_IQR = 1.349
+
 
 class Family(Likelihood):
     """A new family gives its `name` and `link`, and its distribution as SciPy and as PyMC have it.
@@ -22,18 +24,23 @@ class Family(Likelihood):
 
     Attributes:
         name: What summaries call it.
-        link: `"identity"`, `"log"` or `"logit"`.
+        link: `"identity"`, `"log"` or `"logit"`, of the distribution's mean.
         parameters: Its own, beside any σ.
         has_sigma: Whether it has a noise SD in the units of η. If not, effects are bounded as for counts.
-        frequency_weights: Whether a row of weight 2 counts twice. If not, it has half the noise variance.
         integer_valued: Whether outcomes are whole numbers from 0.
         takes_exposure: Whether `exposure=` multiplies the mean.
+        checks_dispersion: Whether the mean sets the variance, so that a fit should look for more.
     """
 
     link: ClassVar[str]
-    frequency_weights: ClassVar[bool] = True
     integer_valued: ClassVar[bool] = False
     takes_exposure: ClassVar[bool] = False
+    checks_dispersion: ClassVar[bool] = False
+
+    @property
+    def frequency_weights(self) -> bool:
+        """Whether a row of weight 2 counts twice. If not, it has half the noise variance."""
+        return not self.has_sigma
 
     @abstractmethod
     def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:
@@ -41,7 +48,7 @@ class Family(Likelihood):
 
     @abstractmethod
     def in_pymc(self, pm: Any, predictor: Any, parameters: Parameters) -> Any:
-        """The same distribution, made with `.dist()`, of the outcome on the users' scale."""
+        """The same, made with `.dist()`. If there is a `transform`, this one is of the outcome before it."""
 
     # The outcomes as users have them.
 
@@ -69,6 +76,10 @@ class Family(Likelihood):
     def log_jacobian(self, outcome: Array) -> Array:
         return np.zeros(len(outcome))
 
+    def outcome_remark(self) -> str:
+        """What the summary should say of how the outcome is coded."""
+        return ""
+
     @property
     def predictor_label(self) -> str:
         """What η is, with {} for the outcome's name."""
@@ -87,7 +98,9 @@ class Family(Likelihood):
 
     def spread(self, predictor: Array, parameters: Parameters) -> Array:
         """The SD, or a scale where there may be none."""
-        return self.in_scipy(predictor, parameters).std()
+        distribution = self.in_scipy(predictor, parameters)
+        sd = distribution.std()
+        return sd if np.isfinite(sd).all() else (distribution.ppf(0.75) - distribution.ppf(0.25)) / NORMAL_IQR
 
     def log_density(self, y: Array, predictor: Array, parameters: Parameters) -> Array:
         distribution = self.in_scipy(predictor, parameters)

@@ -17,7 +17,6 @@ _LOG_NU = np.linspace(0, 6, 301)
 class Measurement(Family):
     link = "identity"
     has_sigma = True
-    frequency_weights = False
 
     def check(self, outcome: Array, index: pd.Index) -> None:
         """Any number will do."""

@@ -76,6 +76,9 @@ class Bernoulli(Discrete):
             )
         return np.where(missing, np.nan, codes)
 
+    def outcome_remark(self) -> str:
+        return f"the log odds of {listing(self.classes[1:])} against {listing(self.classes[:1])}"
+
     def check(self, outcome: Array, index: pd.Index) -> None:
         """`encode` gives nothing but 0 and 1."""
 
@@ -144,6 +147,7 @@ class Poisson(Count):
     """y ~ Poisson(μ)."""
 
     name = "poisson"
+    checks_dispersion = True
 
     def size(self, parameters: Parameters) -> Any:
         return np.inf

@@ -47,13 +47,26 @@ class Parameter(NamedTuple):
     description: str = "LogNormal(0, 2.5)"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Likelihood(ABC):
+    """Two are equal if their class and their options are, and can then share compiled code."""
+
     name: ClassVar[str]
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     has_sigma: ClassVar[bool] = False  # a noise SD in the units of η, which scales the priors; without one, σ is 1
     conjugate: ClassVar[bool] = False  # it is N(η, σ²/weight), so there is a closed form
     scale_mixture: ClassVar[bool] = False  # it is that, given a latent weight for each row
+
+    def __eq__(self, other: object) -> bool:
+        ours, theirs = vars(self), getattr(other, "__dict__", {})
+        return type(other) is type(self) and all(np.array_equal(ours[name], theirs.get(name, ())) for name in ours)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"
 
     @property
     def parameter_names(self) -> list[str]:

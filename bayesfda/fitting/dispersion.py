@@ -53,12 +53,14 @@ def of_counts(solution: Solution, sample: Sample) -> Dispersion:
         weighted_means(values, samples, working.shared_weights) for values in (working.features, working.outcome)
     )
 
-    at = search.reml_point(form).solve(form)
+    conditional = search.reml_point(form).solve(form)
     rows = Projection(form, features, training=True)
-    scores = rows.along(at.rungs).scores
-    errors = outcome - rows.flat @ form.flat_outcome - scores @ at.means[0]
+    scores = rows.along(conditional.rungs).scores
+    errors = outcome - rows.flat @ form.flat_outcome - scores @ conditional.means[0]
     leverage = (
-        np.minimum(frequencies, 1) * means * (squared_norms(rows.flat) + at.rotated(scores) ** 2 @ at.variances[0])
+        np.minimum(frequencies, 1)
+        * means
+        * (squared_norms(rows.flat) + conditional.rotated(scores) ** 2 @ conditional.variances[0])
     )
     shares = frequencies * (leverage < MOST_LEVERAGE)
     shares /= shares.sum()

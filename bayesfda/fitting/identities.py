@@ -11,7 +11,6 @@ from bayesfda.inputs import likeness, partitions, replicates
 from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.inputs.table import Table
-from bayesfda.models.sample import copied_rows
 from bayesfda.options import Option
 from bayesfda.terms.design import Design, TermValues
 
@@ -31,43 +30,75 @@ class Identities(NamedTuple):
 
 def identify(rows: Usable, design: Design, values: TermValues, known: Replicates, count_copies: bool) -> Identities:
     """Unless the replicates were given, ids and the curves may show more than are `known` from `Group`s."""
-    table = rows.table
-    outcome = rows.outcome
-    search = rows.samples is None
-    curves = _equal_curves(table, design, values)
-    curve_names = {curve.name for curve in design.curves}
-    others = [term.signature(values[term]) for term in design.terms if term.name not in curve_names]
-    features = distinct_rows(curves[:, None], *others) if others else curves
+    outcome = replicates.comparable(rows.outcome)
+    curves = _equal_curves(rows.table, design, values)
+    features = _equal_features(curves, design, values)
 
     found = known
-    rounded = replicates.comparable(outcome)
-    ids = replicates.repeated_ids(table, design.unused) if search else None
-    if ids:
-        found = replicates.by_ids(found, ids, rounded, has_groups=bool(design.with_levels))
-    grids = [curve.basis.grid for curve in design.curves]
-    if search and likeness.is_worth_a_search(rounded, found.n_samples, grids):
-        records = distinct_rows(features[:, None], rounded[:, None])
-        found = replicates.by_curves(found, _sketches(table, design, values), rounded, grids, records)
+    ids = None
+    if rows.samples is None:
+        ids = replicates.repeated_ids(rows.table, design.unused)
+        found = replicates.by_ids(found, ids, outcome, bool(design.with_levels)) if ids else found
+        grids = [curve.basis.grid for curve in design.curves]
+        if likeness.is_worth_a_search(outcome, found.n_samples, grids):
+            records = distinct_rows(features[:, None], outcome[:, None])
+            found = replicates.by_curves(found, _sketches(rows.table, design, values), outcome, grids, records)
     _refuse_too_few_samples(found)
 
-    own = np.arange(len(outcome))
-    copies = own if count_copies else copied_rows(features, rounded)
-    if found.sources:  # replicates are not merged, even where they are exact copies
-        is_replicate = np.bincount(found.codes)[found.codes] > 1
-        copies = pd.factorize(np.where(is_replicate, len(own) + own, copies))[0]
-    identity = partitions.joined(features, found.codes)
-
+    copies = np.arange(len(outcome)) if count_copies else _copies(features, outcome, found)
     samples = partitions.joined(found.codes, ids.codes) if ids and not ids.may_count_rows else found.codes
-    if design.with_levels:
-        coarsest = min(design.with_levels, key=lambda term: term.size)
-        levels = pd.factorize(values[coarsest])[0]
-        for within in (samples, found.codes):
-            units = partitions.joined(levels, within)
-            if 2 * partitions.count(units) > partitions.count(levels):  # or else the samples cross the levels
-                return Identities(identity, copies, found, units, coarsest.name, coarsest.name)
-    units = partitions.joined(curves, samples) if design.curves else samples
-    noun = DISTINCT_CURVE if partitions.count(samples) == len(own) else "sample"
-    return Identities(identity, copies, found, units, None, noun)
+    units = _by_levels(design, values, samples, found) or _by_samples(samples, curves if design.curves else samples)
+    return Identities(partitions.joined(features, found.codes), copies, found, units.codes, units.term, units.noun)
+
+
+class _Units(NamedTuple):
+    codes: Array
+    noun: str
+    term: str | None = None
+
+
+def _by_levels(design: Design, values: TermValues, samples: Array, found: Replicates) -> _Units | None:
+    """The coarsest term's levels, joined where they share a sample; unless the samples cross them all."""
+    if not design.with_levels:
+        return None
+    levels = {term.name: pd.factorize(term.level_codes(values[term]))[0] for term in design.with_levels}
+    coarsest = min(levels, key=lambda name: partitions.count(levels[name]))
+    for within in (samples, found.codes):
+        units = partitions.joined(levels[coarsest], within)
+        if 2 * partitions.count(units) > partitions.count(levels[coarsest]):
+            return _Units(units, coarsest, coarsest)
+    return None
+
+
+def _by_samples(samples: Array, curves: Array) -> _Units:
+    noun = DISTINCT_CURVE if partitions.count(samples) == len(samples) else "sample"
+    return _Units(partitions.joined(curves, samples), noun)
+
+
+def _copies(features: Array, outcome: Array, found: Replicates) -> Array:
+    """A code shared by rows with the same features and outcome, unless they are replicates or such ties are expected.
+
+    They are expected of a rounded outcome that also varies among equal features: those rows are separate measurements.
+    """
+    own = np.arange(len(outcome))
+    if partitions.count(features) == len(features):
+        return own
+    codes = distinct_rows(features[:, None], outcome[:, None])
+    first = partitions.first_rows(codes)
+    n_varying = np.sum(np.bincount(features[first]) > 1)
+    n_repeated = np.sum(np.bincount(features) > 1)
+    is_rounded = len(np.unique(outcome)) < len(first)
+    if is_rounded and 4 * n_varying > n_repeated:
+        return own
+    is_replicate = np.bincount(found.codes)[found.codes] > 1
+    return pd.factorize(np.where(is_replicate, len(own) + own, codes))[0]
+
+
+def _equal_features(curves: Array, design: Design, values: TermValues) -> Array:
+    """The curves are compared once, as they may be many or on disk."""
+    compared = {curve.name for curve in design.curves}
+    others = [term.signature(values[term]) for term in design.terms if term.name not in compared]
+    return distinct_rows(curves[:, None], *others) if others else curves
 
 
 def _equal_curves(table: Table, design: Design, values: TermValues) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.families import Poisson
 from bayesfda.fitting import dispersion
 from bayesfda.fitting.identities import Identities, identify
 from bayesfda.fitting.record import Fit, Observed, Training
@@ -35,7 +34,7 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     naming -= {name for term in terms for name in term.claimed_columns}
     table, sample_names = _set_aside(rows.table, naming)
 
-    subset = slice(None, None, -(-len(table) // KEPT_CURVES))
+    subset = kept_rows(len(table))
     design, values = learn_design(table.loaded(subset) if table.is_lazy else table, terms, context)
     refuse_outcome_as_predictor(design, table, getattr(given.y, "name", None), rows.outcome)
     identities = identify(rows._replace(table=table), design, values, replicates, family.frequency_weights)
@@ -52,16 +51,21 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
 
     solution = solve(design, sample, settings)
     _refuse_idle_smoothing(design, solution, settings)
-    spread = dispersion.of_counts(solution, sample) if isinstance(family, Poisson) else None
-    if spread and spread.excessive:
-        warn(spread.warning)
+    variance_check = dispersion.of_counts(solution, sample) if family.checks_dispersion else None
+    if variance_check and variance_check.excessive:
+        warn(variance_check.warning)
 
     values = values if table.is_lazy else values.take(subset)
     kept = TermValues({term.name: term.kept(values[term]) for term in design.terms}, values.n_rows)
     others = [columns for columns in (other_columns(design, table), sample_names) if columns is not None]
     training = Training(sample, kept, pd.concat(others, axis=1) if others else None)
     observed = _observed(given, rows, identities, family.frequency_weights)
-    return Fit(design, settings, solution, observed, training, dispersion=spread)
+    return Fit(design, settings, solution, observed, training, dispersion=variance_check)
+
+
+def kept_rows(n_rows: int) -> slice:
+    """The evenly spaced training rows of which the terms keep more than the features."""
+    return slice(None, None, -(-n_rows // KEPT_CURVES))
 
 
 def _set_aside(table: Table, names: set[str]) -> tuple[Table, pd.DataFrame | None]:

@@ -37,17 +37,20 @@ class NewData:
         noise = np.full(len(table), fit.solution.typical_noise)
         if sample_weight is not None:
             if fit.family.frequency_weights:
-                raise ValueError("sample_weight does not apply to predicting counts or classes, which have no σ.")
+                raise ValueError(
+                    f"sample_weight does not apply to predicting the {fit.family.name} family, "
+                    "whose weights are frequencies and scale no σ."
+                )
             noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
         return cls(fit, table.index, fit.design.read(table), log_exposure(exposure, table, fit.family), noise)
 
     @classmethod
-    def answer(
-        cls, question: Callable[[Self], Array], fit: Fit, table: Table, exposure: Any = None, sample_weight: Any = None
+    def map_rows(
+        cls, compute: Callable[[Self], Array], fit: Fit, table: Table, exposure: Any = None, sample_weight: Any = None
     ) -> Array:
         """An array with one entry a row. The chunks of a Dask array are read and answered on its workers."""
         if not table.is_lazy:
-            return question(cls.read(fit, table, exposure, sample_weight))
+            return compute(cls.read(fit, table, exposure, sample_weight))
         # The workers get the one answer that they need, and not the training data.
         portable = replace(fit, training=None, findings=Findings(own_noise_share=own_noise_share(fit)))
         header = replace(table, data=None, index=table.index[:0])
@@ -55,7 +58,7 @@ class NewData:
         amounts = [None if each is None else amounts_per_row(each, table, name) for name, each in given.items()]
 
         def on_chunk(values: Array, index: pd.Index, *amounts: Array | None) -> Array:
-            return question(cls.read(portable, replace(header, data=values, index=index), *amounts))
+            return compute(cls.read(portable, replace(header, data=values, index=index), *amounts))
 
         def arguments(rows: slice) -> tuple[Any, ...]:
             return table.index[rows], *(None if each is None else each[rows] for each in amounts)
@@ -70,7 +73,7 @@ class NewData:
         """What the effects of new levels add to each row's variance, in units of σ²."""
         variances = self.fit.level_noise
         terms = self.fit.design.with_levels
-        return sum((term.new_levels(self.values[term]) > 0) * variances[term.name] for term in terms)
+        return sum(term.is_new_level(self.values[term]) * variances[term.name] for term in terms)
 
     @property
     def variance(self) -> Array:
@@ -97,7 +100,7 @@ def own_noise_share(fit: Fit) -> float:
 
     if fit.findings.own_noise_share is not None:
         return fit.findings.own_noise_share
-    imputes = any(curve.reader.imputes for curve in fit.design.curves)
+    imputes = any(term.has_uncertain_inputs for term in fit.design.terms)
     return fit.remembered("own noise share", share) if imputes else 1.0
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.families import Family
-from bayesfda.inputs.outcome import amounts_of, amounts_per_row, numbers_per_row, rows_with_outcomes
+from bayesfda.inputs.outcome import amounts_of, amounts_per_row, rows_with_outcomes
 from bayesfda.inputs.replicates import given_labels
 from bayesfda.inputs.table import Table
 
@@ -38,7 +38,7 @@ class Usable(NamedTuple):
 
 def usable_rows(given: Given, family: Family) -> Usable:
     table = given.table
-    outcome = numbers_per_row(given.y, table, "y")
+    outcome = family.encode(given.y, table)
     samples = given_labels(given.replicates, table)
     known = rows_with_outcomes(np.isnan(outcome), table)
     weights = np.ones(len(known))

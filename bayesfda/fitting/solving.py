@@ -21,8 +21,9 @@ from bayesfda.inference.laplace.approximation import Approximation, Reweighting
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
 from bayesfda.messages import listing, warn
 from bayesfda.models.base import Prior, check_count
-from bayesfda.models.sample import Sample, TermData
+from bayesfda.models.sample import Sample
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 from bayesfda.terms.design import Design
 
 ENGINES = ("auto", "exact", "laplace", "pymc")

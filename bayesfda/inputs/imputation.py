@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,21 @@ MOST_HELD_OUT = 40
 TUNING_POINTS = 1500  # about this many held-out observations choose the settings
 FOLDS = 5
 ROUNDS = 3
-# The settings, as log₂ of: rate, reach, noise, the number of factors and their weight.
-START, LOWEST, HIGHEST = np.array([[-2, -2, -12, 5, 0], [-34, -16, -34, -1, -6], [20, 2, 6, 5, 2]], dtype=float)
+
+
+class Tuning(NamedTuple):
+    """Each as its log₂."""
+
+    rate: float
+    reach: float
+    noise: float
+    n_factors: float
+    factor_weight: float
+
+
+START = Tuning(rate=-2, reach=-2, noise=-12, n_factors=5, factor_weight=0)
+LOWEST = Tuning(rate=-34, reach=-16, noise=-34, n_factors=-1, factor_weight=-6)
+HIGHEST = Tuning(rate=20, reach=2, noise=6, n_factors=5, factor_weight=2)
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class CurveDistribution:
         held = _spaced(np.arange(len(curves)), min(MOST_HELD_OUT, len(curves) // 4 + 1))
         kept = np.setdiff1d(np.arange(len(curves)), held) if len(curves) > 1 else held
         n_tuning = max(4, int(TUNING_POINTS / seen.sum(axis=1).mean()))
-        settings = START
+        settings = np.array(START, dtype=float)
         scale = np.full(len(t), size)
         for remaining in reversed(range(ROUNDS if seen.mean() < 0.99 else 2)):
             shapes = _shapes(filled[kept])
@@ -81,7 +94,7 @@ def _shapes(filled: Array) -> Array:
     mean = filled.mean(axis=0)
     centred = (filled - mean) / np.sqrt(max(n - 1, 1))
     variances, axes = np.linalg.eigh(centred @ centred.T if n < p else centred.T @ centred)
-    leading = np.argsort(-variances)[: int(2 ** HIGHEST[3])]
+    leading = np.argsort(-variances)[: int(2**HIGHEST.n_factors)]
     factors = axes.T[leading] @ centred if n < p else (axes * np.sqrt(variances.clip(0))).T[leading]
     return np.vstack([mean, factors])
 

@@ -50,3 +50,10 @@ def split_by(codes: Array, units: Array) -> Array:
 def pairs_within(codes: Array) -> int:
     sizes = np.bincount(codes)
     return int(sizes @ (sizes - 1)) // 2
+
+
+def assign_folds(units: Array, count: int, *keys: Array) -> Array:
+    """Deal whole units into folds in the order of their mean key, so that folds span the range and ignore row order."""
+    units = pd.factorize(units)[0]
+    means = [np.bincount(units, key) / np.bincount(units) for key in reversed(keys)]
+    return np.argsort(np.lexsort(means))[units] % count

@@ -3,6 +3,7 @@
 A `Step` holds parameters. Its `learn` returns a frozen record that treats every later curve the same way.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Protocol
@@ -24,12 +25,12 @@ class LearnedStep(Protocol):
         """Corrected copies of complete (n, p) curves."""
 
 
-class Step(BaseEstimator):
+class Step(BaseEstimator, ABC):
     """Base of the preprocessing steps."""
 
+    @abstractmethod
     def learn(self, values: Array, points: Array, segments: Array) -> LearnedStep:
         """Fix the step for (n, p) training curves on a (p,) grid, whose contiguous stretches `segments` labels."""
-        raise NotImplementedError
 
 
 class SNV(Step):

@@ -89,7 +89,8 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
                 f"y is constant within the levels of Group({name!r}), so their rows are replicates, which "
                 f"{Option.REPLICATES} denies. Leave out one of the two."
             )
-        absorbed += [name] * bool(constant)
+        if constant:
+            absorbed.append(name)
     return Replicates(found.codes, found.sources, tuple(absorbed))
 
 

@@ -1,1 +1,1 @@
-"""Files: instrument tables in, saved models out and back."""
+"""Files: instruments' tables in, and a safe way to write."""

@@ -13,12 +13,17 @@ from bayesfda.inputs.grid import Grid
 from bayesfda.messages import counted
 from bayesfda.models.base import Basis, Model, Prior, Rung
 from bayesfda.models.low_rank import few_shapes
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
-from bayesfda.models.splines import CUBIC, evaluate, even_knots, quadrature_weights, unit_positions, wrapped
+from bayesfda.models.splines import (
+    CUBIC,
+    SPLINES_A_POINT,
+    quadrature_weights,
+    spline_atoms,
+    unit_positions,
+)
+from bayesfda.models.term_data import TermData
 
 POINTS = 10**9  # finer than any grid
-SPLINES_A_POINT = 0.4  # the most for a differenced layer: differences of raw points fit the instrument's noise
 
 
 class Window(NamedTuple):
@@ -87,7 +92,7 @@ class Averaged(Model):
     """The default: p(ω) = Σ weight_r · N(0, σ²/λ_r · K_r) over a fixed ladder of covariances K_r.
 
     The rungs run from very smooth to pointwise, with some that ignore baselines and some confined to one region.
-    Each is proper, so the evidence weighs them exactly, and the bands include the doubt about which is right.
+    Each is proper, so the evidence weighs them exactly, and the bands include the uncertainty about which is right.
 
     Args:
         periodic: Join the ends, as for days of the year. The period is the grid's span plus one step.
@@ -102,11 +107,6 @@ class Averaged(Model):
         return Basis(grid, quadrature_weights(grid, self.periodic))
 
     def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
-        if smoothing.is_given:
-            raise ValueError(
-                "A numeric smoothing does not apply to Averaged(), whose rungs have λs that cannot be compared. "
-                "Use PSpline() or Ridge(), or a criterion such as 'reml'."
-            )
         ladder = _ladder(basis.grid, bool(self.periodic))
         curves = data.residuals.curves
         scores, singular, axes = np.linalg.svd(curves @ ladder.splines, full_matrices=False)
@@ -128,29 +128,6 @@ class Averaged(Model):
             notes=(f"The curves vary in only {counted(rank, 'direction')} above their noise.",) if rank else (),
             rank=rank,
         )
-
-
-def spline_atoms(grid: Grid, size: int, differences: int = 0, periodic: bool = False) -> tuple[sparse.csc_array, Array]:
-    """Shapes of ω whose squares sum to 1 on average, and their centres on [0, 1]. The finest are single points."""
-    positions = unit_positions(grid, periodic)
-    if size >= len(grid):
-        shapes = sparse.diags_array(quadrature_weights(grid, periodic) ** -0.5, format="csc")
-        centres = positions
-    else:
-        knots = even_knots(size + CUBIC * periodic)
-        shapes = evaluate(positions, knots).tocsc()
-        centres = knots[2:-2]
-        if periodic:
-            shapes = sparse.csc_array(wrapped(shapes.toarray(), size))
-            centres = centres[:size]
-    for _ in range(differences):
-        if periodic:
-            shapes = shapes[:, np.r_[1:size, 0]] - shapes
-            centres = centres + 0.5 / size
-        else:
-            shapes = shapes[:, 1:] - shapes[:, :-1]
-            centres = (centres[1:] + centres[:-1]) / 2
-    return shapes / np.sqrt(shapes.data @ shapes.data / len(grid)), centres
 
 
 class _Ladder(NamedTuple):

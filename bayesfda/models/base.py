@@ -1,5 +1,6 @@
 """What a model must say: a basis for ω, and a prior on the basis's coefficients."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -11,8 +12,8 @@ from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.grid import Grid
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 
 
 @dataclass(frozen=True)
@@ -78,20 +79,30 @@ class Prior:
         directions = directions.T if within is None else within @ directions.T
         return cls.gaussian(description, directions[:, :rank] / strengths[:rank], directions[:, rank:])
 
-    def unpenalized(self) -> Self:
-        """The limit λ = 0."""
+    def under(self, smoothing: Smoothing, owner: str) -> Self:
+        """With a given λ taken into account. Zero frees the penalized directions."""
+        if not smoothing.is_given or not self.rungs:
+            return self
+        if len(self.rungs) > 1:
+            raise ValueError(
+                f"A numeric smoothing does not apply to {owner}, whose rungs have λs that cannot be compared. "
+                "Use a model with one penalty, or a criterion such as 'reml'."
+            )
+        if smoothing.strength != 0:
+            return self
         freed = self.dictionary.toarray() if sparse.issparse(self.dictionary) else self.dictionary
         return replace(self, flat=np.hstack([self.flat, freed]), dictionary=None, rungs=(), shaping_lambda=0.0)
 
 
-class Model(BaseEstimator):
+class Model(BaseEstimator, ABC):
     """A belief about ω. A new model overrides `prior`, and `basis` too unless it works on the points themselves."""
 
     def basis(self, grid: Grid) -> Basis:
         return Basis(grid, grid.cells)
 
+    @abstractmethod
     def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
-        raise NotImplementedError
+        """On the basis's coefficients β."""
 
 
 def check_count(name: str, value: Any, least: int, most: int = 5000) -> int:

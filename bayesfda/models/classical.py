@@ -7,9 +7,9 @@ import numpy as np
 from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import diagonal
 from bayesfda.models.base import Basis, Model, Prior
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
+from bayesfda.models.term_data import TermData
 from bayesfda.options import Option
 
 

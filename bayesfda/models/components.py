@@ -9,10 +9,10 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.base import Basis, Model, Prior, check_count
 from bayesfda.models.directions import Extractor, Smoother, partial_least_squares, principal
-from bayesfda.models.sample import TermData
 from bayesfda.models.selection import choose_count, choose_count_and_shaping
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.splines import spline_basis
+from bayesfda.models.term_data import TermData
 from bayesfda.options import Option
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.models.base import Basis, Prior
-from bayesfda.models.sample import TermData
+from bayesfda.models.term_data import TermData
 
 
 def is_row_centred(curves: Array) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.models.sample import Residuals
+from bayesfda.models.term_data import Residuals
 
 type Extractor = Callable[[Residuals, int], Array]
 

@@ -1,21 +1,17 @@
-"""Training data as arrays, and the view of it that a model gets."""
+"""Training data as arrays."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesfda.arrays import Array, squared_norms
-from bayesfda.chunks import in_memory, is_lazy, map_chunks
+from bayesfda.arrays import Array
+from bayesfda.chunks import in_memory, map_chunks, whole_runs
 from bayesfda.families.likelihood import Outcomes
-from bayesfda.inputs.outcome import distinct_rows
-from bayesfda.linalg import Splitter, compress, stacked_factor, triangular_factor
-
-FOLDS = 10
+from bayesfda.linalg import compress, stacked_factor, triangular_factor
 
 
 @dataclass(frozen=True)
@@ -103,91 +99,3 @@ def _differences(features: Array, replicates: Array, weights: Array) -> Array:
     codes = pd.factorize(replicates)[0]
     differences = features - weighted_means(features, codes, weights)[codes]
     return triangular_factor(differences * np.sqrt(weights)[:, None])
-
-
-def whole_runs(features: Array, codes: Array) -> Array:
-    """A Dask array with its chunks moved so that none splits a run of equal codes."""
-    if not is_lazy(features):
-        return features
-    starts = np.r_[np.flatnonzero(np.diff(codes, prepend=-1)), len(codes)]
-    lazy: Any = features
-    edges = np.unique(starts[np.searchsorted(starts, np.cumsum([0, *lazy.chunks[0]]))])
-    return lazy.rechunk({0: tuple(np.diff(edges).tolist())})
-
-
-def copied_rows(identity: Array, outcome: Array) -> Array:
-    """A code shared by rows with the same features and outcome, unless such ties are to be expected.
-
-    They are expected of a rounded outcome that also varies among replicates: those rows are separate measurements.
-    """
-    if identity.max() == len(identity) - 1:
-        return identity
-    codes = distinct_rows(identity[:, None], outcome[:, None])
-    first = np.unique(codes, return_index=True)[1]
-    varying, replicated = (np.sum(np.bincount(each) > 1) for each in (identity[first], identity))
-    rounded = len(np.unique(outcome)) < len(first)
-    return np.arange(len(codes)) if rounded and 4 * varying > replicated else codes
-
-
-def assign_folds(units: Array, count: int, *keys: Array) -> Array:
-    """Deal whole units into folds in the order of their mean key, so that folds span the range and ignore row order."""
-    units = pd.factorize(units)[0]
-    means = [np.bincount(units, key) / np.bincount(units) for key in reversed(keys)]
-    return np.argsort(np.lexsort(means))[units] % count
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """A curve's features and the outcome, less what the intercept and covariates explain. Rows may be rotated."""
-
-    curves: Array
-    outcome: Array
-
-
-@dataclass(frozen=True)
-class TermData:
-    """What a model may look at when it builds its prior."""
-
-    sample: Sample
-    fixed: slice  # the intercept and covariates
-    columns: slice
-
-    @cached_property
-    def residuals(self) -> Residuals:
-        rows = self.sample.compressed
-        split = Splitter(rows[:, self.fixed])
-        return Residuals(split(rows[:, self.columns]).outside, split(rows[:, -1:]).outside[:, 0])
-
-    @property
-    def dof(self) -> int:
-        return self.sample.n_observations - self.fixed.stop
-
-    def spread(self) -> Array:
-        """Each column's 1/n standard deviation, or zero where it is constant up to rounding."""
-        rows = self.sample.compressed
-        level, rest = Splitter(rows[:, :1])(rows[:, self.columns])
-        norms = np.sqrt(squared_norms(rest.T))
-        return np.where(norms > 1e-13 * np.abs(level[0]), norms, 0) / np.sqrt(self.sample.shared_weights.sum())
-
-    def folds(self, any_axes: bool = False) -> Iterator[tuple[Residuals, Residuals]]:
-        """Training and test parts. The intercept and covariates are fitted on the training part alone.
-
-        With `any_axes`, wide curves are rotated onto the span of their rows, which keeps all lengths and angles.
-        """
-        sample = self.sample
-        n_fixed = self.fixed.stop
-        features = sample.features[:, np.r_[self.fixed, self.columns]]
-        tie_breaker = np.asarray(features[:, (n_fixed + features.shape[1]) // 2])
-        folds = assign_folds(sample.units, FOLDS, sample.outcome, tie_breaker)
-        if any_axes and features.shape[1] > 2 * len(sample):
-            features = np.asarray(features)
-            features = np.hstack([features[:, :n_fixed], triangular_factor(features[:, n_fixed:].T).T])
-        if folds.max() == 0:
-            raise ValueError("Too few distinct curves or groups to cross-validate.")
-        members = [folds == fold for fold in range(folds.max() + 1)]
-        parts = [compress(features[rows], sample.outcome[rows], sample.shared_weights[rows]) for rows in members]
-        for fold, test in enumerate(parts):
-            train = stacked_factor(parts[:fold] + parts[fold + 1 :])
-            explained = np.linalg.pinv(train[:, :n_fixed]) @ train[:, n_fixed:]
-            train, test = (rows[:, n_fixed:] - rows[:, :n_fixed] @ explained for rows in (train, test))
-            yield Residuals(train[:, :-1], train[:, -1]), Residuals(test[:, :-1], test[:, -1])

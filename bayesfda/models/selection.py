@@ -7,8 +7,8 @@ import numpy as np
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.linalg import upper_inverse
 from bayesfda.models.directions import Extractor, Smoother
-from bayesfda.models.sample import Residuals, TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import Residuals, TermData
 
 MOST_COMPONENTS = 30
 PENALIZED_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30)  # under a penalty, one more component matters little

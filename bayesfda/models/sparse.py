@@ -7,15 +7,14 @@ from scipy import sparse
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inputs.grid import Grid
-from bayesfda.models.averaged import spline_atoms
 from bayesfda.models.base import Basis, Model, Prior, Rung, check_count
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.splines import SPLINES_A_POINT, spline_atoms
+from bayesfda.models.term_data import TermData
 from bayesfda.options import Option
 
 # (B-splines, differences). Second differences ignore a baseline under their band.
 LEVELS = ((10, 0), (40, 0), (160, 0), (10**9, 0), (10, 2), (40, 2), (160, 2))
-SPLINES_A_POINT = 0.4  # the most for a differenced level: differences of raw points fit the instrument's noise
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from bayesfda.inputs.grid import Grid
 from bayesfda.models.base import Basis, check_count
 
 CUBIC = 3
+SPLINES_A_POINT = 0.4  # the most for a differenced layer: differences of raw points fit the instrument's noise
 
 
 def spline_basis(
@@ -43,6 +44,29 @@ def spline_basis(
     else:
         roughness = wrapped(np.diff(np.eye(size + order * periodic), order, axis=0), size)
     return Basis(grid, quadrature_weights(grid, periodic), shapes, roughness)
+
+
+def spline_atoms(grid: Grid, size: int, differences: int = 0, periodic: bool = False) -> tuple[sparse.csc_array, Array]:
+    """Shapes of ω whose squares sum to 1 on average, and their centres on [0, 1]. The finest are single points."""
+    positions = unit_positions(grid, periodic)
+    if size >= len(grid):
+        shapes = sparse.diags_array(quadrature_weights(grid, periodic) ** -0.5, format="csc")
+        centres = positions
+    else:
+        knots = even_knots(size + CUBIC * periodic)
+        shapes = evaluate(positions, knots).tocsc()
+        centres = knots[2:-2]
+        if periodic:
+            shapes = sparse.csc_array(wrapped(shapes.toarray(), size))
+            centres = centres[:size]
+    for _ in range(differences):
+        if periodic:
+            shapes = shapes[:, np.r_[1:size, 0]] - shapes
+            centres = centres + 0.5 / size
+        else:
+            shapes = shapes[:, 1:] - shapes[:, :-1]
+            centres = (centres[1:] + centres[:-1]) / 2
+    return shapes / np.sqrt(shapes.data @ shapes.data / len(grid)), centres
 
 
 def unit_positions(grid: Grid, periodic: bool) -> Array:

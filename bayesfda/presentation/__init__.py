@@ -1,1 +1,1 @@
-"""What users look at: summaries, plots, ArviZ trees and the report."""
+"""What users look at: the plots and the report."""

@@ -10,16 +10,17 @@ OUTLYING = 0.1  # a row weight below this is named in the summary
 
 
 def fixed_effects(fit: Fit) -> pd.DataFrame:
-    return _table(fit, np.arange(fit.design.fixed.stop), pd.Index(fit.design.effects, name="effect"))
+    rows = np.eye(fit.design.fixed.stop, fit.design.size)
+    return _table(fit, rows, pd.Index(fit.design.effects, name="effect"))
 
 
 def group_effects(fit: Fit) -> pd.DataFrame:
     labels = []
-    columns = []
+    rows = [np.empty((0, fit.design.size))]
     for term in fit.design.with_levels:
         labels += [(term.name, level) for level in term.labels(is_only_curve=False).places]
-        columns += term.effect(np.arange(fit.design.size)[term.columns]).tolist()
-    return _table(fit, np.array(columns, dtype=int), pd.MultiIndex.from_tuples(labels, names=["group", "level"]))
+        rows.append(fit.design.embedded(term.columns, term.effect(np.eye(term.size)).T))
+    return _table(fit, np.vstack(rows), pd.MultiIndex.from_tuples(labels, names=["group", "level"]))
 
 
 def row_weights(fit: Fit) -> pd.Series:
@@ -28,8 +29,7 @@ def row_weights(fit: Fit) -> pd.Series:
     return pd.Series(reweighting.factor[reweighting.places] if reweighting else 1.0, fit.observed.index, name="weight")
 
 
-def _table(fit: Fit, columns: np.ndarray, index: pd.Index) -> pd.DataFrame:
-    if not len(columns):
+def _table(fit: Fit, rows: np.ndarray, index: pd.Index) -> pd.DataFrame:
+    if not len(rows):
         return pd.DataFrame(index=index, columns=["mean", "sd", "lower", "upper"], dtype=float)
-    rows = (columns[:, None] == np.arange(fit.design.size)).astype(float)
-    return pd.DataFrame(summarize(fit.posterior, rows, 0.95) | {"mean": fit.posterior.mean[columns]}, index=index)
+    return pd.DataFrame(summarize(fit.posterior, rows, 0.95) | {"mean": rows @ fit.posterior.mean}, index=index)

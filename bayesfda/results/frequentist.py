@@ -20,13 +20,13 @@ def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
 def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
     """The penalized estimate and its sandwich standard error, with σ̂² = ‖y − ŷ‖²/(n − edf) unless σ is 1."""
     form = fit.solution.form
-    at = fit.plug_in.solve(form)
+    conditional = fit.plug_in.solve(form)
     projection = Projection(form, rows)
-    scores = projection.along(at.rungs).scores
-    variance = squared_norms(projection.flat) + at.sampling_variance(scores)[:, 0]
-    noise_variance = 1.0 if form.known_scale else at.squared_error[0] / at.residual_dof[0]
+    scores = projection.along(conditional.rungs).scores
+    variance = squared_norms(projection.flat) + conditional.sampling_variance(scores)[:, 0]
+    noise_variance = 1.0 if form.known_scale else conditional.squared_error[0] / conditional.residual_dof[0]
     return {
-        "estimate": projection.flat @ form.flat_outcome + scores @ at.means[0],
+        "estimate": projection.flat @ form.flat_outcome + scores @ conditional.means[0],
         "se": np.sqrt(np.maximum(variance, 0) * noise_variance),
     }
 

@@ -33,8 +33,8 @@ def means(new: NewData) -> Array:
 def intervals(fit: Fit, table: Table, prob: float, kind: str, exposure: Any, sample_weight: Any) -> pd.DataFrame:
     if kind not in ("outcome", "mean"):
         raise ValueError(f"kind must be 'outcome' or 'mean', not {kind!r}.")
-    question = partial(_mean_and_bounds, probabilities=tails(prob), of_mean=kind == "mean", factor=widening(fit))
-    values = NewData.answer(question, fit, table, exposure, sample_weight)
+    compute = partial(_mean_and_bounds, probabilities=tails(prob), of_mean=kind == "mean", factor=widening(fit))
+    values = NewData.map_rows(compute, fit, table, exposure, sample_weight)
     return pd.DataFrame(values, table.index, ["mean", "lower", "upper"])
 
 
@@ -105,17 +105,20 @@ def simulate(fit: Fit, predictor: Array, draws: Draws, rows: Rows, rng: np.rando
 
 
 def _new_level_effects(new: NewData, block: slice, draws: Draws) -> Array | float:
-    """All new levels share one column of θ. This swaps in an independent effect for each."""
+    """Each new level's effect is seeded by the level, so that it is the same in every block of rows."""
     fit = new.fit
-    shift = np.zeros((len(draws.theta), block.stop - block.start))
-    names = [penalty.name for penalty in fit.solution.form.penalties]
-    for place, term in enumerate(fit.design.with_levels):
-        sd = draws.parameters.get("sigma", 1.0) * np.exp(-draws.log_lambdas[:, names.index(term.name)] / 2)
-        levels = new.values[term][block]
-        for level in np.unique(levels[term.new_levels(levels) > 1]):
-            effect = sd * np.random.default_rng([fit.settings.seed, 3, place, level]).standard_normal(len(sd))
-            shift[:, levels == level] += (effect - draws.theta[:, term.columns.stop - 1])[:, None]
-    return shift
+
+    def drawn_effect(place: int, name: str, level: int) -> Array:
+        log_lambda = draws.log_lambdas[:, fit.solution.form.index_of(name)]
+        rng = np.random.default_rng([fit.settings.seed, 3, place, level])
+        return draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2) * rng.standard_normal(len(log_lambda))
+
+    return sum(
+        term.new_level_shift(
+            new.values[term][block], draws.theta[:, term.columns], partial(drawn_effect, place, term.name)
+        )
+        for place, term in enumerate(fit.design.with_levels)
+    )
 
 
 def by_chain(values: Array) -> Array:

@@ -1,5 +1,7 @@
 """λ: its value and interval, the variance components behind it, and every criterion against it."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -10,6 +12,7 @@ from bayesfda.inference.exact import search
 from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
 from bayesfda.inference.form.projection import Projection
 
+QUANTILES = np.array([0.5, 0.025, 0.975])
 REML_DROP = 1.920729  # half the 95% point of χ²₁
 
 
@@ -28,32 +31,45 @@ def _mixes_rungs(fit: Fit, index: int) -> bool:
     return len(fit.solution.form.penalties[index].blocks) > 1 and fit.settings.smoothing.is_integrated
 
 
+class Interval(NamedTuple):
+    estimate: float = np.nan
+    lower: float = np.nan
+    upper: float = np.nan
+
+
+class Component(NamedTuple):
+    sd: Interval = Interval()
+    strength: Interval = Interval()
+
+
 def variance_components(fit: Fit) -> pd.DataFrame:
     """σ/√λ for each penalty, with 95% intervals: of the posterior, or of the REML profile for a chosen λ."""
-    form = fit.solution.form
-    posterior = fit.posterior
-    rows = {}
-    sigma, log_lambdas = posterior.scale_draws()
-    scale = 1.0 if sigma is None else posterior.noise_sd
-    quantiles = np.exp(posterior.log_lambda_quantiles(np.array([0.5, 0.025, 0.975])))
-    for index, penalty in enumerate(form.penalties):
-        strength = quantiles[:, index]
+    sigma, log_lambdas = fit.posterior.scale_draws()
+    strengths = np.exp(fit.posterior.log_lambda_quantiles(QUANTILES))
+    names, components = [], []
+    for index, penalty in enumerate(fit.solution.form.penalties):
+        names.append(penalty.name)
+        strength = Interval(*strengths[:, index])
         if _mixes_rungs(fit, index):
-            rows[penalty.name] = np.full(6, np.nan)
-        elif strength[1] < strength[2]:
-            sd = np.quantile(
-                (1.0 if sigma is None else sigma) * np.exp(-log_lambdas[:, index] / 2), [0.5, 0.025, 0.975]
-            )
-            rows[penalty.name] = np.r_[sd, strength]
+            components.append(Component())
+        elif strength.lower < strength.upper:
+            sds = (1.0 if sigma is None else sigma) * np.exp(-log_lambdas[:, index] / 2)
+            components.append(Component(Interval(*np.quantile(sds, QUANTILES)), strength))
         else:
-            strength[1:] = _profile_interval(fit, index) if not fit.settings.smoothing.is_given else np.nan
-            with np.errstate(divide="ignore"):
-                rows[penalty.name] = np.r_[scale / np.sqrt(strength[[0, 2, 1]]), strength]
+            components.append(_at_one_lambda(fit, index, strength.estimate))
     if sigma is not None:
-        bounds = np.quantile(sigma, [0.025, 0.975]) * np.sqrt(fit.solution.unit_noise)
-        rows["residual"] = np.r_[fit.noise_sd, bounds, np.full(3, np.nan)]
+        names.append("residual")
+        bounds = np.quantile(sigma, QUANTILES[1:]) * np.sqrt(fit.solution.unit_noise)
+        components.append(Component(sd=Interval(fit.noise_sd, *bounds)))
     columns = ["sd", "sd_lower", "sd_upper", "lambda", "lambda_lower", "lambda_upper"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("term")
+    return pd.DataFrame([[*each.sd, *each.strength] for each in components], pd.Index(names, name="term"), columns)
+
+
+def _at_one_lambda(fit: Fit, index: int, value: float) -> Component:
+    strength = Interval(value) if fit.settings.smoothing.is_given else Interval(value, *_profile_interval(fit, index))
+    scale = fit.posterior.noise_sd if fit.family.has_sigma else 1.0
+    with np.errstate(divide="ignore"):
+        return Component(Interval(*scale / np.sqrt([strength.estimate, strength.upper, strength.lower])), strength)
 
 
 def _profile_interval(fit: Fit, index: int) -> Array:
@@ -100,8 +116,8 @@ def _criteria(fit: Fit, index: int) -> pd.DataFrame:
     canonical = search.canonical_at(form, pilot, index)
     log_lambda = canonical.lattice(0.1 if len(form.penalties) == 1 else 0.25)
     blocks = [
-        [form.n_rows - at.residual_dof, *(criterion(at, choice) for criterion in CRITERIA.values())]
-        for _, at in search.along(pilot, index, log_lambda).solved(form)
+        [form.n_rows - conditional.residual_dof, *(criterion(conditional, choice) for criterion in CRITERIA.values())]
+        for _, conditional in search.along(pilot, index, log_lambda).solved(form)
     ]
     columns = dict(zip(["edf", *map(str.upper, CRITERIA)], np.concatenate(blocks, axis=1), strict=True))
     own = form.blocks(pilot.rungs[0])[index].canonical
@@ -118,7 +134,7 @@ def shrinkage(fit: Fit, term: str | None) -> xr.Dataset:
     log_lambda = np.linspace(2 * np.log(canonical.singular[-1]) - 6, 2 * np.log(canonical.singular[0]) + 6, 80)
     omega = Projection(form, fit.design.omega_rows(curve))
     scores = omega.along(point.rungs[0].tolist()).scores
-    means = np.vstack([at.means for _, at in search.along(point, index, log_lambda).solved(form)])
+    means = np.vstack([conditional.means for _, conditional in search.along(point, index, log_lambda).solved(form)])
     variables = {
         "singular_value": ("direction", canonical.singular.copy()),
         "factor": ("direction", 1 - canonical.shrinkage(point.log_lambdas[:, index])[0]),

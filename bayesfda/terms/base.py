@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
 from bayesfda.models.base import Model, Prior
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 
 type Values = Any  # one term's numbers for some rows; indexing them picks rows
 
@@ -40,9 +41,9 @@ class LearnedTerm(ABC):
     """What fitting learned about one term. A new one gives its `size`, `read` and `prior`."""
 
     adjusts: ClassVar[bool] = False  # it is unpenalized, and is taken out before any components are chosen
-    takes_smoothing: ClassVar[bool] = True  # a numeric `smoothing` fixes its λ
-    has_levels: ClassVar[bool] = False  # its values are levels, and its last column serves those that are new
-    order: ClassVar[int] = 1  # terms are sorted by this and then by name, so their listed order changes nothing
+    takes_smoothing: ClassVar[bool] = False  # a numeric `smoothing` fixes its λ
+    has_levels: ClassVar[bool] = False  # its effects are drawn from a population, one for each of its `level_codes`
+    sort_rank: ClassVar[int] = 1  # terms are sorted by this and then by name, so their listed order changes nothing
 
     name: str
     columns: slice = field(default_factory=lambda: slice(0), kw_only=True)  # its part of θ, which the design sets
@@ -65,6 +66,24 @@ class LearnedTerm(ABC):
         """What messages call its model."""
         return f"the term {self.name!r}"
 
+    def summary(self) -> str:
+        """A line about how it reads its columns, if the summary needs one."""
+        return ""
+
+    def checked_read(self, table: Table) -> Values:
+        """Features that a term gives directly are checked here, once for all such terms."""
+        values = self.read(table)
+        if type(self).write_features is not LearnedTerm.write_features:
+            return values
+        features = np.asarray(values, dtype=float)
+        if features.shape != (len(table), self.size):
+            raise ValueError(
+                f"The term {self.name!r} gave features of shape {features.shape}, not {len(table), self.size}."
+            )
+        if (bad := ~np.isfinite(features).all(axis=1)).any():
+            raise ValueError(f"The term {self.name!r} is missing or infinite in rows {listing(table.index[bad])}.")
+        return features
+
     def write_features(self, values: Values, out: Array) -> None:
         """Into zeros of shape (rows, size)."""
         out[:] = values
@@ -77,9 +96,22 @@ class LearnedTerm(ABC):
         """A matrix whose rows are equal where the features are."""
         return values
 
-    def new_levels(self, values: Values) -> Array:
-        """0 for each row that training covers. Levels that it lacked are numbered from 1."""
-        return np.zeros(len(values), dtype=int)
+    def level_codes(self, values: Values) -> Array:
+        """If it has levels, a number for each row's. Rows that share one are held out together."""
+        return np.arange(len(values))
+
+    def is_new_level(self, values: Values) -> Array:
+        """Which rows have a level that training lacked, and so an effect from the population."""
+        return np.zeros(len(values), dtype=bool)
+
+    def new_level_shift(self, values: Values, beta: Array, drawn_effect: Callable[[int], Array]) -> Array | float:
+        """What to add to each draw of features · β so that each new level has an effect of its own."""
+        return 0.0
+
+    @property
+    def has_uncertain_inputs(self) -> bool:
+        """Whether it has an `input_variance`."""
+        return False
 
     def input_variance(self, values: Values, drawn_beta: Callable[[], Array]) -> Array | float:
         """What each row's part of η gains in variance because its inputs are uncertain."""
@@ -90,7 +122,8 @@ class LearnedTerm(ABC):
         return None
 
     def labels(self, is_only_curve: bool) -> Labels:
-        return Labels(suffixed("effect", self.name), suffixed("feature", self.name), range(self.size))
+        places = [f"{self.name}[{index}]" for index in range(self.size)]
+        return Labels(suffixed("effect", self.name), suffixed("feature", self.name), places)
 
     def effect(self, beta: Any) -> Any:
         """The values that `labels` names, for β along the last axis. It serves NumPy and PyMC alike."""
@@ -104,10 +137,6 @@ class LearnedTerm(ABC):
     def text_columns(self) -> tuple[str, ...]:
         """The columns of a file that hold its levels, and so must be read as they were written."""
         return ()
-
-    def numeric_columns(self, table: Table) -> list[Any]:
-        """The labels of the columns whose numbers enter it. None of them may be the outcome."""
-        return []
 
     def used_columns(self) -> Array:
         """The places of the training columns that it takes without claiming them by name."""
@@ -126,6 +155,7 @@ class Term(BaseEstimator, ABC):
 
     @property
     def term_name(self) -> str:
+        """What results call it, and the `name` of what `learn` returns. No two terms may share one."""
         return self.column
 
     @property
@@ -148,7 +178,7 @@ class Term(BaseEstimator, ABC):
 
     def learn_and_read(self, table: Table, context: Context) -> Learned:
         term = self.learn(table, context)
-        return Learned(term, term.read(table))
+        return Learned(term, term.checked_read(table))
 
 
 def suffixed(base: str, name: str) -> str:

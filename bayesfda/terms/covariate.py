@@ -11,8 +11,8 @@ from bayesfda.inputs.levels import NEW, codes_of, levels_of
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.models.base import Prior
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 from bayesfda.terms.base import Context, Labels, LearnedTerm, Term
 
 
@@ -21,7 +21,6 @@ class LearnedCovariate(LearnedTerm):
     """A numeric covariate, or a categorical one coded against its first level."""
 
     adjusts = True
-    takes_smoothing = False
 
     levels: tuple[Any, ...] | None
 
@@ -57,9 +56,6 @@ class LearnedCovariate(LearnedTerm):
     @property
     def text_columns(self) -> tuple[str, ...]:
         return () if self.levels is None else (self.name,)
-
-    def numeric_columns(self, table: Table) -> list[Any]:
-        return [self.name] if self.levels is None else []
 
 
 class Covariate(Term):

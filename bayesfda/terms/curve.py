@@ -12,16 +12,19 @@ from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.curves import CurveOptions, CurveReader, Curves
 from bayesfda.inputs.table import Table
 from bayesfda.linalg import banded_product
+from bayesfda.messages import counted, listing
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Basis, Model, Prior
 from bayesfda.models.constraints import constrained, is_row_centred
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 from bayesfda.terms.base import Context, Labels, Learned, LearnedTerm, Term, suffixed
 
 
 @dataclass(frozen=True)
 class LearnedCurve(LearnedTerm):
+    takes_smoothing = True
+
     reader: CurveReader
     claimed: tuple[str, ...]  # the columns that belong to other terms
     quadrature: str
@@ -37,13 +40,19 @@ class LearnedCurve(LearnedTerm):
     def description(self) -> str:
         return repr(self.model)
 
+    def summary(self) -> str:
+        grid = self.basis.grid
+        stretches = (grid.points[grid.segments == segment] for segment in range(grid.segments.max() + 1))
+        extent = listing(f"{points.min():g} to {points.max():g}" for points in stretches).replace("'", "")
+        described = f"{self.model!r} on {counted(len(grid), 'point')}, t = {extent} ({self.quadrature} weights)"
+        imputation = ["missing points imputed"] if self.reader.imputes else []
+        return "; ".join([described, *imputation, *self.reader.step_names])
+
     def read(self, table: Table) -> Curves:
         return self.reader.read(table.loaded() if table.is_lazy else table, self.claimed)
 
     def prior(self, data: TermData, smoothing: Smoothing) -> Prior:
-        prior = self.model.prior(self.basis, data, smoothing)
-        if smoothing.strength == 0 and prior.rungs:
-            prior = prior.unpenalized()
+        prior = self.model.prior(self.basis, data, smoothing).under(smoothing, self.description)
         return constrained(prior, self.basis, data, self.row_centred)
 
     def write_features(self, values: Curves, out: Array) -> None:
@@ -57,6 +66,10 @@ class LearnedCurve(LearnedTerm):
 
     def signature(self, values: Curves) -> Array:
         return values.values
+
+    @property
+    def has_uncertain_inputs(self) -> bool:
+        return self.reader.imputes
 
     def input_variance(self, values: Curves, drawn_beta: Callable[[], Array]) -> Array | float:
         """E (δ · coef)² for each row, where δ is its imputation error and coef follows the posterior."""
@@ -84,9 +97,6 @@ class LearnedCurve(LearnedTerm):
 
     def error_rows(self) -> Matrix:
         return sparse.diags_array(np.sqrt(self.basis.widths)) @ self.basis.to_omega
-
-    def numeric_columns(self, table: Table) -> list[Any]:
-        return table.names(self.used_columns())
 
     def used_columns(self) -> Array:
         return self.reader.columns.indices

@@ -48,7 +48,7 @@ class Design:
         """Sort the terms, and give each its part of θ."""
         placed = []
         start = 1
-        for term in sorted(terms, key=lambda term: (not term.adjusts, term.order, term.name)):
+        for term in sorted(terms, key=lambda term: (not term.adjusts, term.sort_rank, term.name)):
             placed.append(replace(term, columns=slice(start, start + term.size)))
             start += term.size
         return cls(tuple(placed), tuple(claimed), tuple(unused))
@@ -97,7 +97,7 @@ class Design:
 
     def read(self, table: Table) -> TermValues:
         table = table.loaded() if table.is_lazy else table
-        return TermValues({term.name: term.read(table) for term in self.terms}, len(table))
+        return TermValues({term.name: term.checked_read(table) for term in self.terms}, len(table))
 
     def features(self, values: TermValues) -> Array:
         features = np.zeros((values.n_rows, self.size))

@@ -1,5 +1,6 @@
 """Random intercepts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,8 @@ from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.levels import NEW, codes_of, levels_of
 from bayesfda.inputs.table import Table
 from bayesfda.models.base import Prior
-from bayesfda.models.sample import TermData
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.models.term_data import TermData
 from bayesfda.terms.base import Context, Labels, LearnedTerm, Term, suffixed
 
 
@@ -20,9 +21,8 @@ from bayesfda.terms.base import Context, Labels, LearnedTerm, Term, suffixed
 class LearnedGroup(LearnedTerm):
     """One column a level, and a last one that no training row has: it keeps its prior, and serves new levels."""
 
-    takes_smoothing = False
     has_levels = True
-    order = 2
+    sort_rank = 2
 
     levels: tuple[Any, ...]
 
@@ -51,8 +51,18 @@ class LearnedGroup(LearnedTerm):
     def signature(self, values: Array) -> Array:
         return values[:, None]
 
-    def new_levels(self, values: Array) -> Array:
-        return np.maximum(values - len(self.levels) + 1, 0)
+    def level_codes(self, values: Array) -> Array:
+        return values
+
+    def is_new_level(self, values: Array) -> Array:
+        return values >= len(self.levels)
+
+    def new_level_shift(self, values: Array, beta: Array, drawn_effect: Callable[[int], Array]) -> Array:
+        """All new levels share the last column. The first keeps its effect, and the others swap it for their own."""
+        shift = np.zeros((len(beta), len(values)))
+        for level in np.unique(values[values > len(self.levels)]).tolist():
+            shift[:, values == level] = (drawn_effect(level) - beta[:, -1])[:, None]
+        return shift
 
     def labels(self, is_only_curve: bool) -> Labels:
         return Labels(suffixed("effect", self.name), suffixed("level", self.name), self.levels)

@@ -59,13 +59,14 @@ def other_columns(design: Design, table: Table) -> pd.DataFrame | None:
 
 
 def refuse_outcome_as_predictor(design: Design, table: Table, name: Hashable, outcome: Array) -> None:
-    """A covariate may be the outcome under any name. A curve's columns are too many, so only its namesake is read."""
+    """A claimed column may be the outcome under any name. Of a curve's many columns, only its namesake is read."""
     if not isinstance(table.data, pd.DataFrame):
         return
-    for term in design.terms:
-        for label in term.numeric_columns(table):
-            if (label == name or label in design.claimed) and np.array_equal(table.column(label), outcome):
-                raise ValueError(f"The outcome {label!r} is among the predictors. Drop it, or choose them with terms=.")
+    in_curves = [label for term in design.terms for label in table.names(term.used_columns()) if label == name]
+    as_levels = {column for term in design.terms for column in term.text_columns}
+    for label in [*in_curves, *(column for column in design.claimed if column not in as_levels)]:
+        if np.array_equal(table.column(label), outcome):
+            raise ValueError(f"The outcome {label!r} is among the predictors. Drop it, or choose them with terms=.")
 
 
 def _check_options(terms: Sequence[Term], context: Context) -> None:
@@ -73,7 +74,7 @@ def _check_options(terms: Sequence[Term], context: Context) -> None:
         raise ValueError(f"quadrature must be one of {listing(QUADRATURES)}, not {context.quadrature!r}.")
     names = [term.term_name for term in terms]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"Several terms are called {listing(repeated)}. Give each Curve its own name=.")
+        raise ValueError(f"Several terms are called {listing(repeated)}. Give each its own name, as Curve(name=) does.")
     curves = [term for term in terms if isinstance(term, Curve)]
     if context.model is not None and all(curve.model is not None for curve in curves):
         raise ValueError(f"model={context.model!r} does not apply: no Curve is left without a model of its own.")

@@ -19,7 +19,7 @@ def test_the_probability_is_that_of_the_dense_evidence_beside_a_group():
     contrasts = np.linalg.svd(np.c_[np.ones(30), table["age"]])[0][:, 2:]
     shared = np.equal.outer(*[table["subject"].to_numpy()] * 2) / np.exp(reduced.posterior.parts.log_lambdas[0, 0])
     whiten = np.linalg.solve(np.linalg.cholesky(contrasts.T @ (np.eye(30) + shared) @ contrasts), contrasts.T)
-    left = association.Residuals(whiten @ table.filter(like="a_").to_numpy(), whiten @ y, 0.0, 28)
+    left = association.Unexplained(whiten @ table.filter(like="a_").to_numpy(), whiten @ y, 0.0, 28)
     shapes = association.shapes_of(curve, record.training.sample, record.design.fixed)
     log_factors, log_weights = [], []
     for each in association._alternatives(left, shapes):

@@ -1,4 +1,4 @@
-"""Criteria for λ, each to be minimized. A new one is a function and an entry in CRITERIA."""
+"""Criteria for λ, each to be minimized. A new one is a function and an entry in CRITERIA and CRITERION_NAMES."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,40 +42,42 @@ class LambdaChoice:
         return Projection(self.form, features, training=True), outcome
 
 
-def reml(at: Conditional, choice: LambdaChoice) -> Array:
+def reml(conditional: Conditional, choice: LambdaChoice) -> Array:
     """−2 log p(y | λ), up to a constant."""
-    return -2 * at.log_evidence
+    return -2 * conditional.log_evidence
 
 
-def gcv(at: Conditional, choice: LambdaChoice) -> Array:
+def gcv(conditional: Conditional, choice: LambdaChoice) -> Array:
     """n ‖y − ŷ‖² / (n − edf)²."""
-    return choice.form.n_rows * at.squared_error / at.residual_dof**2
+    return choice.form.n_rows * conditional.squared_error / conditional.residual_dof**2
 
 
-def mise(at: Conditional, choice: LambdaChoice) -> Array:
+def mise(conditional: Conditional, choice: LambdaChoice) -> Array:
     """‖E ω̂ − ω‖² + tr var(ω̂), with the REML pilot standing in for ω and σ²."""
     pilot = choice.pilot.solve(choice.form)
     noise_variance = 1.0 if choice.form.known_scale else pilot.residual[0] / choice.form.dof
-    return mean_integrated_squared_error(at, choice.coefficients, pilot.means[0], noise_variance)
+    return mean_integrated_squared_error(conditional, choice.coefficients, pilot.means[0], noise_variance)
 
 
-def mean_integrated_squared_error(at: Conditional, omega: Projection, truth: Array, noise_variance: float) -> Array:
+def mean_integrated_squared_error(
+    conditional: Conditional, omega: Projection, truth: Array, noise_variance: float
+) -> Array:
     """For a true v = Vᵀu. What ω has outside V adds an error that no λ changes."""
-    scores = omega.along(at.rungs).scores
-    variance = np.sum(omega.flat**2) + at.sampling_variance(scores).sum(axis=0)
-    return squared_norms(at.bias(truth) @ scores.T) + noise_variance * variance
+    scores = omega.along(conditional.rungs).scores
+    variance = np.sum(omega.flat**2) + conditional.sampling_variance(scores).sum(axis=0)
+    return squared_norms(conditional.bias(truth) @ scores.T) + noise_variance * variance
 
 
-def loo(at: Conditional, choice: LambdaChoice) -> Array:
+def loo(conditional: Conditional, choice: LambdaChoice) -> Array:
     """The mean of (e_i / (1 − h_ii))²."""
     rows, outcome = choice.distinct_rows
-    scores = rows.along(at.rungs).scores
+    scores = rows.along(conditional.rungs).scores
     outcome = outcome - rows.flat @ choice.form.flat_outcome
     room = 1 - squared_norms(rows.flat)
-    total = np.zeros(len(at.means))
+    total = np.zeros(len(conditional.means))
     for block in row_blocks(len(outcome), len(total)):
-        errors = outcome[block, None] - scores[block] @ at.means.T
-        left = room[block, None] - at.rotated(scores[block]) ** 2 @ at.variances.T
+        errors = outcome[block, None] - scores[block] @ conditional.means.T
+        left = room[block, None] - conditional.rotated(scores[block]) ** 2 @ conditional.variances.T
         informative = room[block] > 1e-9  # a row that alone determines a flat coefficient cannot be left out
         total += np.sum((errors[informative] / np.maximum(left[informative], 1e-15)) ** 2, axis=0)
     return total / len(outcome)

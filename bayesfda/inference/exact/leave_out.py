@@ -75,6 +75,18 @@ def _by_chunk(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
     return Scores(*scores)
 
 
+class _Residuals(NamedTuple):
+    errors: Array  # e, of shape (units, parts, s)
+    left: Array  # M, of shape (units, parts, s, s)
+    sum_of_squares: Array  # R
+
+
+class _Inverse(NamedTuple):
+    matrix: Array
+    log_det: Array  # of M
+    sound: Array  # whether M is clear of rounding; where it is not, the identity stands in
+
+
 class _Deletion(NamedTuple):
     """What removing each unit does to each part."""
 
@@ -129,8 +141,7 @@ def _without_units(
     return StudentMixture(np.repeat(weights, size, axis=0), centres, scales, dof), trusted
 
 
-def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[Array, Array, Array]:
-    """e of shape (units, parts, s), M of shape (units, parts, s, s), and R."""
+def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> _Residuals:
     root_weights = np.sqrt(held.shared_weights)
     n_units = len(held) // size
     projection = Projection(form, held.features * root_weights[:, None], training=True)
@@ -146,25 +157,24 @@ def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> tuple[
     errors = np.empty((len(held), len(parts)))
     residual = np.empty(len(parts))
     hat = np.empty((n_units * size**2, len(parts)))
-    for batch, at in parts.solved(form):
-        scores = projection.along(at.rungs).scores
-        errors[:, batch] = outcome[:, None] - scores @ at.means.T
-        residual[batch] = at.residual
-        hat[:, batch] = covariances(at.rotated(scores), at.variances)
+    for batch, conditional in parts.solved(form):
+        scores = projection.along(conditional.rungs).scores
+        errors[:, batch] = outcome[:, None] - scores @ conditional.means.T
+        residual[batch] = conditional.residual
+        hat[:, batch] = covariances(conditional.rotated(scores), conditional.variances)
     hat += covariances(projection.flat, np.ones((1, projection.flat.shape[1])))
     left = np.eye(size) - hat.reshape(n_units, size, size, -1).transpose(0, 3, 1, 2)
-    return errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual
+    return _Residuals(errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual)
 
 
-def _inverted(left: Array) -> tuple[Array, Array, Array]:
-    """M⁻¹, log det M, and whether M is clear of rounding. Where it is not, the identity stands in."""
+def _inverted(left: Array) -> _Inverse:
     size = left.shape[-1]
     smallest = 1e-11
     if size == 1:
         sound = left[..., 0, 0] > smallest
         left = np.where(sound[..., None, None], left, 1)
-        return 1 / left, np.log(left[..., 0, 0]), sound
+        return _Inverse(1 / left, np.log(left[..., 0, 0]), sound)
     values, vectors = np.linalg.eigh(left)
     sound = values[..., 0] > smallest
     values[~sound] = 1
-    return vectors / values[..., None, :] @ vectors.swapaxes(-1, -2), np.log(values).sum(axis=-1), sound
+    return _Inverse(vectors / values[..., None, :] @ vectors.swapaxes(-1, -2), np.log(values).sum(axis=-1), sound)

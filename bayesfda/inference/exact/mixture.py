@@ -35,14 +35,14 @@ class Mixture:
         loadings = [np.zeros((1, penalty.overlap.shape[1])) for penalty in form.penalties]
         residual = 0.0
         residual_dof = 0.0
-        for batch, at in parts.solved(form):
+        for batch, conditional in parts.solved(form):
             weights = parts.weights[batch]
-            inside = _by_penalty(form, at.rungs, weights[None] @ at.means)
-            for loading, penalty, index, v in zip(loadings, form.penalties, at.rungs, inside, strict=True):
+            inside = _by_penalty(form, conditional.rungs, weights[None] @ conditional.means)
+            for loading, penalty, index, v in zip(loadings, form.penalties, conditional.rungs, inside, strict=True):
                 rung = penalty.prior.rungs[index]
                 loading[0, rung.atoms] += rung.scales * (penalty.blocks[index].right @ v[0])
-            residual = residual + weights @ at.residual
-            residual_dof = residual_dof + weights @ at.residual_dof
+            residual = residual + weights @ conditional.residual
+            residual_dof = residual_dof + weights @ conditional.residual_dof
         mean = form.theta_of_atoms(loadings)[0]
         return cls(form, parts, mean, float(np.sqrt(residual / form.dof)), float(form.n_rows - residual_dof))
 
@@ -74,7 +74,7 @@ class Mixture:
     def scale_draws(self) -> tuple[Array, Array]:
         parts = self._fine_parts
         rng = np.random.default_rng(0)
-        residual = np.concatenate([at.residual for _, at in parts.solved(self.form)])
+        residual = np.concatenate([conditional.residual for _, conditional in parts.solved(self.form)])
         chosen = rng.choice(len(parts), SCALE_DRAWS, p=parts.weights)
         return np.sqrt(residual[chosen] / rng.chisquare(self.form.dof, SCALE_DRAWS)), parts.log_lambdas[chosen]
 
@@ -85,34 +85,35 @@ class Mixture:
         chosen = rng.choice(len(parts), count, p=parts.weights)
         theta = np.empty((count, len(form.flat)))
         sigma = np.empty(count)
-        log_prior = np.zeros((2, count))
+        lambda_prior = np.zeros(count)
+        omega_prior = np.zeros(count)  # it counts where λ is fixed
         varies = np.ptp(parts.log_lambdas, axis=0) > 0
         for batch in parts.batches():
             rows = np.flatnonzero((batch.start <= chosen) & (chosen < batch.stop))
             if not len(rows):
                 continue
-            at = parts.solve(form, batch)
+            conditional = parts.solve(form, batch)
             part = chosen[rows] - batch.start
-            sigma[rows] = np.sqrt(at.residual[part] / rng.chisquare(form.dof, len(rows)))
+            sigma[rows] = np.sqrt(conditional.residual[part] / rng.chisquare(form.dof, len(rows)))
             scale = sigma[rows, None]
-            inside = at.draw(part, scale * rng.standard_normal((len(rows), at.means.shape[1])))
+            inside = conditional.draw(part, scale * rng.standard_normal((len(rows), conditional.means.shape[1])))
             effects = []
             for index, (v, block) in enumerate(
-                zip(_by_penalty(form, at.rungs, inside), form.blocks(at.rungs), strict=True)
+                zip(_by_penalty(form, conditional.rungs, inside), form.blocks(conditional.rungs), strict=True)
             ):
-                log_lambda = at.log_lambdas[part, index]
+                log_lambda = conditional.log_lambdas[part, index]
                 prior_sd = scale * np.exp(-log_lambda[:, None] / 2)
                 effects.append(block.completed(v, prior_sd, rng))
                 if varies[index]:
-                    log_prior[0, rows] += block.canonical.log_prior(at.log_lambdas[:, index])[part]
+                    lambda_prior[rows] += block.canonical.log_prior(conditional.log_lambdas[:, index])[part]
                 else:
-                    log_prior[1, rows] += log_normal(effects[-1], prior_sd).sum(axis=1)
+                    omega_prior[rows] += log_normal(effects[-1], prior_sd).sum(axis=1)
             theta[rows] = form.theta(
-                at.rungs, effects, scale * rng.standard_normal((len(rows), len(form.flat_outcome)))
+                conditional.rungs, effects, scale * rng.standard_normal((len(rows), len(form.flat_outcome)))
             )
         priors = {"sigma": -np.log(sigma)}
-        priors |= {"log_lambda": log_prior[0]} if varies.any() else {}
-        priors |= {"omega": log_prior[1]} if not varies.all() else {}
+        priors |= {"log_lambda": lambda_prior} if varies.any() else {}
+        priors |= {"omega": omega_prior} if not varies.all() else {}
         return Draws(theta, parts.log_lambdas[chosen], parts.rungs[chosen], {"sigma": sigma}, priors)
 
     @cached_property
@@ -133,11 +134,13 @@ class Mixture:
         flat_mean = projection.flat @ form.flat_outcome
         flat_variance = squared_norms(projection.flat) + noise
         centres, variances = np.empty((2, rows.shape[0], len(parts)))
-        for batch, at in parts.solved(form):
-            scores, outside = projection.along(at.rungs)
-            centres[:, batch] = flat_mean[:, None] + scores @ at.means.T
-            relative = at.rotated(scores) ** 2 @ at.variances.T + outside @ np.exp(-at.log_lambdas.T)
-            variances[:, batch] = (relative + flat_variance[:, None]) * (at.residual / form.dof)
+        for batch, conditional in parts.solved(form):
+            scores, outside = projection.along(conditional.rungs)
+            centres[:, batch] = flat_mean[:, None] + scores @ conditional.means.T
+            relative = conditional.rotated(scores) ** 2 @ conditional.variances.T + outside @ np.exp(
+                -conditional.log_lambdas.T
+            )
+            variances[:, batch] = (relative + flat_variance[:, None]) * (conditional.residual / form.dof)
         variances += np.reshape(extra_variance, (-1, 1))
         return StudentMixture(parts.weights, centres, np.sqrt(np.maximum(variances, 1e-280)), form.dof)
 

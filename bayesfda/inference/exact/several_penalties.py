@@ -102,7 +102,7 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
         drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
         distinct, places = np.unique(drawn, axis=0, return_inverse=True)
         log_weight = np.concatenate(
-            [part.log_evidence for _, part in search.parts(distinct, distinct[:, 0]).solved(form)]
+            [part.log_evidence for _, part in search.parts(distinct, np.ones(len(distinct))).solved(form)]
         )
         for choices, proposal, state in zip(search.choices, proposals, distinct.T, strict=True):
             log_weight += choices.log_prior[state] - np.log(proposal[state])
@@ -159,7 +159,8 @@ def polish_reml(form: MixedForm, point: Parts, bounds: list[tuple[float, float]]
 
     def loss(log_lambdas: Array) -> tuple[float, Array]:
         at = Dense(form, point.rungs[0], log_lambdas[None])
-        slopes = 1 - at.shrinkage - form.dof * at.strengths * at.means[0] ** 2 / at.residual[0]
+        noise_precision = 1.0 if form.known_scale else form.dof / at.residual[0]
+        slopes = 1 - at.shrinkage - noise_precision * at.strengths * at.means[0] ** 2
         by_scatter = [each.slope(value) if each else 0.0 for each, value in zip(scatters, log_lambdas, strict=True)]
         return start - at.log_evidence[0], -np.bincount(at.owner, slopes) / 2 - by_scatter
 

@@ -62,7 +62,8 @@ class MixedForm:
         penalties = []
         for term, prior in penalized:
             overlap, atoms = split(rows[:, term.columns] @ prior.dictionary)
-            overlap, levels = overlap.copy(), squared_norms(overlap.T)
+            overlap = overlap.copy()
+            levels = squared_norms(overlap.T)
             blocks = tuple(
                 decompose(atoms[:, r.atoms] * r.scales, outcome, dof, 1e-14 * np.sqrt(levels[r.atoms] @ r.scales**2))
                 for r in prior.rungs
@@ -86,6 +87,10 @@ class MixedForm:
     @property
     def dof(self) -> int:
         return self.n_rows - self.flat.shape[1]
+
+    def index_of(self, name: str) -> int:
+        """The place of a term's penalty."""
+        return [penalty.name for penalty in self.penalties].index(name)
 
     def blocks(self, rungs: Sequence[int]) -> list[Block]:
         return [penalty.blocks[rung] for penalty, rung in zip(self.penalties, rungs, strict=True)]
@@ -186,12 +191,14 @@ def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple
         raise ValueError(
             f"Too few rows: with {counted(count, 'unpenalized coefficient')}, the posterior is improper or has "
             f"no variance below {count + LEAST_DOF} distinct rows or samples, and there are {sample.n_observations}. "
-            "Ridge() needs the fewest."
+            f"For a curve, {Option.RIDGE} needs the fewest."
         )
     flat = np.zeros((design.size, count))
     start = 0
     for columns, directions in parts:
-        flat[columns, start : (start := start + directions.shape[1])] = directions
+        stop = start + directions.shape[1]
+        flat[columns, start:stop] = directions
+        start = stop
     split = Splitter(rows @ flat)
     dependent = np.abs(np.diag(split.triangle)) <= 1e-12 * np.sqrt(squared_norms(rows.T) @ flat**2)
     if dependent.any():
