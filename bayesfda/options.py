@@ -20,6 +20,10 @@ class Option(Enum):
     NO_REPLICATES = "replicates=False"
     SMOOTHING = "smoothing="
     RIDGE = "Ridge()"
+    AUTO = "engine='auto'"
+    EXACT = "engine='exact'"
+    LAPLACE = "engine='laplace'"
+    PYMC = 'engine="pymc"'
 
     def __str__(self) -> str:
         spellings = _spellings.get()

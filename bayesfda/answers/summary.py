@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.assessment.outliers import outlying_rows
-from bayesfda.families import Bernoulli
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
@@ -20,6 +19,8 @@ from bayesfda.messages import counted, listing
 from bayesfda.results import effects, smoothing
 from bayesfda.results.prior import hierarchy_of
 from bayesfda.results.regions import regions_by_term
+from bayesfda.terms.base import LearnedTerm
+from bayesfda.terms.design import Design
 
 SHOWN_RUNGS = 6
 WIDTH = 100
@@ -124,23 +125,22 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
         "merged as copies of other rows": n_samples - fit.solution.form.n_rows,
     }
     remarks = [f"{count:,} {what}" for what, count in exceptions.items() if count]
-    if isinstance(fit.family, Bernoulli):
-        remarks.insert(
-            0, f"the log odds of {listing(fit.family.classes[1:])} against {listing(fit.family.classes[:1])}"
-        )
+    if coding := fit.family.outcome_remark():
+        remarks.insert(0, coding)
     yield "Outcome", "; ".join([f"{observed.name} ({fit.family.name}), {counted(size, 'row')}", *remarks])
     if observed.replicates:
         yield "Replicates", _replicates(observed.replicates)
-    for term in design.curves:
-        reader = term.reader
-        grid = reader.grid
-        stretches = (grid.points[grid.segments == segment] for segment in range(grid.segments.max() + 1))
-        extent = listing(f"{points.min():g} to {points.max():g}" for points in stretches).replace("'", "")
-        steps = (["missing points imputed"] if reader.imputes else []) + list(reader.step_names)
-        described = f"{term.model!r} on {counted(len(grid), 'point')}, t = {extent} ({term.quadrature} weights)"
-        yield f"Curve {term.name}" if len(design.curves) > 1 else "Curve", "; ".join([described, *steps])
+    for term in design.terms:
+        if line := term.summary():
+            yield _label(design, term), line
     if design.unused:
         yield "Unused columns", listing(design.unused, 20)
+
+
+def _label(design: Design, term: LearnedTerm) -> str:
+    if term not in design.curves:
+        return f"Term {term.name}"
+    return f"Curve {term.name}" if len(design.curves) > 1 else "Curve"
 
 
 def _replicates(replicates: Replicates) -> str:

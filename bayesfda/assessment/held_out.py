@@ -83,7 +83,7 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, floa
     try:
         if fit.family.integer_valued and rest.outcome.max() == rest.outcome.min():
             raise ValueError("The other rows all have the same outcome.")
-        solution = solve(fit.design, rest, fit.settings)
+        solution = solve(fit.design, rest, fit.settings, refit=True)
     except ValueError as error:
         raise ValueError(
             f"The model cannot be fitted without rows {listing(fit.observed.index[rows])}. {error}"

@@ -26,6 +26,10 @@ FLAGS = {
     Option.NO_REPLICATES: "--replicates none",
     Option.SMOOTHING: "--smoothing ",
     Option.RIDGE: "--model ridge",
+    Option.AUTO: "--engine auto",
+    Option.EXACT: "--engine exact",
+    Option.LAPLACE: "--engine laplace",
+    Option.PYMC: "--engine pymc",
 }
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

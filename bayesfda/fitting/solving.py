@@ -24,6 +24,7 @@ from bayesfda.models.base import Prior, check_count
 from bayesfda.models.sample import Sample
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.term_data import TermData
+from bayesfda.options import Option
 from bayesfda.terms.design import Design
 
 ENGINES = ("auto", "exact", "laplace", "pymc")
@@ -81,57 +82,74 @@ class Solution:
         return Rows(sample.features, self.unit_noise / sample.weights, sample.offset, np.zeros(len(sample)))
 
 
-def solve(design: Design, sample: Sample, settings: Settings) -> Solution:
+def solve(design: Design, sample: Sample, settings: Settings, refit: bool = False) -> Solution:
+    """A `refit` serves only to predict the rows that it leaves out."""
     family = settings.family
     merged, places = sample.merged()
     rough = merged
     if not family.is_linear:
         rough = replace(merged, outcome=family.rough_predictor(merged.outcome) - merged.offset)
     priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
-    noise_levels = _noise_levels(merged.weights, places)
+    noise = _noise_levels(merged.weights, places)
     rows = rough.compressed
     average_row = rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
     if not _needs_draws(settings, priors):
         form = MixedForm.build(design, priors, merged, integrated=settings.smoothing.is_integrated)
         posterior = Mixture.of(form, search.solve(form, design, merged, settings.smoothing))
-        return Solution(priors, posterior, posterior, average_row, *noise_levels)
+        return Solution(priors, posterior, posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)
     merged = merged.loaded("Sampling")
-    given = Given(settings.priors or {}, noise_levels[0])
+    given = Given(settings.priors or {}, noise.unit)
     hierarchy = Hierarchy.of(family, design, form, rough.outcome, given)
     guess = centre.guess if settings.engine == "laplace" else pilot.guess
     approximation = Approximation(design, priors, merged, places, guess)
     hierarchy, chosen = approximation.smoothed(hierarchy, settings.smoothing)
-    if settings.engine == "laplace":
-        sampled = _by_laplace(hierarchy, merged, settings)
-    else:
+    sampled = _by_laplace(hierarchy, merged, settings, priors, refit)
+    if sampled is None:
         sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4), given)
     gaussian = chosen or approximation.around(sampled)
-    return Solution(priors, gaussian.mixture, sampled, average_row, *noise_levels, gaussian.reweighting, gaussian.reml)
+    return Solution(
+        priors=priors,
+        gaussian=gaussian.mixture,
+        posterior=sampled,
+        average_row=average_row,
+        unit_noise=noise.unit,
+        typical_noise=noise.typical,
+        reweighting=gaussian.reweighting,
+        reml=gaussian.reml,
+    )
 
 
-def _by_laplace(hierarchy: Hierarchy, sample: Sample, settings: Settings) -> Sampled:
+def _by_laplace(
+    hierarchy: Hierarchy, sample: Sample, settings: Settings, priors: tuple[Prior, ...], refit: bool
+) -> Sampled | None:
+    """The Laplace engine's posterior, if it was asked for or can stand in for the sampler's in a refit."""
+    asked = settings.engine == "laplace"
+    may_stand_in = refit and settings.engine == "auto" and not _other_priors(settings, priors)
+    if not (asked or may_stand_in):
+        return None
     posterior = laplace.approximate(hierarchy, sample, settings.draws, settings.rng(stream=4))
-    if not posterior.convergence.passed:
+    check = posterior.convergence
+    if asked and not check.passed:
         warn(
-            f"The Laplace approximation failed its check: {posterior.convergence}. Treat the intervals as rough, "
-            'or sample the posterior with engine="pymc".'
+            f"The Laplace approximation failed its check: {check}. Treat the intervals as rough, "
+            f"or sample the posterior with {Option.PYMC}."
         )
-    return posterior
+    return posterior if asked or check.passed else None
 
 
 def _needs_draws(settings: Settings, priors: tuple[Prior, ...]) -> bool:
     obstacles = _other_priors(settings, priors)
     if obstacles and settings.engine == "laplace":
         raise ValueError(
-            f"engine='laplace' does not apply with {' or '.join(obstacles)}: it approximates only the built-in "
-            "Gaussian priors. Use engine='auto', which samples."
+            f"{Option.LAPLACE} does not apply with {' or '.join(obstacles)}: it approximates only the built-in "
+            f"Gaussian priors. Use {Option.AUTO}, which samples."
         )
     if not settings.family.conjugate:
         obstacles.insert(0, f"the {settings.family.name} family")
     if obstacles and settings.engine == "exact":
-        raise ValueError(f"engine='exact' does not apply: there is no closed form with {' or '.join(obstacles)}.")
+        raise ValueError(f"{Option.EXACT} does not apply: there is no closed form with {' or '.join(obstacles)}.")
     return bool(obstacles) or settings.engine == "pymc"
 
 
@@ -141,7 +159,13 @@ def _other_priors(settings: Settings, priors: tuple[Prior, ...]) -> list[str]:
     return [name for name, found in present.items() if found]
 
 
-def _noise_levels(weights: Array, places: Array) -> tuple[float, float]:
+@dataclass(frozen=True)
+class _NoiseLevels:
+    unit: float
+    typical: float
+
+
+def _noise_levels(weights: Array, places: Array) -> _NoiseLevels:
     """Summing the weights of copies inflates σ², so a single row's noise is scaled back."""
     typical = float(np.mean(1 / weights))
-    return typical / float(np.mean(np.bincount(places) / weights)), typical
+    return _NoiseLevels(unit=typical / float(np.mean(np.bincount(places) / weights)), typical=typical)

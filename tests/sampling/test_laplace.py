@@ -229,6 +229,17 @@ def test_a_saved_fit_keeps_its_check(curves, tmp_path):
     assert loaded.predict_interval(X).equals(fit.predict_interval(X))
 
 
+@pytest.mark.parametrize(("chosen", "passing", "n_runs"), [("auto", True, 0), ("auto", False, 2), ("pymc", True, 2)])
+def test_it_serves_a_sampled_fits_refits_only_where_it_passes(monkeypatch, curves, chosen, passing, n_runs):
+    X, signal = curves
+    fit = estimator("poisson", bf.PLS(2), engine=chosen, random_state=0).fit(X, outcomes("poisson", signal))
+    runs = []
+    monkeypatch.setattr(sampling, "sample", lambda *_: runs.append(1) or fit._fit.posterior)
+    monkeypatch.setattr(importance, "LEAST_ESS", 400 if passing else np.inf)
+    assert np.isfinite(fit.loo(groups=np.arange(60) % 2).elpd)
+    assert len(runs) == n_runs
+
+
 def test_neither_fitting_nor_refitting_imports_a_compiler():
     program = """
 import sys

@@ -117,7 +117,7 @@ def test_a_seed_reproduces_the_fit(data, model):
 
 @pytest.mark.usefixtures("short_chains")
 def test_folds_and_other_sizes_reuse_the_compiled_likelihood(data, runs):
-    fit = bf.FunctionalRegressor(bf.Ridge(), family="student_t", draws=40, random_state=0).fit(*data)
+    fit = bf.FunctionalRegressor(bf.Ridge(), family="student_t", engine="pymc", draws=40, random_state=0).fit(*data)
     compilations = nuts.compiled.cache_info().misses
     assert "10 folds" in fit.loo().held_out  # too few draws for importance sampling
     bf.FunctionalRegressor(bf.PSpline(5), family="student_t", **QUICK).fit(*data)
