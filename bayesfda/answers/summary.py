@@ -138,7 +138,7 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
 
 
 def _label(design: Design, term: LearnedTerm) -> str:
-    if term not in design.curves:
+    if term.name not in [curve.name for curve in design.curves]:
         return f"Term {term.name}"
     return f"Curve {term.name}" if len(design.curves) > 1 else "Curve"
 

@@ -102,7 +102,7 @@ def _calibration(
     """
     sigmas = np.array([sigma for _, sigma in refits])
     dof = fit.solution.form.dof
-    scales = sigmas * np.sqrt(dof / (dof - 2))  # an SD includes the doubt about σ, which a Student-t's scale does not
+    scales = sigmas * np.sqrt(dof / (dof - 2))  # an SD includes σ's uncertainty, which a Student-t's scale does not
     errors = [(y - each.mean) / each.sd * scale for (each, _), scale, y in zip(refits, scales, outcomes, strict=True)]
     if not fit.family.conjugate:  # heavy tails allow for gross errors already, so those count as three SDs
         errors = [np.minimum(np.abs(each), 3 * np.median(sigmas)) for each in errors]
@@ -115,7 +115,7 @@ def _calibration(
 def widening(fit: Fit) -> float:
     """A posterior that treats components chosen with y as known is too narrow by this factor.
 
-    It is measured on distinct rows. Holding out whole groups would add the doubt about new groups to every row.
+    It is measured on distinct rows. Holding out whole groups would add the variance of new groups to every row.
     """
     if not fit.family.has_sigma or not fit.solution.used_outcome:
         return 1.0

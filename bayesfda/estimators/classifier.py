@@ -22,8 +22,8 @@ from bayesfda.terms.base import Term
 class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
     """Bayesian logistic regression on curves: logit P(y = classes_[1]) = α + ∫ X(t) ω(t) dt.
 
-    The options are those of `FunctionalRegressor`, without `family`. The posterior is always sampled. Wherever a
-    result holds outcomes, as draws and `validate` do, `classes_[1]` is 1 and the other class is 0.
+    The options are those of `FunctionalRegressor`, without `family`. Wherever a result holds outcomes, as draws and
+    `validate` do, `classes_[1]` is 1 and the other class is 0.
     """
 
     def __init__(

@@ -95,9 +95,9 @@ class Fit:
         """The variance of the effects of each term with levels, in units of σ²."""
         if not self.design.with_levels:
             return {}
-        names = [penalty.name for penalty in self.solution.form.penalties]
+        form = self.solution.form
         variances = np.exp(-self.posterior.log_lambda_quantiles(np.array([0.5]))[0])
-        return {term.name: variances[names.index(term.name)] for term in self.design.with_levels}
+        return {term.name: variances[form.index_of(term.name)] for term in self.design.with_levels}
 
     @property
     def plug_in(self) -> Parts:
