@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import bayesfda as bf
+from bayesfda.families import Bernoulli
 from tests.support import fit, study
 
 TABLE = study(12, 3)
@@ -90,3 +91,16 @@ def test_a_family_whose_mean_is_not_its_links_is_refused():
 
     with pytest.raises(ValueError, match="not what its log link gives"):
         fit(bf.Ridge(), TABLE.filter(like="a_"), TABLE["y"], family=Mislinked(5))
+
+
+def test_families_share_compiled_code_only_if_their_options_are_equal():
+    class Mislabelled(Bernoulli):
+        def __init__(self, rate):
+            super().__init__()
+            self.rate = rate
+
+    assert Mislabelled(0.1) == Mislabelled(0.1) != Mislabelled(0.3)
+    assert Bernoulli(np.array(["a", "b"])) == Bernoulli()  # labels are no part of the likelihood
+    fuller = HeavyTailed(3)
+    fuller.skew = 1
+    assert HeavyTailed(3) != fuller

@@ -33,7 +33,8 @@ class Summary(str):
 
     @classmethod
     def of(cls, facts: list[tuple[str, str]], tables: dict[str, pd.DataFrame]) -> Self:
-        number, indent = "{:.4g}".format, max(len(label) for label, _ in facts) + 2
+        number = "{:.4g}".format
+        indent = max(len(label) for label, _ in facts) + 2
         lines = [
             textwrap.fill(text, WIDTH, initial_indent=label.ljust(indent), subsequent_indent=" " * indent)
             for label, text in facts
@@ -116,7 +117,8 @@ def notes(fit: Fit) -> list[str]:
 
 
 def _model(fit: Fit) -> Iterator[tuple[str, str]]:
-    observed, design = fit.observed, fit.design
+    observed = fit.observed
+    design = fit.design
     size = len(observed.outcome)
     n_samples = observed.replicates.n_samples if observed.replicates else size
     exceptions = {
@@ -204,11 +206,11 @@ def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
         verdict = "passed" if check.passed else "FAILED"
         if isinstance(check, ImportanceCheck):
             yield "Engine", f"laplace: {draws} from {posterior.method}"
-            yield "Approximation", f"{verdict} by importance sampling: {check}"
+            yield "Approximation", f"{verdict} by importance sampling: {check}; judged before thinning"
         else:
             engine = "pymc" if posterior.statistics else "gibbs"  # only NUTS has statistics of its own
             yield "Engine", f"{engine}: {draws} in {CHAINS} chains, from {posterior.method}"
-            yield "Convergence", f"{verdict} on {check.watched}: {check}"
+            yield "Convergence", f"{verdict} on {check.watched}: {check}; judged before thinning"
         if fit.dispersion:
             yield "Dispersion", fit.dispersion.warning if fit.dispersion.excessive else f"passed: {fit.dispersion}"
         for name in (parameter.name for parameter in fit.family.parameters):

@@ -54,7 +54,8 @@ def _scored_alike(fit: Fit, one: Units, other: Units) -> bool:
 
 
 def _held_out(fit: Fit, units: Units) -> HeldOut:
-    sample, solution = fit.data(f"Holding out {units}").sample, fit.solution
+    sample = fit.data(f"Holding out {units}").sample
+    solution = fit.solution
     chose_lambda = fit.settings.smoothing.criterion and solution.form.penalties
     scores = Scores.blank(len(sample))
     if not (solution.used_outcome or chose_lambda):
@@ -67,7 +68,8 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
 
     members = [np.flatnonzero(units.codes == unit) for unit in pending]
     refits = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
-    factors, overall = [1.0] * len(members), 1.0
+    factors = [1.0] * len(members)
+    overall = 1.0
     if solution.used_outcome and fit.family.has_sigma:
         factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
     for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
@@ -130,10 +132,12 @@ def widening(fit: Fit) -> float:
 
 def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0, level_noise: Array | float = 0.0) -> Scores:
     """Score outcomes against the fit's own posterior predictive. `level_noise` is that of any new levels."""
-    posterior, modelled = fit.posterior, fit.family.transform(outcome)
+    posterior = fit.posterior
+    modelled = fit.family.transform(outcome)
 
     def score(features: Array, rows: Rows, modelled: Array) -> Array:
-        rows, scores = replace(rows, features=features), Scores.blank(len(rows))
+        rows = replace(rows, features=features)
+        scores = Scores.blank(len(rows))
         for block in blocks_for(posterior, len(rows)):
             predicted = posterior.predictive(rows.take(block))
             scores.fill(block, predicted if factor == 1 else predicted.widened(factor), modelled[block])

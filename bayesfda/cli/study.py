@@ -82,7 +82,8 @@ class Problem:
 
     def _curve(self, spec: str) -> Any:
         """From `PREFIX` or `FIRST:LAST`, with an optional `=MODEL`. An empty one is the grid-labelled columns."""
-        options, (chosen, _, model) = self.options, spec.partition("=")
+        options = self.options
+        chosen, _, model = spec.partition("=")
         taken = [*(options.covariates or ()), *(options.groups or ())]
         selector = self._between(chosen, taken) if ":" in chosen else chosen or None
         columns = Columns.select(Table.of(self.X), selector, taken)

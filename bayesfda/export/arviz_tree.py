@@ -9,6 +9,7 @@ from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.hierarchy.hyperpriors import sd_name
 from bayesfda.inference.posterior import CHAINS, Draws
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import warn
@@ -24,7 +25,8 @@ type Variables = dict[str, tuple[tuple[str, ...], Array]]
 def to_tree(fit: Fit) -> xr.DataTree:
     if fit.training:
         check_size(fit, len(fit.observed.outcome))
-    draws, rows = posterior_draws(fit), observation_coords(fit.observed.index)
+    draws = posterior_draws(fit)
+    rows = observation_coords(fit.observed.index)
     prior_draws = prior.draws(fit, min(fit.settings.draws, PRIOR_DRAWS))
     parameters, coords = _parameters(fit, draws)
     groups: dict[str, Variables] = {
@@ -48,7 +50,8 @@ def named(base: str, name: str, several: bool) -> str:
 
 
 def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
-    design, penalties = fit.design, fit.solution.form.penalties
+    design = fit.design
+    penalties = fit.solution.form.penalties
     variables: Variables = {}
     coords: dict[str, Any] = {}
 
@@ -62,7 +65,7 @@ def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
         variables[named("log_lambda", penalty.name, len(penalties) > 1)] = (), log_lambda
         if design.term(penalty.name).has_levels:
             sd = draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2)
-            variables[named("sd", penalty.name, True)] = (), sd
+            variables[sd_name(penalty.name)] = (), sd
     # ArviZ's diagnostics and densities fail on a constant: a λ that was chosen, or what a prior holds fixed.
     return {name: each for name, each in variables.items() if (each[1] != each[1][0]).any()}, coords
 
@@ -80,8 +83,11 @@ def _statistics(fit: Fit, draws: Draws) -> Variables:
 
 def _pointwise(fit: Fit, draws: Draws, prior_draws: Draws) -> dict[str, dict[str, Array]]:
     """By group, the arrays that have one value for each draw and row."""
-    sample, family = fit.data("to_arviz()").sample.loaded("to_arviz()"), fit.family
-    rows, rng, factor = fit.solution.rows(sample), fit.settings.rng(stream=1), widening(fit)
+    sample = fit.data("to_arviz()").sample.loaded("to_arviz()")
+    family = fit.family
+    rows = fit.solution.rows(sample)
+    rng = fit.settings.rng(stream=1)
+    factor = widening(fit)
     predictor = predictors(draws, rows)
     outcomes = np.empty_like(predictor)
     for block in row_blocks(len(rows), len(predictor)):
@@ -98,7 +104,8 @@ def _pointwise(fit: Fit, draws: Draws, prior_draws: Draws) -> dict[str, dict[str
         return groups
 
     powers = family.powers(sample.outcomes)
-    jacobian, log_likelihood = family.log_jacobian(fit.observed.outcome), np.empty_like(predictor)
+    jacobian = family.log_jacobian(fit.observed.outcome)
+    log_likelihood = np.empty_like(predictor)
     for block in row_blocks(len(rows), len(predictor)):
         parameters = family.of_rows(draws.parameters, rows.noise[block])
         density = family.log_density(sample.outcome[block], predictor[:, block], parameters)

@@ -14,7 +14,7 @@ from bayesfda.fitting.record import Fit
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.distributions import variable
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.hierarchy.hyperpriors import lambda_prior_name, sd_name
+from bayesfda.inference.hierarchy.hyperpriors import is_on_log, lambda_prior_name, sd_name
 from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, log_lambda_for
 from bayesfda.inference.hierarchy.toolkit import pm, pt
 from bayesfda.inputs.row_labels import observation_coords
@@ -90,7 +90,7 @@ def _penalized(hierarchy: Hierarchy, index: int, rung: int, sigma: Any, given: M
         log_lambda = pm.Deterministic(name("log_lambda"), log_lambda_for(pt.log(sigma), pt.log(sd)))
     elif entry is None:
         log_lambda = _tabulated(name("log_lambda"), prior)
-    elif entry.startswith("log"):
+    elif is_on_log(entry):
         log_lambda = variable(name("log_lambda"), given[entry])
     else:
         log_lambda = pm.Deterministic(name("log_lambda"), pt.log(variable(name("lambda"), given[entry])))

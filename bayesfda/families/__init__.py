@@ -1,6 +1,6 @@
 """How an outcome depends on the linear predictor η."""
 
-from copy import copy
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def as_family(family: Any) -> Family:
     if not (family.frequency_weights or family.has_sigma):
         raise ValueError(f"{type(family).__name__} has no σ for a weight to scale, so it needs frequency_weights.")
     _check_link(family)
-    return copy(family)  # so that later changes to it leave the fit alone
+    return deepcopy(family)  # so that later changes to it leave the fit alone
 
 
 def _check_link(family: Family) -> None:

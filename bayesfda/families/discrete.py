@@ -49,7 +49,7 @@ class Discrete(Family):
         return float(self.powers(outcomes) @ (self.log_density(outcomes.values, predictor, parameters) - logistic))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bernoulli(Discrete):
     """P(y = 1) = 1/(1 + e^−η)."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -58,8 +58,16 @@ class Likelihood(ABC):
     scale_mixture: ClassVar[bool] = False  # it is that, given a latent weight for each row
 
     def __eq__(self, other: object) -> bool:
-        ours, theirs = vars(self), getattr(other, "__dict__", {})
-        return type(other) is type(self) and all(np.array_equal(ours[name], theirs.get(name, ())) for name in ours)
+        if not isinstance(other, Likelihood) or type(other) is not type(self):
+            return False
+        ours = self._options()
+        theirs = other._options()
+        return ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+    def _options(self) -> dict[str, Any]:
+        """Those that the likelihood may depend on."""
+        labels = {each.name for each in fields(self) if not each.compare}
+        return {name: value for name, value in vars(self).items() if name not in labels}
 
     def __hash__(self) -> int:
         return hash(type(self))

@@ -71,11 +71,10 @@ def _monitor(hierarchy: Hierarchy, design: Design, data: Sample) -> Monitor:
 
     omegas = [spaced(design.omega_rows(term), WATCHED_POINTS) for term in design.curves]
     functions = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
-    free = [index for index, by_rung in enumerate(hierarchy.log_lambdas) if not by_rung[0].fixed]
 
     def watch(trace: Trace) -> Watched:
         linear = np.hstack([trace.flat("theta") @ rows.T for rows in functions])
-        scales = [trace["log_lambdas"][..., free]]
+        scales = [trace["log_lambdas"][..., hierarchy.free]]
         scales += [np.log(trace[name])[..., None] for name in hierarchy.family.parameter_names]
         return Watched(linear.reshape(CHAINS, len(trace), -1), np.concatenate(scales, axis=2))
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.chains.sampled import Sampled
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.hierarchy.hierarchy import Choice, Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import NONE_GIVEN
 from bayesfda.inference.hierarchy.laws import log_lambda_for
 from bayesfda.inference.posterior import Draws
@@ -27,7 +27,7 @@ def hierarchy_of(fit: Fit) -> Hierarchy:
     parts = fit.solution.gaussian.parts
     smoothing = fit.settings.smoothing
     fixed = {
-        index: (int(parts.rungs[0, index]), float(parts.log_lambdas[0, index]))
+        index: Choice(int(parts.rungs[0, index]), float(parts.log_lambdas[0, index]))
         for index, penalty in enumerate(form.penalties)
         if not smoothing.is_integrated and (not smoothing.is_given or penalty.name in fit.design.smoothed)
     }

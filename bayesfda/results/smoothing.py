@@ -46,7 +46,8 @@ def variance_components(fit: Fit) -> pd.DataFrame:
     """σ/√λ for each penalty, with 95% intervals: of the posterior, or of the REML profile for a chosen λ."""
     sigma, log_lambdas = fit.posterior.scale_draws()
     strengths = np.exp(fit.posterior.log_lambda_quantiles(QUANTILES))
-    names, components = [], []
+    names = []
+    components = []
     for index, penalty in enumerate(fit.solution.form.penalties):
         names.append(penalty.name)
         strength = Interval(*strengths[:, index])

@@ -152,7 +152,8 @@ def _flat(covariate: Record) -> Tree:
 
 
 def _curve(term: Record, reader: Record, quadrature: str) -> Tree:
-    grid, basis = reader["grid"], term["basis"]
+    grid = reader["grid"]
+    basis = term["basis"]
     steps = zip(reader["steps"], reader["step_names"], strict=True)
     return {
         "model": to_json(term["model"]),
@@ -214,7 +215,8 @@ def _prior(prior: Record) -> Tree:
 
 
 def _gaussian(solution: Record) -> Tree:
-    mixture, reweighting = solution["gaussian"], solution["reweighting"]
+    mixture = solution["gaussian"]
+    reweighting = solution["reweighting"]
     parts = mixture["parts"]
     return {
         **_same(mixture, "mean", "noise_sd", "edf"),
@@ -252,7 +254,8 @@ def _penalty(penalty: Record) -> Tree:
 
 
 def _draws(sampled: Record) -> Tree:
-    chains, convergence = sampled["chains"], sampled["convergence"]
+    chains = sampled["chains"]
+    convergence = sampled["convergence"]
     return {
         **_same(sampled, "method", "edf", "statistics"),
         **_same(chains, "theta", "parameters", "log_prior"),

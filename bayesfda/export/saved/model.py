@@ -135,7 +135,8 @@ def _write_rows(observed: Observed, dispersion: Dispersion | None) -> Tree:
 
 
 def _read_rows(tree: Tree) -> Observed:
-    labels, kept = from_json(tree["labels"]), tree["position"]
+    labels = from_json(tree["labels"])
+    kept = tree["position"]
     replicates = None
     if tree["sample"] is not None:
         replicates = Replicates(

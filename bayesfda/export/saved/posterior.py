@@ -48,7 +48,8 @@ def write_solution(solution: Solution) -> Tree:
 
 
 def read_solution(tree: Tree, design: Design, priors: Sequence[Prior], family: Family) -> Solution:
-    gaussian, draws = tree["gaussian"], tree["draws"]
+    gaussian = tree["gaussian"]
+    draws = tree["draws"]
     mixture = Mixture(
         form=_read_form(gaussian["form"], design, priors),
         parts=_read_parts(gaussian["parts"]),

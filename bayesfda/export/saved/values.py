@@ -107,9 +107,9 @@ def priors_as_text(priors: dict[str, Any] | None) -> dict[str, str] | None:
 
 
 def _formula(distribution: Any) -> str:
-    from bayesfda.inference.hierarchy.toolkit import str_for_dist
+    from bayesfda.inference.hierarchy.distributions import described  # it imports PyMC
 
-    return str_for_dist(distribution).split("~")[-1].strip()
+    return described(distribution)
 
 
 def _taken_apart(value: Any) -> Tagged:

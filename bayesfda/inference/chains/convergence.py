@@ -26,9 +26,9 @@ class Convergence:
     r_hat: float
     ess: float
     divergences: int
-    most_r_hat: float = 1.01
-    least_ess: float = 400
-    watched: str = "ω and the linear predictor"
+    most_r_hat: float
+    least_ess: float
+    watched: str
 
     @classmethod
     def of(cls, draws: Watched, divergences: int = 0, most_r_hat: float = 1.01, least_ess: float = 400) -> Self:

@@ -71,7 +71,7 @@ def effective_size(weights: Array) -> float:
     return float(1 / (weights @ weights))
 
 
-def dealt(weights: Array, count: int, rng: np.random.Generator) -> Array:
+def systematic_counts(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """Systematic resampling: how often each is taken, which is within one of its share of `count`."""
     cumulative = np.cumsum(weights)
     return np.diff(np.floor(count * (cumulative / cumulative[-1]) + rng.random()).astype(int), prepend=0)

@@ -12,7 +12,7 @@ from scipy.linalg import qr
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.gibbs.bumps import UNIFORMS, move_bumps
-from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Problem
 from bayesfda.inference.hierarchy.laws import SparseLaw
 from bayesfda.inference.laplace.pilot import Ladder
 from bayesfda.inference.laplace.working import Solved, Working
@@ -42,7 +42,7 @@ class _Weighed(NamedTuple):
     solved: Solved
 
 
-class Gaussian:
+class GaussianBlock:
     """A Metropolis step on the rung and λ."""
 
     def __init__(self, problem: Problem, index: int, ladder: Ladder) -> None:
@@ -81,6 +81,12 @@ class Gaussian:
             theta[rows] = hierarchy.completed(self.index, rung, inside, log_lambda, sigma[rows], rng)
         return theta
 
+    def penalty(self, state: State) -> float:
+        """The part of cᵀPc that does not depend on a sampled λ."""
+        extra = self.problem.hierarchy.laws[self.index].extra_precision(state.rung)
+        precision = state.precision if self.priors[0].fixed else extra
+        return float(precision @ state.coefficients**2)
+
     def _offered(self, state: State, rng: np.random.Generator) -> State:
         """λ keeps its place relative to its rung's usual value, and takes a step from there."""
         ladder = self.ladder
@@ -90,7 +96,7 @@ class Gaussian:
         return state._replace(rung=rung, log_lambda=log_lambda)
 
     def _weighed(self, state: State, working: Working) -> _Weighed:
-        columns, precision = self.problem.columns({self.index: (state.rung, state.log_lambda)})
+        columns, precision = self.problem.columns({self.index: Choice(state.rung, state.log_lambda)})
         solved = working.solve(columns, precision)
         own = precision[self.problem.flat.shape[1] :]
         evidence = np.log(own).sum() / 2 - np.log(np.abs(solved.root.diagonal())).sum()
@@ -164,6 +170,11 @@ class Bumps:
             return self.lambda_prior(value) - np.log(np.cosh((state.log_scales + value) / 2)).sum()
 
         return state._replace(log_lambda=sliced(density, state.log_lambda, 2, rng))
+
+    def penalty(self, state: State) -> float:
+        """cᵀPc, unless λ is sampled."""
+        is_free = self.index in self.problem.hierarchy.free
+        return 0.0 if is_free else float(state.precision @ state.coefficients**2)
 
     def theta(self, states: list[State], sigma: Array, rng: np.random.Generator) -> Array:
         held = np.array([state.held for state in states])

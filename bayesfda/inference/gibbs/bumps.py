@@ -78,10 +78,9 @@ def move_bumps(
         scale = _rescaled(log_scales[bump], log_lambda, floor, lengths[atom], products[atom], random[3::2])
         # A long jump of the scale, over all atoms at once, lets an idle bump take up any atom that is wanted.
         tried = scale + 24 * (random[0] - 0.5)
-        log_ratio = 0.0
-        for side, value in enumerate((scale, tried)):
-            evidence = _over_atoms(1 / (np.exp(-value) + floor), lengths, products, chances, weights[side])
-            log_ratio = evidence + _horseshoe(value + log_lambda) - log_ratio
+        at_scale = _over_atoms(1 / (np.exp(-scale) + floor), lengths, products, chances, weights[0])
+        at_tried = _over_atoms(1 / (np.exp(-tried) + floor), lengths, products, chances, weights[1])
+        log_ratio = (at_tried + _horseshoe(tried + log_lambda)) - (at_scale + _horseshoe(scale + log_lambda))
         side = int(np.log(random[1]) < log_ratio)
         scale = tried if side else scale
         atom = _chosen(weights[side], random[2])

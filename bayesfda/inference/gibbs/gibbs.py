@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.trace import Monitor, Run, Trace
-from bayesfda.inference.gibbs.blocks import Bumps, Gaussian, State, sliced
+from bayesfda.inference.gibbs.blocks import Bumps, GaussianBlock, State, sliced
 from bayesfda.inference.hierarchy.hierarchy import Problem
 from bayesfda.inference.hierarchy.laws import SparseLaw
 from bayesfda.inference.laplace.pilot import Pilot
@@ -36,7 +36,9 @@ LEAST_ESS = 100
 def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Generator) -> Run:
     pilot = Pilot.of(problem)
     blocks = [
-        Bumps(problem, index, law) if isinstance(law, SparseLaw) else Gaussian(problem, index, pilot.ladders[index])
+        Bumps(problem, index, law)
+        if isinstance(law, SparseLaw)
+        else GaussianBlock(problem, index, pilot.ladders[index])
         for index, law in enumerate(problem.hierarchy.laws)
     ]
     chains = [Chain(problem, pilot, blocks, stream) for stream in rng.spawn(CHAINS)]
@@ -61,6 +63,7 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
             second_half = trace.take(np.arange(span // 2 + 1, span, 2))
             trace = Trace.joined([second_half, extended(span * 3 // 4, thinning=2 ** (doubling + 1))])
     predictors = trace.flat("predictor")
+    # The trace of the hat matrix is Σ wᵢ Var(ηᵢ)/σ².
     edf = trace.flat("weights").mean(axis=0) @ predictors.var(axis=0) / np.mean(trace["sigma"] ** 2)
     return Run(trace.take(trace.spaced(length)), (), convergence, float(edf), "a collapsed Gibbs sampler")
 
@@ -77,7 +80,7 @@ class _Sweep(NamedTuple):
 
 class Chain:
     def __init__(
-        self, problem: Problem, pilot: Pilot, blocks: Sequence[Bumps | Gaussian], rng: np.random.Generator
+        self, problem: Problem, pilot: Pilot, blocks: Sequence[Bumps | GaussianBlock], rng: np.random.Generator
     ) -> None:
         self.problem = problem
         self.blocks = blocks
@@ -111,8 +114,7 @@ class Chain:
         for index, block in enumerate(self.blocks):
             states = [sweep.states[index] for sweep in sweeps]
             theta += block.theta(states, parameters["sigma"], self.rng)
-            if hierarchy.log_lambdas[index][0].fixed:
-                penalty += [state.precision @ state.coefficients**2 for state in states] / parameters["sigma"] ** 2
+            penalty += [block.penalty(state) for state in states] / parameters["sigma"] ** 2
         arrays = parameters | {
             "theta": theta,
             "log_lambdas": np.array([[state.log_lambda for state in sweep.states] for sweep in sweeps]),

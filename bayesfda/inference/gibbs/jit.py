@@ -1,10 +1,7 @@
-"""How inner loops are compiled: once, with the result kept on disk, and free to run in several threads."""
+"""Inner loops are compiled once, and the result is kept on disk."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
-
-import numba
 
 
 def kept_on_disk(compiler: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -17,8 +14,3 @@ def kept_on_disk(compiler: Callable[..., Any]) -> Callable[[Callable[..., Any]],
             return compiler(cache=False)(function)
 
     return decorate
-
-
-compiled = kept_on_disk(
-    partial(numba.njit, nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
-)

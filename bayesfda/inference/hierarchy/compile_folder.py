@@ -9,7 +9,8 @@ from pathlib import Path
 
 def provide() -> None:
     """Give it a private folder for this process, unless it has one or has been told of one."""
-    flags, home = os.environ.get("PYTENSOR_FLAGS", ""), Path("~").expanduser()
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
+    home = Path("~").expanduser()
     usual = home / ".pytensor"
     configured = "compiledir" in flags or "PYTENSORRC" in os.environ or os.access(home / ".pytensorrc", os.R_OK)
     if configured or os.access(usual, os.W_OK) or (os.access(home, os.W_OK) and not usual.exists()):

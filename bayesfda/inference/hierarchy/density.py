@@ -37,6 +37,11 @@ class Density:
     def __call__(self, values: Any) -> Any:
         return np.interp(values, self.nodes, self.log_density, left=-np.inf, right=-np.inf)
 
+    def nodes_around(self, mean: float, sd: float) -> Array:
+        """Its nodes, and enough more to integrate its product with N(mean, sd²)."""
+        close = np.linspace(mean - 8 * sd, mean + 8 * sd, 161)
+        return np.union1d(self.nodes, close.clip(self.nodes[0], self.nodes[-1]))
+
     @property
     def fixed(self) -> bool:
         return len(self.nodes) == 1

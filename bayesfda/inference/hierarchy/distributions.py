@@ -1,7 +1,7 @@
 """A user's PyMC distribution: checking it, naming it, and giving it a place in a model."""
 
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from bayesfda.inference.hierarchy.toolkit import change_dist_size, pm, pt, pytensor, str_for_dist
 
@@ -30,6 +30,16 @@ def described(distribution: Any) -> str:
     if (kind := text.split("(")[0]) in ("Gamma", "Exponential"):  # they are given a rate, but store a scale
         values[-1] = 1 / values[-1]
     return f"{kind}({', '.join(f'{value:.4g}' for value in values)})"
+
+
+class Censoring(NamedTuple):
+    uncensored: Any
+    lower: Any
+    upper: Any
+
+
+def censoring(distribution: Any) -> Censoring:
+    return Censoring(*distribution.owner.inputs)
 
 
 def is_censored(distribution: Any) -> bool:
@@ -95,7 +105,7 @@ def fingerprint(distribution: Any) -> Hashable:
 
 def _registered(name: str, distribution: Any) -> Any:
     if is_censored(distribution):  # no sampler lands on a point mass, so the uncensored value is the free one
-        uncensored, lower, upper = distribution.owner.inputs
+        uncensored, lower, upper = censoring(distribution)
         return pm.Deterministic(name, pt.clip(_registered(f"{name}_uncensored", uncensored), lower, upper))
     # A mixture would start at its mean, which may lie in a gap.
     start = "prior" if isinstance(distribution.owner.op, pm.Mixture.rv_type) else None

@@ -10,7 +10,7 @@ prior, and no Z̃ is made orthogonal to it.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,19 @@ from bayesfda.inference.hierarchy.hyperpriors import EffectPrior, Given
 from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, GaussianLaw, SparseLaw, law_of, log_lambda_for
 from bayesfda.models.sample import Sample
 from bayesfda.terms.design import Design
+
+
+class Choice(NamedTuple):
+    rung: int
+    log_lambda: float
+
+
+type Choices = Mapping[int, Choice]  # by the penalty's place
+
+
+class Regressors(NamedTuple):
+    columns: Array
+    precision: Array  # of the prior of each one's coefficient
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class Hierarchy:
             log_sds={group: priors[hyperpriors.sd_name(group)] for group in self.log_sds},
         )
 
-    def fixing(self, choices: Mapping[int, tuple[int, float]]) -> Self:
+    def fixing(self, choices: Choices) -> Self:
         """With these penalties held at a rung and a log λ."""
         log_lambdas = list(self.log_lambdas)
         weights = list(self.rung_weights)
@@ -119,6 +132,11 @@ class Hierarchy:
             log_lambdas[index] = (Density.point(value),) * len(weights[index])
             weights[index] = np.eye(len(weights[index]))[rung]
         return replace(self, log_lambdas=tuple(log_lambdas), rung_weights=tuple(weights))
+
+    @property
+    def free(self) -> list[int]:
+        """The penalties whose λ is not held fixed."""
+        return [index for index, by_rung in enumerate(self.log_lambdas) if not by_rung[0].fixed]
 
     @property
     def bounded(self) -> bool:
@@ -204,7 +222,7 @@ class Problem:
             self._scores[index, rung] = self.atoms(index, rung) @ self.hierarchy.laws[index].directions(rung)
         return self._scores[index, rung]
 
-    def columns(self, choices: Mapping[int, tuple[int, float]], bound: float = 1.0) -> tuple[Array, Array]:
+    def columns(self, choices: Choices, bound: float = 1.0) -> Regressors:
         """F beside the scores of these penalties at a rung and log λ each, and their prior precisions.
 
         `bound` scales the part of those that holds counts and classes to a plausible size.
@@ -214,7 +232,7 @@ class Problem:
         for index, (rung, log_lambda) in choices.items():
             scores.append(self.scores(index, rung))
             precisions.append(np.exp(log_lambda) + bound * self.hierarchy.laws[index].extra_precision(rung))
-        return np.hstack(scores), np.concatenate(precisions)
+        return Regressors(np.hstack(scores), np.concatenate(precisions))
 
     def owners(self, rungs: Sequence[int]) -> Array:
         """The penalty that each of the columns belongs to, or −1 for F."""

@@ -99,6 +99,11 @@ def lambda_prior_name(given: Mapping[str, Any], penalty: Penalty) -> str | None:
     return next((name for name in _lambda_names(penalty) if name in given), None)
 
 
+def is_on_log(name: str) -> bool:
+    """Whether this entry of `priors` is the distribution of a log λ."""
+    return name.startswith("log_lambda")
+
+
 def _lambda_names(penalty: Penalty) -> list[str]:
     return [f"lambda_{penalty.name}", f"log_lambda_{penalty.name}", "lambda", "log_lambda"]
 
@@ -114,7 +119,7 @@ def _of_rungs(given: Mapping[str, Any], name: str | None, law: GaussianLaw | Spa
             "Use PSpline() or Ridge() for that curve, or name another term's λ, as in 'lambda_subject'."
         )
     low, high = defaults[0].nodes[[0, -1]]
-    return (_own(given, name, low, high, by_log=not name.startswith("log")),)
+    return (_own(given, name, low, high, by_log=not is_on_log(name)),)
 
 
 def _own_sd(given: Mapping[str, Any], name: str, spread: float) -> Density:

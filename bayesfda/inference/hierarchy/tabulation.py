@@ -83,7 +83,8 @@ def _point_masses(name: str, distribution: Any, log_density: LogDensity) -> dict
         return {}
     if distributions.random_parameters(distribution):
         raise ValueError(f"priors[{name!r}] is censored, so its parameters and bounds must be numbers.")
-    bounds = np.array([bound.eval(mode="FAST_COMPILE") for bound in distribution.owner.inputs[1:]], dtype=float)
+    censoring = distributions.censoring(distribution)
+    bounds = np.array([bound.eval(mode="FAST_COMPILE") for bound in (censoring.lower, censoring.upper)], dtype=float)
     masses = zip(bounds.tolist(), log_density(bounds).tolist(), strict=True)
     return {bound: log_mass for bound, log_mass in masses if np.isfinite(bound) and log_mass > NEGLIGIBLE}
 

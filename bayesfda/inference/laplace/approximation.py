@@ -15,9 +15,9 @@ from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.criteria import CRITERIA
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy, Problem
 from bayesfda.inference.laplace.mode import most_evident
-from bayesfda.inference.laplace.pilot import Choices, Guess, Pilot
+from bayesfda.inference.laplace.pilot import Guess, Pilot
 from bayesfda.models.base import Prior
 from bayesfda.models.sample import Sample
 from bayesfda.models.smoothing import Smoothing
@@ -38,7 +38,7 @@ class Reweighting:
         return replace(distinct, outcome=self.outcome, weights=weights, offset=np.zeros(len(weights)))
 
 
-class Gaussian(NamedTuple):
+class WorkingFit(NamedTuple):
     """The weighted least-squares problem that stands in for the likelihood, solved at one λ."""
 
     mixture: Mixture
@@ -54,13 +54,15 @@ class Approximation:
     places: Array
     guess: Callable[[Hierarchy, Sample], Guess]  # where the search for a mode starts
 
-    def smoothed(self, hierarchy: Hierarchy, smoothing: Smoothing) -> tuple[Hierarchy, Gaussian | None]:
+    def smoothed(self, hierarchy: Hierarchy, smoothing: Smoothing) -> tuple[Hierarchy, WorkingFit | None]:
         """The hierarchy with λ fixed as `smoothing` asks; and, for a criterion, the approximation that chose it."""
         penalties = hierarchy.form.penalties
         if smoothing.strength is not None:
             smoothed = self.design.smoothed
             given = {
-                j: (0, float(np.log(smoothing.strength))) for j, each in enumerate(penalties) if each.name in smoothed
+                j: Choice(0, float(np.log(smoothing.strength)))
+                for j, each in enumerate(penalties)
+                if each.name in smoothed
             }
             return hierarchy.fixing(given), None
         if not smoothing.criterion or not penalties:
@@ -69,14 +71,14 @@ class Approximation:
             pilot = Pilot.of(Problem(hierarchy, self.sample))
             working, reweighting = self._working(hierarchy.family, pilot.predictor, pilot.parameters)
             form = MixedForm.build(self.design, self.priors, working)
-            chosen = Gaussian(Mixture.of(form, search.solve(form, self.design, working, smoothing)), reweighting)
+            chosen = WorkingFit(Mixture.of(form, search.solve(form, self.design, working, smoothing)), reweighting)
         else:
             chosen = self._at_mode(hierarchy, self.guess(hierarchy, self.sample), smoothing.criterion)
         point = chosen.mixture.parts
-        choices = dict(enumerate(zip(point.rungs[0].tolist(), point.log_lambdas[0].tolist(), strict=True)))
+        choices = dict(enumerate(map(Choice, point.rungs[0].tolist(), point.log_lambdas[0].tolist())))
         return hierarchy.fixing(choices), chosen
 
-    def around(self, posterior: Sampled) -> Gaussian:
+    def around(self, posterior: Sampled) -> WorkingFit:
         """At the most probable rungs. Counts and classes go to their mode; others to the mean and the median λ."""
         hierarchy = posterior.hierarchy
         chains = posterior.chains
@@ -85,14 +87,14 @@ class Approximation:
         choices = {}
         for index, (rungs, log_lambdas) in enumerate(zip(chains.rungs.T, chains.log_lambdas.T, strict=True)):
             rung = int(np.bincount(rungs).argmax())
-            choices[index] = rung, float(np.median(log_lambdas[rungs == rung]))
+            choices[index] = Choice(rung, float(np.median(log_lambdas[rungs == rung])))
         if not hierarchy.family.has_sigma:
             return self._at_mode(hierarchy, Guess(choices, typical, predictor), "reml")
         working, reweighting = self._working(hierarchy.family, predictor, typical)
         form = hierarchy.form if hierarchy.family.conjugate else MixedForm.build(self.design, self.priors, working)
-        return Gaussian(Mixture.of(form, _as_parts(choices)), reweighting)
+        return WorkingFit(Mixture.of(form, _as_parts(choices)), reweighting)
 
-    def _at_mode(self, hierarchy: Hierarchy, guess: Guess, criterion: str) -> Gaussian:
+    def _at_mode(self, hierarchy: Hierarchy, guess: Guess, criterion: str) -> WorkingFit:
         """With σ = 1, and each λ that is not fixed chosen by the criterion."""
         mode = most_evident(Problem(hierarchy, self.sample), guess)
         point = reml = _as_parts(mode.choices)
@@ -100,7 +102,7 @@ class Approximation:
         form = MixedForm.build(self.design, self.priors, working).with_known_scale()
         if criterion != "reml":
             point = search.minimize(CRITERIA[criterion], form, self.design, working, reml)
-        return Gaussian(Mixture.of(form, point), reweighting, reml)
+        return WorkingFit(Mixture.of(form, point), reweighting, reml)
 
     def _working(self, family: Family, predictor: Array, parameters: Parameters) -> tuple[Sample, Reweighting]:
         sample = self.sample
@@ -110,4 +112,4 @@ class Approximation:
 
 
 def _as_parts(choices: Choices) -> Parts:
-    return Parts.single([rung for rung, _ in choices.values()], [value for _, value in choices.values()])
+    return Parts.single([each.rung for each in choices.values()], [each.log_lambda for each in choices.values()])

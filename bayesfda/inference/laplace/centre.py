@@ -8,12 +8,11 @@ import numpy as np
 from bayesfda.arrays import Array, normalized, row_blocks
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.hierarchy.density import Density
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
 from bayesfda.inference.laplace import pilot
-from bayesfda.inference.laplace.mode import free_penalties
 from bayesfda.inference.laplace.parameters import Marginal, Peak
-from bayesfda.inference.laplace.pilot import LONGEST_STEP, Choices, Guess
-from bayesfda.inference.laplace.quadratic import Conditional, Directions, Moments, Quadratic, expanded
+from bayesfda.inference.laplace.pilot import LONGEST_STEP, Guess
+from bayesfda.inference.laplace.quadratic import Conditional, Moments, Quadratic, RungDirections, expanded
 from bayesfda.inference.laplace.working import row_variances
 from bayesfda.linalg import compress
 from bayesfda.models.sample import Sample
@@ -24,7 +23,7 @@ SETTLED = 0.3  # the RMS step of η and of the parameters, in posterior SDs; the
 FIRST_SPREAD = 0.3  # of η
 
 
-class Rung(NamedTuple):
+class RungEvidence(NamedTuple):
     """One rung of one penalty, given the other penalties."""
 
     conditional: Conditional
@@ -41,7 +40,7 @@ class Rung(NamedTuple):
 class Centre:
     quadratic: Quadratic
     choices: Choices
-    ladders: dict[int, dict[int, Rung]]  # of each free penalty
+    ladders: dict[int, dict[int, RungEvidence]]  # of each free penalty
     predictor: Array
     peak: Peak  # of the logs of the family's parameters
     marginal: Marginal
@@ -49,7 +48,7 @@ class Centre:
     @classmethod
     def find(cls, hierarchy: Hierarchy, sample: Sample) -> Self:
         family = hierarchy.family
-        directions = Directions(hierarchy)
+        directions = RungDirections(hierarchy)
         choices, predictor, spread, peak = _start(hierarchy, sample)
         every_rung = True
         has_rungs = any(np.count_nonzero(weights) > 1 for weights in hierarchy.rung_weights)
@@ -103,7 +102,7 @@ def _start(hierarchy: Hierarchy, sample: Sample) -> _Start:
         logs = np.log([parameters[name] for name in family.parameter_names])
         return _Start(choices, predictor, spread / np.sqrt(sample.weights), Peak(logs, axes))
     rungs = [int(weights.argmax()) for weights in hierarchy.rung_weights]
-    smoothest = {index: (rung, hierarchy.log_lambdas[index][rung].nodes[-1]) for index, rung in enumerate(rungs)}
+    smoothest = {index: Choice(rung, hierarchy.log_lambdas[index][rung].nodes[-1]) for index, rung in enumerate(rungs)}
     return _Start(smoothest, family.rough_predictor(sample.outcome), spread, Peak(np.ones(len(axes)), axes))
 
 
@@ -117,37 +116,39 @@ def _scaled(quadratic: Quadratic, choices: Choices, sigma: float) -> Quadratic:
 
 class _Sweep(NamedTuple):
     choices: Choices
-    ladders: dict[int, dict[int, Rung]]
+    ladders: dict[int, dict[int, RungEvidence]]
     moments: Moments
 
 
 def _swept(quadratic: Quadratic, choices: Choices, every_rung: bool) -> _Sweep:
     """Each free penalty in turn takes its most probable rung, and that rung's mean log λ."""
-    free = free_penalties(quadratic.hierarchy)
+    free = quadratic.hierarchy.free
     if not free:
         return _Sweep(choices, {}, quadratic.conditional(choices).moments(0.0))
     choices = dict(choices)
     ladders = {}
     for index in free:
-        ladders[index] = _weighed_rungs(quadratic, choices, index, only=None if every_rung else choices[index][0])
+        ladders[index] = _weighed_rungs(quadratic, choices, index, only=None if every_rung else choices[index].rung)
         place, best = max(ladders[index].items(), key=lambda item: item[1].log_weight)
         log_lambda = float(normalized(best.prior.log_mass + best.log_evidence) @ best.prior.nodes)
-        choices[index] = place, log_lambda
+        choices[index] = Choice(place, log_lambda)
     return _Sweep(choices, ladders, best.conditional.moments(np.exp(log_lambda)))
 
 
-def _weighed_rungs(quadratic: Quadratic, choices: Choices, index: int, only: int | None = None) -> dict[int, Rung]:
+def _weighed_rungs(
+    quadratic: Quadratic, choices: Choices, index: int, only: int | None = None
+) -> dict[int, RungEvidence]:
     """All the rungs that a penalty may take, or `only` one."""
     hierarchy = quadratic.hierarchy
     weights = hierarchy.rung_weights[index]
     rungs = {}
     for rung in np.flatnonzero(weights).tolist() if only is None else [only]:
-        conditional = quadratic.conditional({**choices, index: (rung, np.nan)}, free=index)
+        conditional = quadratic.conditional({**choices, index: Choice(rung, np.nan)}, free=index)
         prior = hierarchy.log_lambdas[index][rung]
         log_evidence = quadratic.log_evidence(conditional, np.exp(prior.nodes))
         log_mass = prior.log_mass + log_evidence
         log_total = log_mass.max() + np.log(np.exp(log_mass - log_mass.max()).sum())
-        rungs[rung] = Rung(conditional, prior, log_evidence, np.log(weights[rung]) + log_total)
+        rungs[rung] = RungEvidence(conditional, prior, log_evidence, np.log(weights[rung]) + log_total)
     return rungs
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck, Weights, dealt
+from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck, Weights, systematic_counts
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.chains.trace import Trace
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
@@ -55,7 +55,7 @@ def _resampled(proposal: Proposal, sample: Sample, count: int, rng: np.random.Ge
         if weights.ess >= size / 2 and weights.pareto_k <= MOST_PARETO_K:
             break
     corrected = weights.ess >= LEAST_RESAMPLED
-    counts = dealt(weights.values if corrected else np.ones(len(log_ratios)), count, rng)
+    counts = systematic_counts(weights.values if corrected else np.ones(len(log_ratios)), count, rng)
     rows = rng.permutation(np.repeat(np.arange(len(counts)), counts))
     return Checked(taken(joined(rounds), rows), _check(proposal, weights, weights.ess, corrected))
 

@@ -12,10 +12,11 @@ import numpy as np
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import MARGIN
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
-from bayesfda.inference.laplace.pilot import LONGEST_STEP, Choices, Guess
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Problem
+from bayesfda.inference.laplace.pilot import LONGEST_STEP, Guess
 from bayesfda.inference.laplace.working import Working, row_variances
 from bayesfda.linalg import compress, upper_inverse
+from bayesfda.messages import warn
 
 MOST_STEPS = 200
 SETTLED = 1e-3  # step in η or log λ; Newton's method leaves an error far below its last step
@@ -24,11 +25,6 @@ FLAT = 1e-5  # slope of the evidence, where it levels off as λ grows without en
 LONGEST_MOVE = 2.0  # of log λ
 BOUND = 0.01  # of the precision that bounds effects: enough to give separated classes a mode, and to change no other
 RANGE = 60.0  # of log λ below its upper limit
-
-
-def free_penalties(hierarchy: Hierarchy) -> list[int]:
-    """Those whose λ is not held fixed."""
-    return [index for index, tables in enumerate(hierarchy.log_lambdas) if not tables[0].fixed]
 
 
 class Derivatives(NamedTuple):
@@ -51,7 +47,7 @@ def most_evident(problem: Problem, guess: Guess) -> Guess:
     choices, parameters, predictor = guess
     regression = Regression(problem, choices, parameters)
     free = regression.free
-    log_lambdas = np.array([choices[index][1] for index in free])
+    log_lambdas = np.array([choices[index].log_lambda for index in free])
     highest = regression.upper_limits(predictor)
     lowest = highest - RANGE
     log_lambdas = log_lambdas.clip(lowest, highest)
@@ -74,7 +70,9 @@ def most_evident(problem: Problem, guess: Guess) -> Guess:
             distance = max(distance, np.abs(last_move).max())
         if distance < SETTLED:
             break
-    chosen = {index: (choices[index][0], float(value)) for index, value in zip(free, log_lambdas, strict=True)}
+    if distance > NEAR:
+        warn(f"The search for the likelihood's mode did not settle in {MOST_STEPS} steps. Treat the REML fit as rough.")
+    chosen = {index: Choice(choices[index].rung, float(value)) for index, value in zip(free, log_lambdas, strict=True)}
     return Guess({**choices, **chosen}, parameters, predictor)
 
 
@@ -93,10 +91,10 @@ class Regression:
     def __init__(self, problem: Problem, choices: Choices, parameters: Parameters) -> None:
         self.problem = problem
         self.parameters = parameters
-        self.free = free_penalties(problem.hierarchy)
-        unpenalized = {index: (choices[index][0], -np.inf) for index in self.free}
+        self.free = problem.hierarchy.free
+        unpenalized = {index: Choice(choices[index].rung, -np.inf) for index in self.free}
         self.columns, self.floor = problem.columns({**choices, **unpenalized}, BOUND)
-        self.membership = problem.owners([rung for rung, _ in choices.values()])[:, None] == self.free
+        self.membership = problem.owners([choice.rung for choice in choices.values()])[:, None] == self.free
 
     def solved(self, log_lambdas: Array, predictor: Array) -> Step:
         sample = self.problem.sample
@@ -108,7 +106,11 @@ class Regression:
         return Step(solved.coefficients(), solved.root, strengths, precision)
 
     def derivatives(self, at: Step, predictor: Array, nudge: float = 1e-4) -> Derivatives:
-        """The mode moves with λ, and the weights W move with it."""
+        """The mode c moves with λ, and the weights W move with it. For the derivative Pⱼ of P along log λⱼ:
+
+        dc/d log λⱼ = −H⁻¹Pⱼc
+        slope = ½ [tr P⁻¹Pⱼ − cᵀPⱼc − tr H⁻¹Pⱼ − tr H⁻¹Xᵀ(dW/d log λⱼ)X]
+        """
         inverse = upper_inverse(at.root)
         covariance = inverse @ inverse.T
         weight_slopes = (self._weights(predictor + nudge) - self._weights(predictor - nudge)) / (2 * nudge)

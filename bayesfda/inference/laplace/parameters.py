@@ -57,7 +57,9 @@ class Peak(NamedTuple):
 
         bends = -(ahead + behind)
         curvature = np.diag(bends[:size])
-        first, second = first[first < second], second[first < second]
+        above_diagonal = first < second
+        first = first[above_diagonal]
+        second = second[above_diagonal]
         curvature[second, first] = (bends[size:] - bends[first] - bends[second]) / 2
         values, vectors = np.linalg.eigh(curvature / np.outer(widths, widths), UPLO="L")
         curvature = vectors * np.maximum(np.abs(values), WIDEST**-2) @ vectors.T

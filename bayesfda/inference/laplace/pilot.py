@@ -1,6 +1,5 @@
 """The pilot fit, by reweighted least squares. It sets the sampler's coordinates, and weighs the rungs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -10,15 +9,13 @@ from scipy.special import logsumexp
 from bayesfda.arrays import Array, normalized
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import Block
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy, Problem
 from bayesfda.inference.laplace.working import Anchor, Working
 from bayesfda.linalg import Splitter, triangular_factor
 from bayesfda.models.sample import Sample
 
 STEPS = 6  # of reweighting, between two looks at every rung
 LONGEST_STEP = 3.0  # on the log or logit scale
-
-type Choices = Mapping[int, tuple[int, float]]  # a rung and a log λ for each penalty
 
 
 class Guess(NamedTuple):
@@ -37,9 +34,9 @@ class Ladder:
     log_lambda: Array
     spread: Array
 
-    def choice(self, rung: int | None = None) -> tuple[int, float]:
+    def choice(self, rung: int | None = None) -> Choice:
         rung = int(self.weights.argmax()) if rung is None else rung
-        return rung, float(self.log_lambda[rung])
+        return Choice(rung, float(self.log_lambda[rung]))
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Pilot:
         shapes = {parameter.name: 4.0 for parameter in family.parameters}
         sigma = float(np.std(predictor) * np.sqrt(sample.weights.mean())) if family.has_sigma else 1.0
         ladders: dict[int, Ladder] = {}
-        choices: dict[int, tuple[int, float]] = {}
+        choices: dict[int, Choice] = {}
         looks = ([True] + [False] * STEPS) * 2 + [True]  # at every rung, or only at the best so far
         if family.conjugate and not intercept_prior.own:
             looks = [True] * (1 + (len(problem.penalties) > 1))
@@ -74,7 +71,7 @@ class Pilot:
             working = Working(outcome - sample.offset, sample.shared_weights * factor, sigma, anchor)
             for index, weights in enumerate(hierarchy.rung_weights):
                 others = {j: choice for j, choice in choices.items() if j != index}
-                weights = weights if every_rung else np.eye(len(weights))[choices[index][0]]
+                weights = weights if every_rung else np.eye(len(weights))[choices[index].rung]
                 ladders[index] = weigh_rungs(problem, working, others, index, weights)
                 choices[index] = ladders[index].choice()
             columns, precision = problem.columns(choices)
@@ -84,7 +81,7 @@ class Pilot:
             solved = working.solve(columns, precision)
             step = columns @ solved.coefficients() + sample.offset - predictor
             predictor = predictor + (step if family.is_linear else step.clip(-LONGEST_STEP, LONGEST_STEP))
-            sigma = float(np.exp(log_sigma(problem, working.misfit(solved))[0]))
+            sigma = float(np.exp(log_sigma(problem, working.misfit(solved)).mean))
             predictor_variance = (sigma * solved.spread(columns)) ** 2
             for name in shapes:
                 shapes[name] = _shape(problem, name, predictor, predictor_variance, {"sigma": sigma} | shapes)
@@ -97,19 +94,25 @@ def guess(hierarchy: Hierarchy, sample: Sample) -> Guess:
     return Guess(choices, pilot.parameters, pilot.predictor)
 
 
-def log_sigma(problem: Problem, residual: float) -> tuple[float, float]:
-    """The mean and SD of log σ, given the penalized sum of squares."""
+class LogSigma(NamedTuple):
+    mean: float
+    sd: float
+
+
+def log_sigma(problem: Problem, residual: float) -> LogSigma:
+    """Given the penalized sum of squares."""
     prior = problem.hierarchy.parameters.get("sigma")
     dof = problem.hierarchy.form.dof
     if prior is None:
-        return 0.0, 1.0
+        return LogSigma(0.0, 1.0)
     if prior.own:
-        return prior.moments(-dof * prior.nodes - residual * np.exp(-2 * prior.nodes) / 2)
-    return max(np.log(max(residual, 1e-300) / dof) / 2, prior.nodes[0]), (2 * dof) ** -0.5
+        return LogSigma(*prior.moments(-dof * prior.nodes - residual * np.exp(-2 * prior.nodes) / 2))
+    mean = np.log(max(residual, 1e-300) / dof) / 2
+    return LogSigma(max(mean, prior.nodes[0]), (2 * dof) ** -0.5)
 
 
 def weigh_rungs(
-    problem: Problem, working: Working, others: dict[int, tuple[int, float]], index: int, prior_weights: Array
+    problem: Problem, working: Working, others: dict[int, Choice], index: int, prior_weights: Array
 ) -> Ladder:
     """With e and c from the SVD of a rung's scores, less what the other columns explain, and k the extra precision:
 

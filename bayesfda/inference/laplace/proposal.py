@@ -9,7 +9,7 @@ from scipy import special
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.families import Family
 from bayesfda.families.likelihood import Likelihood, Outcomes
-from bayesfda.inference.chains.importance import dealt
+from bayesfda.inference.chains.importance import systematic_counts
 from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.parameters import Profiles
 from bayesfda.inference.laplace.strata import TEMPERING, Strata, Stratum, strata_of
@@ -37,7 +37,7 @@ class Proposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> Columns:
         """In random order."""
-        counts = dealt(self.strata.weights, count, rng)
+        counts = systematic_counts(self.strata.weights, count, rng)
         members = zip(self.strata.members, counts, strict=True)
         parts = [self._within(stratum, size, rng) for stratum, size in members if size]
         return parts[0] if len(parts) == 1 else taken(joined(parts), rng.permutation(count))
@@ -67,8 +67,8 @@ class Proposal:
         quadratic = self.centre.quadratic
         hierarchy = quadratic.hierarchy
         at = stratum.rung.conditional if stratum.rung else quadratic.conditional(stratum.choices)
-        rungs = [rung for rung, _ in stratum.choices.values()]
-        log_lambdas = np.tile([value for _, value in stratum.choices.values()], (count, 1))
+        rungs = [choice.rung for choice in stratum.choices.values()]
+        log_lambdas = np.tile([choice.log_lambda for choice in stratum.choices.values()], (count, 1))
         strength = np.zeros(count)
         if stratum.rung:
             evenly_spread = stratum.rung.posterior.quantile((np.arange(count) + rng.random(count)) / count)

@@ -9,8 +9,7 @@ import numpy as np
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.families import Family
 from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.laplace.pilot import Choices
+from bayesfda.inference.hierarchy.hierarchy import Choices, Hierarchy
 from bayesfda.inference.laplace.working import Working
 from bayesfda.linalg import upper_inverse
 
@@ -40,7 +39,7 @@ def expanded(
     return WorkingResponse(predictor + slope / curvature, curvature)
 
 
-class Directions:
+class RungDirections:
     """The change in θ for each of the coefficients that the likelihood sees: `a`, and each penalty's Vᵀu."""
 
     def __init__(self, hierarchy: Hierarchy) -> None:
@@ -131,7 +130,7 @@ class Conditional:
 class Quadratic:
     """log p(y | θ) ≈ const − ‖features · θ − outcome‖²/2σ², on few rows."""
 
-    directions: Directions
+    directions: RungDirections
     features: Array
     outcome: Array
     excess: float = 0.0  # the part of that sum of squares which says nothing of σ
@@ -197,7 +196,10 @@ class Quadratic:
         return -self.hierarchy.form.dof * np.log(self.relative_sigma(residual))
 
     def relative_sigma(self, residual: Array) -> Array:
-        """How σ follows the penalized sum of squares, from 1 at the centre."""
+        """How σ follows the penalized sum of squares, from 1 at the centre.
+
+        Near the centre, σ² ∝ R − excess. Where that falls towards zero, σ² ∝ R takes over, and caps the gain.
+        """
         near = (residual - self.excess) / self.usual_residual
         far = residual / (self.usual_residual + self.excess)
         return np.sqrt(np.maximum(near, far * np.exp(-2 * MOST_GAIN / self.hierarchy.form.dof)))

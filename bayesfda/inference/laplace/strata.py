@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.inference.chains.importance import dealt, effective_size
-from bayesfda.inference.laplace.centre import Centre, Rung
-from bayesfda.inference.laplace.pilot import Choices
+from bayesfda.inference.chains.importance import effective_size, systematic_counts
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices
+from bayesfda.inference.laplace.centre import Centre, RungEvidence
 
 TEMPERING = 0.7  # flattens a proposal, which must have the heavier tails
 STATES = 256  # proposed in a round
@@ -18,7 +18,7 @@ WANTED_SIZE = 120
 
 class Stratum(NamedTuple):
     choices: Choices
-    rung: Rung | None = None  # of the penalty whose λ varies
+    rung: RungEvidence | None = None  # of the penalty whose λ varies
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,17 @@ def _sampled(centre: Centre, rng: np.random.Generator) -> Strata:
 
 
 class _Proposed(NamedTuple):
-    choice: tuple[int, float]
+    choice: Choice
     log_tilt: float  # of the proposal, over the prior
 
 
-def _proposed(centre: Centre, index: int, rungs: dict[int, Rung], rng: np.random.Generator) -> list[_Proposed]:
+def _proposed(centre: Centre, index: int, rungs: dict[int, RungEvidence], rng: np.random.Generator) -> list[_Proposed]:
     """A round's worth of one penalty's choices, evenly spread and in random order."""
     rung_weights = centre.quadratic.hierarchy.rung_weights[index]
     places = np.concatenate([np.full(len(rung.log_evidence), place) for place, rung in rungs.items()])
     log_lambdas = np.concatenate([rung.prior.nodes for rung in rungs.values()])
     log_prior = np.concatenate([rung.prior.log_mass for rung in rungs.values()]) + np.log(rung_weights[places])
     log_tilts = TEMPERING * np.concatenate([rung.log_evidence for rung in rungs.values()])
-    counts = dealt(normalized(log_prior + log_tilts), STATES, rng)
+    counts = systematic_counts(normalized(log_prior + log_tilts), STATES, rng)
     taken = rng.permutation(np.repeat(np.arange(len(counts)), counts))
-    return [_Proposed((int(places[each]), float(log_lambdas[each])), log_tilts[each]) for each in taken]
+    return [_Proposed(Choice(int(places[each]), float(log_lambdas[each])), log_tilts[each]) for each in taken]

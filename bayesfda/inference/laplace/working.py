@@ -26,7 +26,7 @@ class Anchor:
     @classmethod
     def of(cls, prior: Density, mean: float, sd: float) -> Self:
         """It moves a likelihood N(mean, sd²) as the prior itself does, even far out in a heavy tail."""
-        nodes = np.union1d(prior.nodes, np.linspace(mean - 8 * sd, mean + 8 * sd, 161).clip(*prior.nodes[[0, -1]]))
+        nodes = prior.nodes_around(mean, sd)
         moved, narrowed = Density(nodes, prior(nodes), "").moments(-(((nodes - mean) / sd) ** 2) / 2)
         precision = max(narrowed**-2 - sd**-2, 0.01 * sd**-2)
         return cls(moved + (moved - mean) / (sd**2 * precision), precision)

@@ -107,7 +107,10 @@ def _with(xp: Any, array: Any, place: int, value: Any) -> Any:
 
 
 def _bounded(xp: Any, standard: Any, bounds: Bounds) -> Bounded:
-    """Map the real line smoothly into the support. Away from both ends it is a plain rescaling."""
+    """Map the real line smoothly into the support. Away from both ends it is a plain rescaling.
+
+    x = centre + scale · (z + softplus(low − z) − softplus(z − high)), with the ends in the units of z
+    """
     low = (bounds.low - bounds.centre) / bounds.scale
     high = (bounds.high - bounds.centre) / bounds.scale
     below = _softplus(xp, low - standard)

@@ -14,7 +14,7 @@ from bayesfda.inference.nuts.coordinates import Bounds, Coordinates, Directions
 CELLS = 1000  # of a tabulated prior
 
 
-class Rows(NamedTuple):
+class RowData(NamedTuple):
     outcome: Any
     weights: Any
     shares: Any
@@ -34,7 +34,7 @@ class Matrices(NamedTuple):
 
 
 class Data(NamedTuple):
-    rows: Rows
+    rows: RowData
     features: Any  # (coefficients, rows)
     coordinates: Coordinates
     scale_priors: ScalePriors
@@ -51,7 +51,7 @@ class Data(NamedTuple):
 
     @classmethod
     def of(cls, matrices: Matrices) -> Self:
-        rows, features = _split(Rows, matrices.by_row)
+        rows, features = _split(RowData, matrices.by_row)
         scales, rest = _split(Bounds, matrices.by_scale)
         scale_priors, heights = _split(ScalePriors, rest)
         directions, rest = _split(Directions, matrices.by_coefficient)

@@ -36,5 +36,5 @@ def anchored(problem: Problem, working: Working, columns: Array, precision: Arra
 
 
 def _log_mean(prior: Density, mean: float, sd: float) -> float:
-    nodes = np.union1d(prior.nodes, np.linspace(mean - 8 * sd, mean + 8 * sd, 161).clip(*prior.nodes[[0, -1]]))
+    nodes = prior.nodes_around(mean, sd)
     return float(logsumexp(prior(nodes) - ((nodes - mean) / sd) ** 2 / 2, b=np.gradient(nodes) / sd))

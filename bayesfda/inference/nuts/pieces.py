@@ -20,7 +20,7 @@ from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
 from bayesfda.inference.hierarchy.hyperpriors import Given
 from bayesfda.inference.laplace.pilot import Pilot
 from bayesfda.inference.nuts import nuts, strata
-from bayesfda.inference.nuts.strata import Strata, Stratum
+from bayesfda.inference.nuts.strata import SampledStrata, SampledStratum
 from bayesfda.messages import listing
 from bayesfda.models.sample import Sample
 
@@ -36,7 +36,7 @@ def sample(
         runs = [strata.sample(*_piloted(piece, data), given, length, monitor, rng) for piece in pieces]
     weights = normalized(np.array(list(map(_log_evidence, pieces, runs)))) if len(runs) > 1 else np.ones(1)
 
-    counts = strata.dealt(weights, length)
+    counts = strata.rounded_counts(weights, length)
     kept = [run for run, count in zip(runs, counts, strict=True) if count]
     parts = [part for run, count in zip(runs, counts, strict=True) for part in _thinned(run.strata, count)]
     edf = weights @ [sum(each.share * each.edf for each in run.strata) for run in runs]
@@ -68,10 +68,11 @@ def _piloted(hierarchy: Hierarchy, data: Sample) -> tuple[Problem, Pilot]:
     return problem, pilot
 
 
-def _log_evidence(piece: Hierarchy, run: Strata) -> float:
+def _log_evidence(piece: Hierarchy, run: SampledStrata) -> float:
     """From the most probable rungs, whose share of it is known."""
     stratum = max(run.strata, key=lambda each: each.share)
-    drawn, whitening = stratum.drawn, stratum.whitening
+    drawn = stratum.drawn
+    whitening = stratum.whitening
     n_scales = len(whitening.scales)
     scalars = np.concatenate([drawn.points[..., :n_scales], drawn.hyperparameters], axis=2)
     z = drawn.points[..., n_scales : whitening.size]
@@ -100,8 +101,8 @@ def _log_gaussian(draws: Array, correlated: bool) -> Array:
     return log_density
 
 
-def _thinned(of_piece: Sequence[Stratum], length: int) -> list[Trace]:
-    counts = strata.dealt(np.array([each.share for each in of_piece]), length)
+def _thinned(of_piece: Sequence[SampledStratum], length: int) -> list[Trace]:
+    counts = strata.rounded_counts(np.array([each.share for each in of_piece]), length)
     return [each.trace.take(each.trace.spaced(count)) for each, count in zip(of_piece, counts, strict=True) if count]
 
 

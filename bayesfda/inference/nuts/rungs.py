@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.inference.gibbs.blocks import Gaussian
+from bayesfda.inference.gibbs.blocks import GaussianBlock
 from bayesfda.inference.gibbs.gibbs import Chain
-from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Problem
 from bayesfda.inference.laplace.pilot import Pilot, weigh_rungs
 from bayesfda.inference.laplace.working import Working
 from bayesfda.inference.nuts.effects import anchored
@@ -39,7 +39,9 @@ def _with_effect_priors(problem: Problem, pilot: Pilot, index: int, weights: Arr
     log_weights = np.full(len(weights), -np.inf)
     for rung in np.flatnonzero(weights).tolist():
         log_means = [
-            anchored(problem, pilot.working, *problem.columns(choices | {index: (rung, log_lambda)})).log_mean_prior
+            anchored(
+                problem, pilot.working, *problem.columns(choices | {index: Choice(rung, log_lambda)})
+            ).log_mean_prior
             for log_lambda in ladder.log_lambda[rung] + ladder.spread[rung] * steps
         ]
         log_weights[rung] = np.log(weights[rung]) + logsumexp(log_means, b=step_weights)
@@ -57,13 +59,13 @@ def _with_flat_effects(problem: Problem, pilot: Pilot, rng: np.random.Generator)
     hopeful = {index: weights for index, weights in hopeful.items() if np.count_nonzero(weights) > 1}
     if not problem.family.scale_mixture or not hopeful:
         return found
-    chain = Chain(problem, pilot, [Gaussian(problem, j, ladder) for j, ladder in enumerate(pilot.ladders)], rng)
+    chain = Chain(problem, pilot, [GaussianBlock(problem, j, ladder) for j, ladder in enumerate(pilot.ladders)], rng)
     totals = dict.fromkeys(hopeful, np.zeros(1))
     for _ in tracked(range(LATENT_DRAWS), "Weighing rungs"):
         chain.run(thinning=1)
         working = Working(pilot.working.outcome, chain.weights, chain.sigma, chain.anchor)
         for index, weights in hopeful.items():
-            others = {j: (state.rung, state.log_lambda) for j, state in enumerate(chain.states) if j != index}
+            others = {j: Choice(state.rung, state.log_lambda) for j, state in enumerate(chain.states) if j != index}
             totals[index] = totals[index] + weigh_rungs(problem, working, others, index, weights).weights
     return [totals[index] / LATENT_DRAWS if index in totals else each for index, each in enumerate(found)]
 

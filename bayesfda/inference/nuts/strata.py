@@ -34,7 +34,7 @@ LONGEST = 9  # times the first length
 
 
 @dataclass(frozen=True)
-class Stratum:
+class SampledStratum:
     whitening: Whitening
     share: float
     drawn: nuts.Drawn
@@ -42,27 +42,29 @@ class Stratum:
     edf: float
 
 
-class Strata(NamedTuple):
-    strata: list[Stratum]
+class SampledStrata(NamedTuple):
+    strata: list[SampledStratum]
     convergence: Convergence
 
 
 def sample(
     problem: Problem, pilot: Pilot, given: Given, length: int, monitor: Monitor, rng: np.random.Generator
-) -> Strata:
+) -> SampledStrata:
     choices, shares = allocation(probabilities(problem, pilot, rng), rng)
-    counts = dealt(shares, max(length, LEAST_LENGTH))
+    counts = rounded_counts(shares, max(length, LEAST_LENGTH))
     whitenings = [Whitening.of(problem, pilot, rungs) for rungs in choices]
     structure = structure_of(problem, whitenings[0], given, max(each.size for each in whitenings))
 
-    def sampled(place: int, draws: int, care: Care, progress: Progress) -> Stratum:
+    def sampled(place: int, draws: int, care: Care, progress: Progress) -> SampledStratum:
         whitening = whitenings[place]
         data = data_of(problem, whitening, given)
         drawn = nuts.run(structure, data, progress, draws=draws, seed=int(rng.integers(1, 2**31)), **care._asdict())
         trace = _trace(problem, pilot, whitening, drawn, rng)
-        return Stratum(whitening, shares[place], drawn, trace, whitening.edf(problem, pilot, trace.flat("log_lambdas")))
+        return SampledStratum(
+            whitening, shares[place], drawn, trace, whitening.edf(problem, pilot, trace.flat("log_lambdas"))
+        )
 
-    strata: dict[int, Stratum] = {}
+    strata: dict[int, SampledStratum] = {}
     pending = list(range(len(choices)))
     stretch = 1
     for attempt, care in enumerate(CARE):
@@ -82,16 +84,17 @@ def sample(
             stretch *= 3
         elif not (pending := [place for place, each in strata.items() if each.trace["diverging"].any()]):
             break
-    return Strata(list(strata.values()), convergence)
+    return SampledStrata(list(strata.values()), convergence)
 
 
-def dealt(shares: Array, count: int) -> Array:
+def rounded_counts(shares: Array, count: int) -> Array:
     """Whole numbers in about these proportions, which sum to `count`."""
     return np.diff(np.round(np.cumsum(shares) * count).astype(int), prepend=0)
 
 
 def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Drawn, rng: np.random.Generator) -> Trace:
-    hierarchy, rungs = problem.hierarchy, whitening.rungs
+    hierarchy = problem.hierarchy
+    rungs = whitening.rungs
     points = drawn.points.reshape(-1, drawn.points.shape[2])
     found = unknowns(np, points, whitening.coordinates, whitening.roles)
     names = problem.family.parameter_names

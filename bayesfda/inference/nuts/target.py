@@ -7,8 +7,8 @@ import numpy as np
 from bayesfda.inference.hierarchy import distributions
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Problem
-from bayesfda.inference.hierarchy.hyperpriors import Given, lambda_prior_name, sd_name
-from bayesfda.inference.nuts.data import CELLS, Data, Rows, ScalePriors
+from bayesfda.inference.hierarchy.hyperpriors import Given, is_on_log, lambda_prior_name, sd_name
+from bayesfda.inference.nuts.data import CELLS, Data, RowData, ScalePriors
 from bayesfda.inference.nuts.model import OwnPrior, Structure, padded
 from bayesfda.inference.nuts.whitening import Whitening
 
@@ -20,7 +20,7 @@ def structure_of(problem: Problem, whitening: Whitening, given: Given, size: int
 
 def data_of(problem: Problem, whitening: Whitening, given: Given) -> Data:
     sample = problem.sample
-    rows = Rows(sample.outcome, sample.weights, sample.shares, sample.offset)
+    rows = RowData(sample.outcome, sample.weights, sample.shares, sample.offset)
     tables = list(_default_parts(problem, whitening))
     priors = ScalePriors(
         start=[each.nodes[0] for each in tables],
@@ -46,7 +46,7 @@ def _own_priors(problem: Problem, whitening: Whitening, given: Given) -> Iterato
     hierarchy = problem.hierarchy
     for place, name in enumerate(_scale_names(problem, whitening, given)):
         if whitening.scales[place].prior.own:
-            yield own(name, place, of_level=False, by_log=not name.startswith("log_lambda"))
+            yield own(name, place, of_level=False, by_log=not is_on_log(name))
     levels = ["intercept"] * hierarchy.parameters["intercept"].own + [effect.name for effect in hierarchy.effects]
     for place, name in enumerate(levels):
         yield own(name, place, of_level=True, by_log=False)
