@@ -68,5 +68,7 @@ def effect_of(fit: Fit, curve: LearnedCurve, reduced: Fit) -> association.Associ
 def _without_prior_of(fit: Fit, term: str) -> Settings:
     """The settings, less any prior on λ that only this term uses."""
     given = fit.settings.priors or {}
-    used = {lambda_prior_name(given, each) for each in fit.solution.form.penalties if each.name != term}
-    return replace(fit.settings, priors={k: v for k, v in given.items() if "lambda" not in k or k in used})
+    entries = {each.name: lambda_prior_name(given, each) for each in fit.solution.form.penalties}
+    own = entries.pop(term, None)
+    kept = {name: prior for name, prior in given.items() if name != own or name in entries.values()}
+    return replace(fit.settings, priors=kept)

@@ -15,6 +15,7 @@ from bayesfda.models.sample import Sample
 
 FIRST_LOOK = 200  # draws that are weighed in every fit
 CLOSE_ENOUGH = 0.9  # efficiency of the first look, above which weighing every draw would change little
+CLOSE_ENOUGH_JOINTLY = 0.98  # with σ and ν, whose long joint tail a few draws seldom reach
 ROUND = 4000  # the fewest draws that are weighed at a time, after that
 MOST_ROUNDS = 4
 LEAST_RESAMPLED = 100  # ESS, below which resampling would leave little but copies of a few draws
@@ -39,7 +40,9 @@ def _as_drawn(proposal: Proposal, sample: Sample, count: int, rng: np.random.Gen
     drawn = proposal.draw(max(count, FIRST_LOOK), rng)
     weights = Weights.smoothed(proposal.log_ratios(taken(drawn, slice(FIRST_LOOK)), sample))
     check = _check(proposal, weights, ess=weights.efficiency * max(count, ROUND), corrected=False)
-    return Checked(taken(drawn, slice(count)), check) if check.passed and check.efficiency >= CLOSE_ENOUGH else None
+    jointly = len(proposal.centre.quadratic.hierarchy.family.parameter_names) > 1
+    close = check.efficiency >= (CLOSE_ENOUGH_JOINTLY if jointly else CLOSE_ENOUGH)
+    return Checked(taken(drawn, slice(count)), check) if check.passed and close else None
 
 
 def _resampled(proposal: Proposal, sample: Sample, count: int, rng: np.random.Generator) -> Checked:
