@@ -79,13 +79,13 @@ class Prior:
         directions = directions.T if within is None else within @ directions.T
         return cls.gaussian(description, directions[:, :rank] / strengths[:rank], directions[:, rank:])
 
-    def under(self, smoothing: Smoothing, owner: str) -> Self:
+    def under(self, smoothing: Smoothing, model: object) -> Self:
         """With a given λ taken into account. Zero frees the penalized directions."""
         if not smoothing.is_given or not self.rungs:
             return self
         if len(self.rungs) > 1:
             raise ValueError(
-                f"A numeric smoothing does not apply to {owner}, whose rungs have λs that cannot be compared. "
+                f"A numeric smoothing does not apply to {model!r}, whose rungs have λs that cannot be compared. "
                 "Use a model with one penalty, or a criterion such as 'reml'."
             )
         if smoothing.strength != 0:

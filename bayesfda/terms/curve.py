@@ -52,7 +52,7 @@ class LearnedCurve(LearnedTerm):
         return self.reader.read(table.loaded() if table.is_lazy else table, self.claimed)
 
     def prior(self, data: TermData, smoothing: Smoothing) -> Prior:
-        prior = self.model.prior(self.basis, data, smoothing).under(smoothing, self.description)
+        prior = self.model.prior(self.basis, data, smoothing).under(smoothing, self.model)
         return constrained(prior, self.basis, data, self.row_centred)
 
     def write_features(self, values: Curves, out: Array) -> None:

@@ -130,6 +130,7 @@ def test_a_conjugate_model_gets_the_exact_answer(curves):
     assert ours.predict_interval(X).equals(bf.FunctionalRegressor().fit(X, y).predict_interval(X))
 
 
+@pytest.mark.filterwarnings("ignore:The Laplace approximation failed")  # λ is chosen before anything is drawn
 @pytest.mark.parametrize("smoothing", ["reml", "gcv", "mise", "loo", 3.0])
 @pytest.mark.parametrize("family", ["poisson", "student_t"])
 def test_a_chosen_lambda_is_the_samplers(monkeypatch, curves, family, smoothing):
