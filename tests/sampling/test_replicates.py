@@ -50,6 +50,16 @@ def test_three_like_scans_say_no_more_than_one(curves, agree, model, family):
     assert "30 samples" in three.summary()
 
 
+@pytest.mark.filterwarnings("ignore:The chains have not converged")
+def test_heavy_tails_do_not_fit_the_noise_between_scans(tecator):
+    X, y = (np.asarray(each)[:70] for each in tecator)
+    sample = np.tile(np.arange(70), 2)
+    noisy = X[sample] + np.random.default_rng(0).normal(0, 1e-3, (140, 100))
+    estimator = bf.FunctionalRegressor(bf.PSpline(), family="student_t", **OPTIONS)
+    one_scan = estimator.fit(noisy[:70], y).edf_
+    assert estimator.fit(noisy, y[sample]).edf_ == pytest.approx(one_scan, rel=0.25)
+
+
 def test_classes_of_pure_noise_are_not_predicted_from_their_other_scans():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30, 60))[SAMPLE] + 1e-3 * rng.normal(size=(90, 60))

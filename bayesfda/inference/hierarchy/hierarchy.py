@@ -59,7 +59,7 @@ class Hierarchy:
         hyperpriors.check_names(given, family, design, form)
         spread = float(rough.std()) if family.has_sigma else 1.0
         flat_scale = float(1 / form.flat[0, 0])
-        laws = [law_of(penalty, not family.has_sigma, flat_scale) for penalty in form.penalties]
+        laws = [law_of(penalty, family, flat_scale) for penalty in form.penalties]
         hierarchy = cls(
             family,
             form,
@@ -74,7 +74,7 @@ class Hierarchy:
 
     @cached_property
     def laws(self) -> list[GaussianLaw | SparseLaw]:
-        return [law_of(each, self.bounded, self.flat_scale, self._effect_rows) for each in self.form.penalties]
+        return [law_of(each, self.family, self.flat_scale, self._effect_rows) for each in self.form.penalties]
 
     def at_sigma(self, sigma: float) -> Self:
         """With the priors of λ that those of the groups' SDs imply at this σ."""

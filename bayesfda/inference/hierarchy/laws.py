@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesfda.arrays import Array
+from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference.form.mixed_form import Penalty
 from bayesfda.inference.form.scatter import Scatter
 from bayesfda.inference.hierarchy.density import Density
@@ -31,9 +32,13 @@ def log_lambda_for(log_sigma: Any, log_sd: Any) -> Any:
 @dataclass(frozen=True)
 class Law:
     penalty: Penalty
-    bounded: bool
+    family: Likelihood
     flat_scale: float  # √n
     effect_rows: Array | None  # from Qᵀη to the covariates' effects that have priors
+
+    @property
+    def bounded(self) -> bool:
+        return not self.family.has_sigma
 
     def directions(self, rung: int) -> Array:
         """Those of u that the data may inform: V, and any others that can stand in for an effect with a prior."""
@@ -72,8 +77,8 @@ class GaussianLaw(Law):
         return Density(nodes, prior.log_density + damping - logsumexp(damping + prior.log_mass), description)
 
     def scatter(self, rung: int) -> Scatter | None:
-        """The replicates' prior. Without a σ its constant would depend on the working weights, so it is left out."""
-        return None if self.bounded else self.penalty.blocks[rung].canonical.scatter
+        """The replicates' prior. Its constant holds for Gaussian noise alone, and would let heavy tails overfit."""
+        return self.penalty.blocks[rung].canonical.scatter if self.family.conjugate else None
 
     def draw(self, rung: int, strength: Array, rng: np.random.Generator) -> Array:
         """One row for each λ in the column `strength`."""
@@ -134,8 +139,8 @@ class SparseLaw(Law):
 
 
 def law_of(
-    penalty: Penalty, bounded: bool, flat_scale: float, effect_rows: Array | None = None
+    penalty: Penalty, family: Likelihood, flat_scale: float, effect_rows: Array | None = None
 ) -> GaussianLaw | SparseLaw:
     if isinstance(penalty.prior, SparsePrior):
-        return SparseLaw(penalty, bounded, flat_scale, effect_rows, penalty.prior)
-    return GaussianLaw(penalty, bounded, flat_scale, effect_rows)
+        return SparseLaw(penalty, family, flat_scale, effect_rows, penalty.prior)
+    return GaussianLaw(penalty, family, flat_scale, effect_rows)
