@@ -2,11 +2,11 @@
 
 import json
 
-import numpy as np
 import pytest
 
 import bayesfda as bf
-from tests.io.format_1.cases import HERE, MODELS, answers
+from tests.io.format_1.cases import HERE, MODELS
+from tests.io.format_1.recorded import assert_recorded_answers
 
 RECORDED = json.loads((HERE / "answers.json").read_text())
 
@@ -14,9 +14,5 @@ RECORDED = json.loads((HERE / "answers.json").read_text())
 @pytest.mark.parametrize("name", RECORDED)
 def test_a_released_file_gives_its_recorded_answers(name):
     fit = bf.load(MODELS / f"{name}.nc")
-    found = answers(name, fit)
-    assert repr(fit.model) == RECORDED[name]["repr"]
-    assert found.keys() == RECORDED[name]["numbers"].keys()
-    for call, expected in RECORDED[name]["numbers"].items():
-        np.testing.assert_allclose(found[call], expected, rtol=1e-6, atol=1e-9, err_msg=call)
+    assert_recorded_answers(name, fit, RECORDED[name])
     assert "Outcome" in fit.summary()
