@@ -7,8 +7,9 @@ from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Watched
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.chains.trace import Monitor, Trace
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import NONE_GIVEN, Given, sd_name
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.posterior import CHAINS
 from bayesfda.messages import warn
 from bayesfda.models.sample import Sample

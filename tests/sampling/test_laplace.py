@@ -17,7 +17,7 @@ from bayesfda.cli import app
 from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference import sampling
 from bayesfda.inference.chains import importance
-from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace import centre, engine, mode
 from bayesfda.results.prior import hierarchy_of
 

@@ -12,8 +12,9 @@ from scipy.linalg import qr
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.gibbs.bumps import UNIFORMS, move_bumps
-from bayesfda.inference.hierarchy.hierarchy import Choice, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice
 from bayesfda.inference.hierarchy.laws import SparseLaw
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Ladder
 from bayesfda.inference.laplace.working import Solved, Working
 

@@ -18,8 +18,8 @@ from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.trace import Monitor, Run, Trace
 from bayesfda.inference.gibbs.blocks import Bumps, GaussianBlock, State, sliced
-from bayesfda.inference.hierarchy.hierarchy import Problem
 from bayesfda.inference.hierarchy.laws import SparseLaw
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot
 from bayesfda.inference.laplace.working import Working
 from bayesfda.inference.posterior import CHAINS

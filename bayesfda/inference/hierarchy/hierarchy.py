@@ -7,22 +7,20 @@ A covariate's effect that has a user's prior is itself one of the last elements 
 prior, and no Z̃ is made orthogonal to it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.families import Family
-from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy import hyperpriors
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hyperpriors import EffectPrior, Given
 from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, GaussianLaw, SparseLaw, law_of, log_lambda_for
-from bayesfda.models.sample import Sample
 from bayesfda.terms.design import Design
 
 
@@ -32,11 +30,6 @@ class Choice(NamedTuple):
 
 
 type Choices = Mapping[int, Choice]  # by the penalty's place
-
-
-class Regressors(NamedTuple):
-    columns: Array
-    precision: Array  # of the prior of each one's coefficient
 
 
 @dataclass(frozen=True)
@@ -191,53 +184,3 @@ class Hierarchy:
         prior_sd = (sigma * np.exp(-log_lambda / 2))[:, None]
         block = replace(self.form.penalties[index].blocks[rung], right=self.laws[index].directions(rung))
         return self.theta(index, rung, block.completed(inside, prior_sd, rng))
-
-
-class Problem:
-    """A hierarchy with its data. The coefficients that the likelihood sees are `a` and each penalty's Vᵀu."""
-
-    def __init__(self, hierarchy: Hierarchy, sample: Sample) -> None:
-        self.hierarchy = hierarchy
-        self.sample = sample
-        self.family = hierarchy.family
-        self.penalties = hierarchy.form.penalties
-        self.flat = sample.features @ hierarchy.flat
-        # What each Z is made orthogonal to: all of F, less the effects that have priors.
-        projected = hierarchy.form.flat
-        projected = projected - hierarchy.flat[:, hierarchy.effect_places] @ projected[hierarchy.effect_columns]
-        basis = sample.features @ projected
-        self._atoms = [
-            sample.features[:, each.columns] @ each.prior.dictionary - basis @ each.overlap for each in self.penalties
-        ]
-        self._scores: dict[tuple[int, int], Array] = {}
-
-    def atoms(self, index: int, rung_index: int) -> Array:
-        """Z̃."""
-        rung = self.penalties[index].prior.rungs[rung_index]
-        return self._atoms[index][:, rung.atoms] * rung.scales
-
-    def scores(self, index: int, rung: int) -> Array:
-        """Z̃V."""
-        if (index, rung) not in self._scores:
-            self._scores[index, rung] = self.atoms(index, rung) @ self.hierarchy.laws[index].directions(rung)
-        return self._scores[index, rung]
-
-    def columns(self, choices: Choices, bound: float = 1.0) -> Regressors:
-        """F beside the scores of these penalties at a rung and log λ each, and their prior precisions.
-
-        `bound` scales the part of those that holds counts and classes to a plausible size.
-        """
-        scores = [self.flat]
-        precisions = [bound * self.hierarchy.flat_precision]
-        for index, (rung, log_lambda) in choices.items():
-            scores.append(self.scores(index, rung))
-            precisions.append(np.exp(log_lambda) + bound * self.hierarchy.laws[index].extra_precision(rung))
-        return Regressors(np.hstack(scores), np.concatenate(precisions))
-
-    def owners(self, rungs: Sequence[int]) -> Array:
-        """The penalty that each of the columns belongs to, or −1 for F."""
-        sizes = [self.flat.shape[1], *(self.scores(index, rung).shape[1] for index, rung in enumerate(rungs))]
-        return np.repeat(np.arange(-1, len(rungs)), sizes)
-
-    def log_likelihood(self, predictor: Array, parameters: Parameters) -> Any:
-        return self.family.log_likelihood(self.sample.outcomes, predictor, parameters)

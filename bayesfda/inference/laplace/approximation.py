@@ -15,7 +15,8 @@ from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.criteria import CRITERIA
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
-from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.mode import most_evident
 from bayesfda.inference.laplace.pilot import Guess, Pilot
 from bayesfda.models.base import Prior

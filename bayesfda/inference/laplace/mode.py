@@ -12,7 +12,8 @@ import numpy as np
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import MARGIN
-from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import LONGEST_STEP, Guess
 from bayesfda.inference.laplace.working import Working, row_variances
 from bayesfda.linalg import compress, upper_inverse

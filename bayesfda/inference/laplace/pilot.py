@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 from bayesfda.arrays import Array, normalized
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import Block
-from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.working import Anchor, Working
 from bayesfda.linalg import Splitter, triangular_factor
 from bayesfda.models.sample import Sample

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from bayesfda.arrays import Array
 from bayesfda.inference.hierarchy.density import Density
-from bayesfda.inference.hierarchy.hierarchy import Problem
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.working import Anchor, Working
 
 

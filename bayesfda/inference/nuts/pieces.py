@@ -16,8 +16,9 @@ from threadpoolctl import threadpool_limits
 from bayesfda.arrays import Array, normalized
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.trace import Monitor, Run, Trace
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy, Problem
+from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import Given
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot
 from bayesfda.inference.nuts import nuts, strata
 from bayesfda.inference.nuts.strata import SampledStrata, SampledStratum

@@ -8,7 +8,8 @@ from scipy.special import logsumexp
 from bayesfda.arrays import Array, normalized
 from bayesfda.inference.gibbs.blocks import GaussianBlock
 from bayesfda.inference.gibbs.gibbs import Chain
-from bayesfda.inference.hierarchy.hierarchy import Choice, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot, weigh_rungs
 from bayesfda.inference.laplace.working import Working
 from bayesfda.inference.nuts.effects import anchored

@@ -9,8 +9,8 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence, Watched
 from bayesfda.inference.chains.trace import Monitor, Trace
-from bayesfda.inference.hierarchy.hierarchy import Problem
 from bayesfda.inference.hierarchy.hyperpriors import Given
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot
 from bayesfda.inference.nuts import nuts
 from bayesfda.inference.nuts.coordinates import unknowns

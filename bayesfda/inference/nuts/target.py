@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesfda.inference.hierarchy import distributions
 from bayesfda.inference.hierarchy.density import Density
-from bayesfda.inference.hierarchy.hierarchy import Problem
 from bayesfda.inference.hierarchy.hyperpriors import Given, is_on_log, lambda_prior_name, sd_name
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.nuts.data import CELLS, Data, RowData, ScalePriors
 from bayesfda.inference.nuts.model import OwnPrior, Structure, padded
 from bayesfda.inference.nuts.whitening import Whitening

@@ -12,7 +12,8 @@ import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.hierarchy.density import Density
-from bayesfda.inference.hierarchy.hierarchy import Choice, Problem
+from bayesfda.inference.hierarchy.hierarchy import Choice
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import LogSigma, Pilot, log_sigma
 from bayesfda.inference.laplace.working import Solved
 from bayesfda.inference.nuts.coordinates import Bounds, Coordinates, Directions, Roles
