@@ -7,11 +7,22 @@ import numpy as np
 
 from bayesfda.families.base import Family
 from bayesfda.families.continuous import Gaussian, LogNormal, StudentT
-from bayesfda.families.discrete import Bernoulli, NegativeBinomial, Poisson
+from bayesfda.families.counts import Binomial, NegativeBinomial, Poisson
+from bayesfda.families.discrete import Bernoulli
 from bayesfda.families.links import LINKS
 from bayesfda.messages import listing
 
-__all__ = ["FAMILIES", "Bernoulli", "Family", "Gaussian", "LogNormal", "NegativeBinomial", "Poisson", "StudentT"]
+__all__ = [
+    "FAMILIES",
+    "Bernoulli",
+    "Binomial",
+    "Family",
+    "Gaussian",
+    "LogNormal",
+    "NegativeBinomial",
+    "Poisson",
+    "StudentT",
+]
 
 FAMILIES = {family.name: family for family in (Gaussian(), LogNormal(), StudentT(), Poisson(), NegativeBinomial())}
 
@@ -33,7 +44,7 @@ def as_family(family: Any) -> Family:
 def _check_link(family: Family) -> None:
     """Predictions and the steps of fitting take the mean from the link."""
     predictor = np.array([0.3, 0.7])
-    mean = family.in_scipy(predictor, dict.fromkeys(family.parameter_names, 3.0)).mean()
+    mean = family.in_scipy(predictor, dict.fromkeys(family.parameter_names, 3.0) | {"trials": 1}).mean()
     if np.isfinite(mean).all() and not np.allclose(mean, LINKS[family.link].mean(predictor)):
         raise ValueError(
             f"The mean of {type(family).__name__}'s distribution is not what its {family.link} link gives. "

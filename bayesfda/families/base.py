@@ -20,7 +20,7 @@ class Family(Likelihood):
     """A new family gives its `name` and `link`, and its distribution as SciPy and as PyMC have it.
 
     The rest follows from those, and may be overridden for speed. Where a method takes the parameters of rows,
-    `"sigma"` is each row's own noise SD.
+    `"sigma"` is each row's own noise SD, and `"trials"` its number of trials.
 
     Attributes:
         name: What summaries call it.
@@ -29,18 +29,25 @@ class Family(Likelihood):
         has_sigma: Whether it has a noise SD in the units of η. If not, effects are bounded as for counts.
         integer_valued: Whether outcomes are whole numbers from 0.
         takes_exposure: Whether `exposure=` multiplies the mean.
+        takes_trials: Whether each outcome is out of a number of `trials=`.
         checks_dispersion: Whether the mean sets the variance, so that a fit should look for more.
     """
 
     link: ClassVar[str]
     integer_valued: ClassVar[bool] = False
     takes_exposure: ClassVar[bool] = False
+    takes_trials: ClassVar[bool] = False
     checks_dispersion: ClassVar[bool] = False
 
     @property
     def frequency_weights(self) -> bool:
         """Whether a row of weight 2 counts twice. If not, it has half the noise variance."""
         return not self.has_sigma
+
+    @property
+    def exposure_name(self) -> str:
+        """Trials are a binomial's exposure, and reach a fit by the same route."""
+        return "trials" if self.takes_trials else "exposure"
 
     @abstractmethod
     def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:
@@ -56,10 +63,15 @@ class Family(Likelihood):
         """The outcome of each row as a number, or NaN where it is missing."""
         return numbers_per_row(y, table, "y")
 
+    @property
+    def support(self) -> tuple[float, float]:
+        """The ends of the outcome's range, on the scale on which it is modelled."""
+        lowest, highest = self.in_scipy(np.zeros(1), dict.fromkeys(self.parameter_names, 1.0)).support()
+        return lowest.item(), highest.item()
+
     def check(self, outcome: Array, index: pd.Index) -> None:
         """Refuse outcomes outside the support."""
-        parameters = dict.fromkeys(self.parameter_names, 1.0)
-        lowest, highest = self.in_scipy(np.zeros(1), parameters).support()
+        lowest, highest = self.support
         outside = (outcome <= lowest) | (outcome >= highest)
         if self.integer_valued:
             outside = (outcome < lowest) | (outcome > highest) | (outcome != np.round(outcome))
@@ -93,8 +105,12 @@ class Family(Likelihood):
     # Each row's distribution.
 
     def expected(self, predictor: Array, noise_variance: Array | float) -> Array:
-        """E[y | η], on the users' scale."""
+        """E[y | η], on the users' scale and for one trial."""
         return LINKS[self.link].mean(predictor)
+
+    def mean(self, predictor: Array, parameters: Parameters) -> Array:
+        """Of each row's distribution."""
+        return predictor if self.is_linear else self.expected(predictor, 0.0)
 
     def spread(self, predictor: Array, parameters: Parameters) -> Array:
         """The SD, or a scale where there may be none."""
@@ -112,13 +128,13 @@ class Family(Likelihood):
     def draw(self, predictor: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
         return self.in_scipy(predictor, parameters).rvs(predictor.shape, random_state=rng).astype(float)
 
-    def of_rows(self, draws: Parameters, noise: Array) -> Parameters:
+    def of_rows(self, draws: Parameters, noise: Array, trials: Array | None = None) -> Parameters:
         """Draws of the parameters, to broadcast against (draws, rows). `noise` is each row's variance over σ²."""
         parameters = {name: values[:, None] for name, values in draws.items()}
         if self.has_sigma:
             shared = (noise == noise[:1]).all()  # spares a logarithm for every draw of every row
             parameters["sigma"] = parameters["sigma"] * np.sqrt(noise[:1] if shared else noise)
-        return parameters
+        return parameters if trials is None else parameters | {"trials": trials}
 
     # The likelihood of independent rows.
 
@@ -127,7 +143,9 @@ class Family(Likelihood):
         return outcomes.shares * outcomes.weights if self.frequency_weights else outcomes.shares
 
     def weighted(self, outcomes: Outcomes, parameters: Parameters) -> Parameters:
-        """With each training row's own noise SD."""
+        """With each training row's own noise SD, or its trials."""
+        if self.takes_trials:
+            return {**parameters, "trials": outcomes.trials}
         if self.frequency_weights:
             return parameters
         return {**parameters, "sigma": parameters["sigma"] / outcomes.weights**0.5}

@@ -17,6 +17,7 @@ _LOG_NU = np.linspace(0, 6, 301)
 class Measurement(Family):
     link = "identity"
     has_sigma = True
+    support = (-np.inf, np.inf)
 
     def check(self, outcome: Array, index: pd.Index) -> None:
         """Any number will do."""

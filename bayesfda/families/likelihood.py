@@ -9,6 +9,8 @@ import numpy as np
 
 from bayesfda.arrays import Array
 
+FIRST_VALUE = 4.0  # of a parameter
+
 type Parameters = Mapping[str, Any]  # "sigma" and the likelihood's own, by name; each broadcasts against η
 
 
@@ -17,7 +19,18 @@ class Outcomes(NamedTuple):
 
     values: Any
     weights: Any
-    shares: Any  # the power on each row's likelihood: 1/r for each of r replicates
+    shares: Any  # the power on each row's likelihood: 1/r for each of r replicates, times any survey weight
+    trials: Any = None  # of a binomial outcome
+
+    def take(self, rows: Array | slice) -> "Outcomes":
+        return Outcomes(*(None if each is None else each[rows] for each in self))
+
+
+class FirstGuess(NamedTuple):
+    """From the outcomes alone."""
+
+    predictor: Array
+    parameters: dict[str, float]  # the likelihood's own
 
 
 class WorkingResponse(NamedTuple):
@@ -90,7 +103,11 @@ class Likelihood(ABC):
 
     @abstractmethod
     def rough_predictor(self, y: Array) -> Array:
-        """A guess at η from y alone: where fitting starts, and the outcome that components are chosen with."""
+        """A guess at η from y alone."""
+
+    def first_guess(self, outcomes: Outcomes) -> FirstGuess:
+        """Where fitting starts. Its η is also the outcome that components are chosen with."""
+        return FirstGuess(self.rough_predictor(outcomes.values), {each.name: FIRST_VALUE for each in self.parameters})
 
     @abstractmethod
     def working(

@@ -6,8 +6,9 @@ from scipy import stats
 
 import bayesfda as bf
 from bayesfda import families
-from bayesfda.families.discrete import polya_gamma, softplus
+from bayesfda.families.discrete import softplus
 from bayesfda.families.likelihood import Outcomes
+from bayesfda.families.polya_gamma import polya_gamma
 from bayesfda.inference.chains.empirical import Predictive
 
 QUICK = {"draws": 1000, "random_state": 0}

@@ -103,7 +103,9 @@ def _start(hierarchy: Hierarchy, sample: Sample) -> _Start:
         return _Start(choices, predictor, spread / np.sqrt(sample.weights), Peak(logs, axes))
     rungs = [int(weights.argmax()) for weights in hierarchy.rung_weights]
     smoothest = {index: Choice(rung, hierarchy.log_lambdas[index][rung].nodes[-1]) for index, rung in enumerate(rungs)}
-    return _Start(smoothest, family.rough_predictor(sample.outcome), spread, Peak(np.ones(len(axes)), axes))
+    first = family.first_guess(sample.outcomes)
+    logs = np.log([first.parameters[name] for name in family.parameter_names])
+    return _Start(smoothest, first.predictor, spread, Peak(logs, axes))
 
 
 def _scaled(quadratic: Quadratic, choices: Choices, sigma: float) -> Quadratic:

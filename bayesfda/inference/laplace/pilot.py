@@ -58,9 +58,8 @@ class Pilot:
         hierarchy = problem.hierarchy
         intercept_prior = hierarchy.parameters["intercept"]
         anchor = Anchor()
-        predictor = family.rough_predictor(sample.outcome)
+        predictor, shapes = family.first_guess(sample.outcomes)
         predictor_variance = np.zeros(len(sample))
-        shapes = {parameter.name: 4.0 for parameter in family.parameters}
         sigma = float(np.std(predictor) * np.sqrt(sample.weights.mean())) if family.has_sigma else 1.0
         ladders: dict[int, Ladder] = {}
         choices: dict[int, Choice] = {}

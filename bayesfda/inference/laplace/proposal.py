@@ -8,7 +8,7 @@ from scipy import special
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.families import Family
-from bayesfda.families.likelihood import Likelihood, Outcomes
+from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference.chains.importance import systematic_counts
 from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.parameters import Profiles
@@ -117,7 +117,7 @@ def _log_likelihood(family: Likelihood, sample: Sample, drawn: Columns) -> Array
         predictor = theta @ sample.features[rows].T
         predictor += sample.offset[rows]
         with np.errstate(over="ignore"):  # such a draw has no weight
-            total += family.log_likelihood(Outcomes(*(each[rows] for each in sample.outcomes)), predictor, parameters)
+            total += family.log_likelihood(sample.outcomes.take(rows), predictor, parameters)
     return total
 
 

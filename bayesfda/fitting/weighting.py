@@ -1,0 +1,60 @@
+"""What `sample_weight` means: precisions, counts of identical rows, or a survey's weights."""
+
+import numpy as np
+
+from bayesfda.arrays import Array
+from bayesfda.families import Family
+from bayesfda.inputs import partitions
+from bayesfda.messages import listing
+from bayesfda.models.sample import Sample
+
+AUTO = "auto"
+FREQUENCY = "frequency"
+SURVEY = "survey"
+WEIGHTINGS = (AUTO, FREQUENCY, SURVEY)
+
+HARMLESS = 1.2  # Σw²/Σw. Reading smaller weights as counts narrows the bands by under 9%
+LARGEST_USUAL_COUNT = 20  # the median count of rows that agree in curve and outcome, where curves seldom recur
+
+
+def check_option(weighting: str, family: Family, has_weights: bool) -> None:
+    if weighting not in WEIGHTINGS:
+        raise ValueError(f"weighting must be one of {listing(WEIGHTINGS)}, not {weighting!r}.")
+    if weighting != AUTO and not has_weights:
+        raise ValueError(f"The weighting is {weighting!r}, but no weights were given.")
+    if weighting == FREQUENCY and not family.frequency_weights:
+        raise ValueError(
+            f"The weighting 'frequency' does not apply to the {family.name} family, whose weights are precisions."
+        )
+
+
+def to_effective_size(weights: Array) -> Array:
+    """Scaled to sum to Kish's (Σw)²/Σw², the number of equally weighted rows that would give as precise a mean."""
+    relative = weights / weights.max()
+    return relative * relative.sum() / (relative @ relative)
+
+
+def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
+    """A survey weight of 30,000, read as a count, would claim that 30,000 people were measured."""
+    if weighting != AUTO or not family.frequency_weights:
+        return
+    weights = sample.weights
+    narrowing = np.sqrt(weights @ weights / weights.sum())
+    if narrowing**2 <= HARMLESS:
+        return
+    if not np.allclose(weights, np.round(weights), rtol=1e-12):
+        sign = "are not whole numbers"
+    elif np.median(weights) > LARGEST_USUAL_COUNT and _seldom_recur(sample):
+        sign = f"would say that a typical curve was seen {np.median(weights):,.0f} times, always with the same outcome"
+    else:
+        return
+    raise ValueError(
+        f"The {family.name} family reads weights as counts of identical rows, but these {sign}. If they are not "
+        f"counts, the bands would be about {narrowing:.3g} times too narrow. For sampling or balancing weights, give "
+        "weighting='survey'; for counts, weighting='frequency'."
+    )
+
+
+def _seldom_recur(sample: Sample) -> bool:
+    """In a table of true counts, the same predictors come once with each outcome."""
+    return 4 * partitions.count(sample.identity) > 3 * partitions.count(sample.replicates)
