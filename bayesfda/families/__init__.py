@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesfda.families.base import Family
+from bayesfda.families.bounded import Beta, Gamma
 from bayesfda.families.continuous import Gaussian, LogNormal, StudentT
 from bayesfda.families.counts import Binomial, NegativeBinomial, Poisson
 from bayesfda.families.discrete import Bernoulli
@@ -15,8 +16,10 @@ from bayesfda.messages import listing
 __all__ = [
     "FAMILIES",
     "Bernoulli",
+    "Beta",
     "Binomial",
     "Family",
+    "Gamma",
     "Gaussian",
     "LogNormal",
     "NegativeBinomial",
@@ -32,7 +35,7 @@ def as_family(family: Any) -> Family:
     if isinstance(family, str) and family in FAMILIES:
         return FAMILIES[family]
     if not isinstance(family, Family):
-        raise ValueError(f"family must be one of {listing(FAMILIES)}, or a Family object, not {family!r}.")
+        raise ValueError(f"family must be one of {listing(FAMILIES, 20)}, or a Family object, not {family!r}.")
     if not hasattr(family, "name") or getattr(family, "link", None) not in LINKS:
         raise ValueError(f"{type(family).__name__} needs a name, and one of the links {listing(LINKS)}.")
     if not (family.frequency_weights or family.has_sigma):

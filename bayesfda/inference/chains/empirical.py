@@ -10,6 +10,7 @@ from scipy import special
 from bayesfda.arrays import Array
 from bayesfda.families import Family, Gaussian
 from bayesfda.families.likelihood import Parameters
+from bayesfda.families.links import LINKS
 from bayesfda.inference.quantiles import Search, newton_quantiles
 
 TOLERANCE = 1e-4  # of the probability beyond a quantile
@@ -58,7 +59,7 @@ class Predictive:
 
     @property
     def _means(self) -> Array:
-        return self.predictor if self.family.is_linear else self.family.expected(self.predictor, 0.0)
+        return self.family.mean(self.predictor, self.parameters)
 
     @cached_property
     def sd(self) -> Array:
@@ -79,7 +80,11 @@ class Predictive:
         return self._at_most(values) - (np.exp(self.log_density(values)) / 2 if self.family.integer_valued else 0)
 
     def quantile(self, probability: float) -> Array:
-        return self._count(probability) if self.family.integer_valued else self._newton(probability)
+        if self.family.integer_valued:
+            return self._count(probability)
+        if self.family.link == "identity" or self.family.support[0] < 0:
+            return self._newton(probability)
+        return self._newton_on_link(probability)
 
     def _newton(self, probability: float) -> Array:
         def cdf_and_density(values: Array) -> tuple[Array, Array]:
@@ -91,10 +96,22 @@ class Predictive:
         search = Search(self.mean, width, guess=self.mean + special.ndtri(probability) * width)
         return newton_quantiles(cdf_and_density, probability, search, TOLERANCE).within_tolerance
 
+    def _newton_on_link(self, probability: float) -> Array:
+        """A positive outcome or a proportion is searched for by its log or its log odds, which have no bounds."""
+        link = LINKS[self.family.link]
+
+        def cdf_and_density(linked: Array) -> tuple[Array, Array]:
+            values = link.mean(linked)
+            return self._at_most(values), np.exp(self.log_density(values)) * link.slope(linked)
+
+        centre = self._average(self.predictor)
+        search = Search(centre, np.ones(len(centre)), guess=centre)
+        return link.mean(newton_quantiles(cdf_and_density, probability, search, TOLERANCE).within_tolerance)
+
     def _count(self, probability: float) -> Array:
         """The least count with this much probability at or below it: doubled until passed, and then bisected."""
         low = np.full(len(self.mean), -1.0)
-        high = np.ceil(np.median(self.family.expected(self.predictor, 0), axis=0))
+        high = np.ceil(np.median(self._means, axis=0))
         while (short := self._at_most(high) < probability).any():
             low = np.where(short, high, low)
             high = np.where(short, 2 * high + 1, high)
