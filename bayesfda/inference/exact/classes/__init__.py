@@ -1,0 +1,1 @@
+"""Several classes: their probabilities, and discriminant analysis on the exact engine."""
