@@ -15,6 +15,7 @@ from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
 from bayesfda.export import arviz_tree
 from bayesfda.fitting.record import Fit
+from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
 from bayesfda.results import effects, frequentist, omega, regions, smoothing
@@ -42,6 +43,9 @@ class FittedEstimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
         return self._fit
+
+    def _exposure(self, exposure: Any, trials: Any) -> Any:
+        return exposure_or_trials(self._fitted.family, exposure, trials)
 
     @property
     def coef_(self) -> Array | dict[str, Array]:
@@ -138,9 +142,10 @@ class FittedEstimator(BaseEstimator):
         return elpd.from_held_out(self._fitted, held_out.held_out(self._fitted, units_of(self._fitted, groups)))
 
     def validate(
-        self, X: Any = None, y: Any = None, groups: Any = None, *, exposure: Any = None
+        self, X: Any = None, y: Any = None, groups: Any = None, *, exposure: Any = None, trials: Any = None
     ) -> validation.Validation:
         """RMSE, bias, SEP, slope, RPD, coverage and each row's prediction: on X and y, or else held out as in `loo`."""
+        exposure = self._exposure(exposure, trials)
         if X is None and y is None and exposure is None:
             return validation.cross_validate(self._fitted, groups)
         if X is None or y is None or groups is not None:
@@ -181,7 +186,7 @@ def compare(fits: Mapping[str, FittedEstimator], groups: Any = None, test: Seque
     Args:
         fits: Fitted estimators by name, all on the same rows and outcome.
         groups: What to hold out together, as in `loo`. By default, a `Group` of any fit, or else distinct curves.
-        test: `(X, y)` or `(X, y, exposure)`, to score on these rows instead of cross-validating.
+        test: `(X, y)`, `(X, y, exposure)` or `(X, y, trials)`, to score on these rows instead of cross-validating.
     """
     from bayesfda.assessment import comparison
 

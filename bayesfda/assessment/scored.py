@@ -10,6 +10,7 @@ from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, score_rows, widening
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
+from bayesfda.fitting.rows import trials_behind
 from bayesfda.inference.posterior import Scores
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
@@ -36,10 +37,11 @@ class Scored:
         outcome = fit.family.encode(y, table)
         known = rows_with_outcomes(np.isnan(outcome), table)
         if len(known) < len(table):
-            exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
+            exposure = None if exposure is None else amounts_of(exposure, known, table, fit.family.exposure_name)
             table = table.take(known)
             outcome = outcome[known]
         fit.family.check(outcome, table.index)
+        trials_behind(outcome, exposure, table, fit.family)
         new = NewData.read(fit, table, exposure)
         scores = score_rows(fit, new.rows(), outcome, widening(fit), new.level_noise)
         return cls(scores, outcome, table.index, "a test set")

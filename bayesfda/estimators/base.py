@@ -15,7 +15,7 @@ from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting.learning import learn
 from bayesfda.fitting.new_data import NewData
-from bayesfda.fitting.rows import Given
+from bayesfda.fitting.rows import Given, trials_behind
 from bayesfda.fitting.solving import Settings
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
@@ -44,6 +44,7 @@ class FunctionalEstimator(FittedEstimator):
     engine: str
     draws: int
     random_state: Any
+    weighting: str = "auto"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -52,20 +53,36 @@ class FunctionalEstimator(FittedEstimator):
         return tags
 
     def predict_interval(
-        self, X: Any, prob: float = 0.95, kind: str = "outcome", *, exposure: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        prob: float = 0.95,
+        kind: str = "outcome",
+        *,
+        exposure: Any = None,
+        trials: Any = None,
+        sample_weight: Any = None,
     ) -> pd.DataFrame:
         """`mean`, `lower` and `upper` on X's index, for a new `"outcome"` or for its `"mean"`.
 
         The interval is equal-tailed. Without `sample_weight`, a new row has the noise of a typical training row.
         """
+        exposure = self._exposure(exposure, trials)
         return prediction.intervals(self._fitted, Table.of(X), prob, kind, exposure, sample_weight)
 
-    def predict_draws(self, X: Any, *, exposure: Any = None, sample_weight: Any = None) -> xr.DataArray:
+    def predict_draws(
+        self, X: Any, *, exposure: Any = None, trials: Any = None, sample_weight: Any = None
+    ) -> xr.DataArray:
         """Outcomes drawn from the posterior predictive, over (chain, draw, obs)."""
-        return prediction.predictive_draws(self._new(X, exposure, sample_weight))
+        return prediction.predictive_draws(self._new(X, self._exposure(exposure, trials), sample_weight))
 
     def prior_predictive(
-        self, X: Any, *, intercept: float | None = None, noise_sd: float | None = None, exposure: Any = None
+        self,
+        X: Any,
+        *,
+        intercept: float | None = None,
+        noise_sd: float | None = None,
+        exposure: Any = None,
+        trials: Any = None,
     ) -> xr.DataArray:
         """Outcomes drawn from the prior, over (chain, draw, obs).
 
@@ -74,7 +91,7 @@ class FunctionalEstimator(FittedEstimator):
         training row is `intercept` (by default as fitted), and other flat coefficients are zero. Where `priors` gives
         σ or the intercept a prior, it is drawn from that unless a value is given here.
         """
-        return prediction.prior_draws(self._new(X, exposure), intercept, noise_sd)
+        return prediction.prior_draws(self._new(X, self._exposure(exposure, trials)), intercept, noise_sd)
 
     def plot(
         self,
@@ -118,11 +135,13 @@ class FunctionalEstimator(FittedEstimator):
     def _scorable(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> "_Scorable":
         """The rows that have an outcome, as in `fit`."""
         table = Table.of(X)
-        outcome = self._fitted.family.encode(y, table)
+        family = self._fitted.family
+        outcome = family.encode(y, table)
         known = rows_with_outcomes(np.isnan(outcome), table)
         weights = None if sample_weight is None else amounts_of(sample_weight, known, table, "sample_weight", True)
-        exposure = None if exposure is None else amounts_of(exposure, known, table, "exposure")
+        exposure = None if exposure is None else amounts_of(exposure, known, table, family.exposure_name)
         table = table if len(known) == len(table) else table.take(known)
+        trials_behind(outcome[known], exposure, table, family)
         return _Scorable(outcome[known], NewData.map_rows(prediction.means, self._fitted, table, exposure), weights)
 
     def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, replicates: Any, family: Family) -> Self:
@@ -130,7 +149,8 @@ class FunctionalEstimator(FittedEstimator):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         terms = as_terms(self.terms)
         smoothing = Smoothing.parse(self.smoothing)
-        settings = Settings(family, smoothing, self.priors, self.engine, self.draws, _seed(self.random_state))
+        seed = _seed(self.random_state)
+        settings = Settings(family, smoothing, self.priors, self.engine, self.draws, seed, self.weighting)
         given = Given(table, y, sample_weight, exposure, replicates)
         self._fit = learn(given, terms, Context(self.model, self.grid, self.quadrature), settings)
         self.n_features_in_ = table.width

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.families import Family
+from bayesfda.fitting.weighting import AUTO, SURVEY
 from bayesfda.inference import sampling
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact import search
@@ -15,7 +16,7 @@ from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import Given
-from bayesfda.inference.laplace import centre, pilot
+from bayesfda.inference.laplace import centre, pilot, sandwich
 from bayesfda.inference.laplace import engine as laplace
 from bayesfda.inference.laplace.approximation import Approximation, Reweighting
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
@@ -38,6 +39,7 @@ class Settings:
     engine: str
     draws: int
     seed: int
+    weighting: str = AUTO
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
@@ -79,7 +81,8 @@ class Solution:
 
     def rows(self, sample: Sample) -> Rows:
         """Rows of a sample, to be predicted with their own weights."""
-        return Rows(sample.features, self.unit_noise / sample.weights, sample.offset, np.zeros(len(sample)))
+        noise = self.unit_noise / sample.weights
+        return Rows(sample.features, noise, sample.offset, np.zeros(len(sample)), sample.trials)
 
 
 def solve(design: Design, sample: Sample, settings: Settings, refit: bool = False) -> Solution:
@@ -88,7 +91,7 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     merged, places = sample.merged()
     rough = merged
     if not family.is_linear:
-        rough = replace(merged, outcome=family.rough_predictor(merged.outcome) - merged.offset)
+        rough = replace(merged, outcome=family.first_guess(merged.outcomes).predictor - merged.offset)
     priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
     noise = _noise_levels(merged.weights, places)
     rows = rough.compressed
@@ -109,6 +112,8 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     if sampled is None:
         sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4), given)
     gaussian = chosen or approximation.around(sampled)
+    if settings.weighting == SURVEY:
+        sampled = sandwich.design_based(sampled, merged)
     return Solution(
         priors=priors,
         gaussian=gaussian.mixture,
@@ -124,9 +129,14 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
 def _by_laplace(
     hierarchy: Hierarchy, sample: Sample, settings: Settings, priors: tuple[Prior, ...], refit: bool
 ) -> Sampled | None:
-    """The Laplace engine's posterior, if it was asked for or can stand in for the sampler's in a refit."""
+    """The Laplace engine's posterior, if it was asked for or can stand in for the sampler's.
+
+    It can in a refit, and for Gaussian noise with survey weights, where it is all but exact.
+    """
     asked = settings.engine == "laplace"
-    may_stand_in = refit and settings.engine == "auto" and not _other_priors(settings, priors)
+    may_stand_in = (
+        (refit or settings.family.conjugate) and settings.engine == "auto" and not _other_priors(settings, priors)
+    )
     if not (asked or may_stand_in):
         return None
     posterior = laplace.approximate(hierarchy, sample, settings.draws, settings.rng(stream=4))
@@ -148,6 +158,8 @@ def _needs_draws(settings: Settings, priors: tuple[Prior, ...]) -> bool:
         )
     if not settings.family.conjugate:
         obstacles.insert(0, f"the {settings.family.name} family")
+    if settings.weighting == SURVEY:
+        obstacles.append("survey weights")
     if obstacles and settings.engine == "exact":
         raise ValueError(f"{Option.EXACT} does not apply: there is no closed form with {' or '.join(obstacles)}.")
     return bool(obstacles) or settings.engine == "pymc"

@@ -1,6 +1,6 @@
 """What every posterior offers, whichever engine made it."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -32,12 +32,14 @@ class Rows:
     noise: Array  # each row's noise variance, in units of σ²
     offset: Array
     input_variance: Array  # variance of the linear predictor that comes from imputed points
+    trials: Array | None = None  # of a binomial outcome
 
     def __len__(self) -> int:
         return len(self.noise)
 
     def take(self, rows: slice | Array) -> Self:
-        return type(self)(*(getattr(self, item.name)[rows] for item in fields(self)))
+        columns = {item.name: getattr(self, item.name) for item in fields(self)}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
 
 
 @dataclass(frozen=True)

@@ -26,14 +26,21 @@ class Sample:
     copies: Array  # shared by rows that are copies of one record
     replicates: Array  # shared by the scans of one sample, which have one outcome between them
     units: Array  # shared by rows that are held out together: a group, or else a sample or a distinct curve
+    trials: Array | None = None  # of a binomial outcome
+    survey_weights: Array | None = None  # scaled to sum to their effective size
 
     def __len__(self) -> int:
         return len(self.outcome)
 
     @cached_property
     def shares(self) -> Array:
-        """The power on each row's likelihood: 1/r for each of a sample's r scans."""
-        return 1 / np.bincount(self.replicates)[self.replicates]
+        """The power on each row's likelihood: 1/r for each of a sample's r scans, times any survey weight."""
+        return (1 if self.survey_weights is None else self.survey_weights) / self.n_scans
+
+    @cached_property
+    def n_scans(self) -> Array:
+        """Of each row's sample."""
+        return np.bincount(self.replicates)[self.replicates]
 
     @cached_property
     def shared_weights(self) -> Array:
@@ -46,22 +53,23 @@ class Sample:
 
     @property
     def outcomes(self) -> Outcomes:
-        return Outcomes(self.outcome, self.weights, self.shares)
+        return Outcomes(self.outcome, self.weights, self.shares, self.trials)
 
     @property
     def has_replicates(self) -> bool:
-        return self.n_observations < len(self)
+        return bool((self.n_scans > 1).any())
 
     def scan_differences(self) -> Array:
         """Few rows with the cross-products of W: each scan's weighted difference from its sample's mean."""
-        rows = np.flatnonzero(self.shares < 1)
+        rows = np.flatnonzero(self.n_scans > 1)
         scans = self.take(rows[np.argsort(self.replicates[rows], kind="stable")])
         features = whole_runs(scans.features, scans.replicates)
         weights = scans.shared_weights
         return map_chunks(_differences, features, lambda rows: (scans.replicates[rows], weights[rows]), stacked_factor)
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
 
     def loaded(self, purpose: str) -> Self:
         """With the features in memory, if they are a Dask array."""

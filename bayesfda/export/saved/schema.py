@@ -69,6 +69,7 @@ SETTINGS: Group = {
     "engine": TEXT,
     "draws": NUMBER,
     "seed": JSON,
+    "weighting": TEXT,
     "claimed_columns": JSON,
     "unused_columns": JSON,
 }

@@ -46,6 +46,9 @@ OPTION_CLASSES: dict[str, type] = {
     "bernoulli": families.Bernoulli,
     "poisson": families.Poisson,
     "negative_binomial": families.NegativeBinomial,
+    "binomial": families.Binomial,
+    "gamma": families.Gamma,
+    "beta": families.Beta,
 }
 
 
