@@ -27,6 +27,8 @@ class Gamma(Family):
     name = "gamma"
     link = "log"
     support = (0.0, np.inf)
+    log_concave = True
+    orthogonal = True
     parameters = (_precision("shape"),)
 
     def in_scipy(self, predictor: Array, parameters: Parameters) -> Any:

@@ -79,6 +79,7 @@ class NegativeBinomial(Count):
     """Counts with the variance μ + μ²/φ, where φ is the dispersion."""
 
     name = "negative_binomial"
+    orthogonal = True
     parameters = (
         Parameter(
             name="dispersion",

@@ -1,7 +1,7 @@
 """What an engine needs of the outcomes. Nothing here assumes that the rows are independent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
@@ -60,15 +60,26 @@ class Parameter(NamedTuple):
     description: str = "LogNormal(0, 2.5)"
 
 
+def side_by_side(parameters: Parameters, names: Sequence[str]) -> Array:
+    """These parameters along a last axis. Indexing that by one entry a row gives what broadcasts against η."""
+    columns = np.broadcast_arrays(*(np.atleast_1d(parameters[name]) for name in names))
+    return np.concatenate(columns, axis=-1) if names else np.empty(0)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Likelihood(ABC):
     """Two are equal if their class and their options are, and can then share compiled code."""
 
     name: ClassVar[str]
-    parameters: ClassVar[tuple[Parameter, ...]] = ()
     has_sigma: ClassVar[bool] = False  # a noise SD in the units of η, which scales the priors; without one, σ is 1
     conjugate: ClassVar[bool] = False  # it is N(η, σ²/weight), so there is a closed form
     scale_mixture: ClassVar[bool] = False  # it is that, given a latent weight for each row
+    log_concave: ClassVar[bool] = False  # in η, so that its own curvature can be trusted however small
+    orthogonal: ClassVar[bool] = False  # its parameters are uncorrelated with η in the posterior
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return ()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Likelihood) or type(other) is not type(self):

@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.arrays import Array, normalized, row_blocks, squared_norms
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
 from bayesfda.inference.laplace import pilot
+from bayesfda.inference.laplace.coupling import Coupling, Ridge
 from bayesfda.inference.laplace.parameters import Marginal, Peak
 from bayesfda.inference.laplace.pilot import LONGEST_STEP, Guess
 from bayesfda.inference.laplace.quadratic import Conditional, Moments, Quadratic, RungDirections, expanded
@@ -44,6 +45,7 @@ class Centre:
     predictor: Array
     peak: Peak  # of the logs of the family's parameters
     marginal: Marginal
+    coupling: Coupling | None
 
     @classmethod
     def find(cls, hierarchy: Hierarchy, sample: Sample) -> Self:
@@ -65,15 +67,19 @@ class Centre:
             predictor = predictor + stride * step.clip(-LONGEST_STEP * sigma, LONGEST_STEP * sigma)
             spread = np.sqrt(row_variances(sample.features, moments.root))
             distance = np.sqrt(np.mean((step / (sigma * spread)) ** 2))
-            marginal = _marginal(hierarchy, sample, predictor, spread, moments)
+            coupling = Coupling.of(family, sample, predictor, peak.mode)
+            ridge = coupling.ridge(sample.features, moments) if coupling else None
+            marginal = _marginal(hierarchy, sample, predictor, spread, moments, ridge)
             if family.parameter_names:
                 previous = peak.mode
                 peak = peak.climbed(marginal)
                 distance = max(distance, *np.abs(peak.mode - previous) / peak.sd)
+            if ridge:
+                predictor = predictor + ridge.shift(peak.mode)
             if distance < SETTLED and (every_rung or not has_rungs):
                 break
             every_rung = distance < SETTLED or count + 2 == MOST_PASSES
-        return cls(quadratic, choices, ladders, predictor, peak, marginal)
+        return cls(quadratic, choices, ladders, predictor, peak, marginal, coupling)
 
 
 def guess(hierarchy: Hierarchy, sample: Sample) -> Guess:
@@ -154,7 +160,9 @@ def _weighed_rungs(
     return rungs
 
 
-def _marginal(hierarchy: Hierarchy, sample: Sample, predictor: Array, spread: Array, moments: Moments) -> Marginal:
+def _marginal(
+    hierarchy: Hierarchy, sample: Sample, predictor: Array, spread: Array, moments: Moments, ridge: Ridge | None
+) -> Marginal:
     """The log likelihood is averaged over η ± its SD, which grows with σ. For Gaussian noise that is exact."""
     family = hierarchy.family
     n_flat = hierarchy.flat.shape[1]
@@ -162,9 +170,11 @@ def _marginal(hierarchy: Hierarchy, sample: Sample, predictor: Array, spread: Ar
     def of_block(logs: Array) -> Array:
         parameters = dict(zip(family.parameter_names, np.exp(logs.T)[..., None], strict=True))
         sigma = parameters.get("sigma", np.ones((1, 1)))
-        sides = predictor + np.array([-1, 1])[:, None, None] * sigma * spread
+        centres = predictor + ridge.shift(logs) if ridge else predictor
+        penalty = ridge.penalty(logs) if ridge else squared_norms(moments.penalized)
+        sides = centres + np.array([-1, 1])[:, None, None] * sigma * spread
         fit = family.log_likelihood(sample.outcomes, sides, parameters).mean(axis=0)
-        return fit + n_flat * np.log(sigma[:, 0]) - moments.penalty / (2 * sigma[:, 0] ** 2)
+        return fit + n_flat * np.log(sigma[:, 0]) - penalty / (2 * sigma[:, 0] ** 2)
 
     def log_likelihood(logs: Array) -> Array:
         return np.concatenate([of_block(logs[block]) for block in row_blocks(len(logs), len(sample), at_least=4)])

@@ -40,7 +40,8 @@ def _as_drawn(proposal: Proposal, sample: Sample, count: int, rng: np.random.Gen
     drawn = proposal.draw(max(count, FIRST_LOOK), rng)
     weights = Weights.smoothed(proposal.log_ratios(taken(drawn, slice(FIRST_LOOK)), sample))
     check = _check(proposal, weights, ess=weights.efficiency * max(count, ROUND), corrected=False)
-    jointly = len(proposal.centre.quadratic.hierarchy.family.parameter_names) > 1
+    family = proposal.centre.quadratic.hierarchy.family
+    jointly = family.has_sigma and bool(family.parameters)
     close = check.efficiency >= (CLOSE_ENOUGH_JOINTLY if jointly else CLOSE_ENOUGH)
     return Checked(taken(drawn, slice(count)), check) if check.passed and close else None
 

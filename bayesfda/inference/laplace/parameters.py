@@ -81,8 +81,8 @@ class Section(NamedTuple):
     ridge: Array  # at the knots, how far along the first axis the posterior peaks
 
     @classmethod
-    def of(cls, peak: Peak, place: int, marginal: Marginal) -> Self:
-        """Later axes follow the ridge, because σ and a Student-t's ν lie along a curve."""
+    def of(cls, peak: Peak, place: int, marginal: Marginal, curved: bool) -> Self:
+        """If it is `curved`, later axes follow the ridge, because σ and a Student-t's ν lie along a curve."""
         first_axis = peak.axes[:, 0]
         axis = peak.axes[:, place]
 
@@ -91,7 +91,7 @@ class Section(NamedTuple):
             return marginal.log_likelihood(marginal.inside(points))
 
         ridge = np.zeros(len(KNOTS))
-        for _ in range(RIDGE_STEPS if place else 0):
+        for _ in range(RIDGE_STEPS if place and curved else 0):
             before, at, after = (height(ridge + shift) for shift in (-1, 0, 1))
             ridge += (after - before) / (2 * np.maximum(2 * at - before - after, LEAST_BEND))
         points = peak.mode + np.outer(NODES, axis) + np.outer(np.interp(NODES, KNOTS, ridge), first_axis)
@@ -113,8 +113,8 @@ class Profiles:
     sections: tuple[Section, ...]
 
     @classmethod
-    def of(cls, peak: Peak, marginal: Marginal) -> Self:
-        return cls(peak, tuple(Section.of(peak, place, marginal) for place in range(len(peak.mode))))
+    def of(cls, peak: Peak, marginal: Marginal, curved: bool) -> Self:
+        return cls(peak, tuple(Section.of(peak, place, marginal, curved) for place in range(len(peak.mode))))
 
     def draw(self, count: int, rng: np.random.Generator, power: float) -> ParameterDraws:
         """From the density raised to a `power`."""

@@ -1,16 +1,17 @@
 """The pilot fit, by reweighted least squares. It sets the sampler's coordinates, and weighs the rungs."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesfda.arrays import Array, normalized
+from bayesfda.arrays import Array, normalized, row_blocks
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.form.canonical import Block
 from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
 from bayesfda.inference.hierarchy.problem import Problem
+from bayesfda.inference.laplace.parameters import Marginal, Peak
 from bayesfda.inference.laplace.working import Anchor, Working
 from bayesfda.linalg import Splitter, triangular_factor
 from bayesfda.models.sample import Sample
@@ -83,8 +84,7 @@ class Pilot:
             predictor = predictor + (step if family.is_linear else step.clip(-LONGEST_STEP, LONGEST_STEP))
             sigma = float(np.exp(log_sigma(problem, working.misfit(solved)).mean))
             predictor_variance = (sigma * solved.spread(columns)) ** 2
-            for name in shapes:
-                shapes[name] = _shape(problem, name, predictor, predictor_variance, {"sigma": sigma} | shapes)
+            shapes = _shapes(problem, predictor, predictor_variance, sigma, shapes)
         return cls(Working(working.outcome, working.weights, sigma, anchor), shapes, predictor, tuple(ladders.values()))
 
 
@@ -160,10 +160,30 @@ def _noise_integral(problem: Problem, residual: Array) -> Array:
     return CubicSpline(knots, largest + np.log(np.exp((terms.T - largest).clip(-50)).sum(axis=0)))(np.log(residual))
 
 
-def _shape(problem: Problem, name: str, predictor: Array, predictor_variance: Array, others: dict[str, Any]) -> float:
-    """The likelihood is averaged over η ± its SD, since residuals of a close fit understate the noise."""
-    prior = problem.hierarchy.parameters[name]
-    tried = prior.quantile(np.linspace(0, 1, 25) ** 3 * 0.99)
+def _shapes(
+    problem: Problem, predictor: Array, predictor_variance: Array, sigma: float, shapes: dict[str, float]
+) -> dict[str, float]:
+    """A step towards the family's own parameters: Newton's, or a search where their posterior may be of any shape.
+
+    The likelihood is averaged over η ± its SD, since residuals of a close fit understate the noise.
+    """
+    priors = {name: problem.hierarchy.parameters[name] for name in shapes}
     sides = [predictor + sign * np.sqrt(predictor_variance) for sign in (-1, 1)]
-    fits = np.mean([problem.log_likelihood(side, others | {name: np.exp(tried)[:, None]}) for side in sides], axis=0)
-    return float(np.exp(prior.moments(np.interp(prior.nodes, tried, fits))[0]))
+
+    def fits(parameters: Parameters) -> Array:
+        return np.mean([problem.log_likelihood(side, {"sigma": sigma, **parameters}) for side in sides], axis=0)
+
+    def of_logs(logs: Array) -> Array:
+        points = np.exp(logs.T)[..., None]
+        blocks = row_blocks(len(logs), len(predictor), at_least=4)
+        return np.concatenate([fits(dict(zip(shapes, points[:, block], strict=True))) for block in blocks])
+
+    if shapes and not problem.family.has_sigma and not any(prior.own for prior in priors.values()):
+        peak = Peak(np.log(list(shapes.values())), np.eye(len(shapes))).climbed(Marginal([*priors.values()], of_logs))
+        return dict(zip(shapes, np.exp(peak.mode).tolist(), strict=True))
+    shapes = dict(shapes)
+    for name, prior in priors.items():
+        tried = prior.quantile(np.linspace(0, 1, 25) ** 3 * 0.99)
+        heights = fits({**shapes, name: np.exp(tried)[:, None]})
+        shapes[name] = float(np.exp(prior.moments(np.interp(prior.nodes, tried, heights))[0]))
+    return shapes

@@ -33,7 +33,8 @@ class Proposal:
 
     @classmethod
     def of(cls, centre: Centre, rng: np.random.Generator) -> Self:
-        return cls(centre, strata_of(centre, rng), Profiles.of(centre.peak, centre.marginal))
+        curved = centre.quadratic.hierarchy.family.has_sigma
+        return cls(centre, strata_of(centre, rng), Profiles.of(centre.peak, centre.marginal, curved))
 
     def draw(self, count: int, rng: np.random.Generator) -> Columns:
         """In random order."""
@@ -81,6 +82,10 @@ class Proposal:
         if self.heavy_tailed:
             noise, log_ratio = _as_student(noise, rng)
             log_proposal += log_ratio
+        if coupling := self.centre.coupling:
+            shifted = noise + coupling.pull(logs, at.directions @ at.basis) / np.sqrt(at.precisions(strength))
+            log_proposal += (squared_norms(shifted) - squared_norms(noise)) / 2
+            noise = shifted
         if hierarchy.family.has_sigma:
             drawn["residual"] = at.residual(strength)
             drawn["sigma"] *= quadratic.relative_sigma(drawn["residual"])

@@ -15,6 +15,7 @@ from bayesfda.linalg import upper_inverse
 
 HERMITE_NODES = np.sqrt(3) * np.array([[-1.0], [0.0], [1.0]])
 LEAST_CURVATURE = 0.25  # of the working weight: an outlier's own is negative, and would promise gains without end
+ROUNDING = 1e-6  # the same, where the curvature is never negative
 MOST_GAIN = 2.0  # in log evidence, that the excess may give to a λ away from the centre
 
 
@@ -35,7 +36,8 @@ def expanded(
     step = offsets[-1]
     unit = likelihood.powers(outcomes) * parameters["sigma"] ** 2 / (outcomes.weights * outcomes.shares)
     slope = unit * (above - below) / (2 * step)
-    curvature = np.maximum(unit * (2 * at - above - below) / step**2, LEAST_CURVATURE * working.factor)
+    least = ROUNDING if likelihood.log_concave else LEAST_CURVATURE
+    curvature = np.maximum(unit * (2 * at - above - below) / step**2, least * working.factor)
     return WorkingResponse(predictor + slope / curvature, curvature)
 
 
@@ -58,7 +60,8 @@ class Moments(NamedTuple):
 
     mean: Array
     root: Array  # its covariance is σ² root rootᵀ
-    penalty: float  # cᵀPc at the mean
+    penalized: Array  # √P c at the mean, whose squared length is the penalty
+    penalized_root: Array  # how that moves as θ moves along each column of `root`
 
 
 @dataclass(frozen=True)
@@ -119,10 +122,12 @@ class Conditional:
     def moments(self, strength: float) -> Moments:
         precisions = self.information + strength * self.own
         coefficients = self.basis @ (self.pull / precisions)
+        prior_root = np.sqrt(self.precision + strength * self.own)
         return Moments(
             mean=self.directions @ coefficients,
             root=self.directions @ self.basis / np.sqrt(precisions),
-            penalty=float((self.precision + strength * self.own) @ coefficients**2),
+            penalized=prior_root * coefficients,
+            penalized_root=prior_root[:, None] * self.basis / np.sqrt(precisions),
         )
 
 
