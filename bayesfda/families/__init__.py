@@ -11,6 +11,8 @@ from bayesfda.families.continuous import Gaussian, LogNormal, StudentT
 from bayesfda.families.counts import Binomial, NegativeBinomial, Poisson
 from bayesfda.families.discrete import Bernoulli
 from bayesfda.families.links import LINKS
+from bayesfda.families.ordinal import Ordinal
+from bayesfda.families.survival import ProportionalHazards
 from bayesfda.messages import listing
 
 __all__ = [
@@ -23,7 +25,9 @@ __all__ = [
     "Gaussian",
     "LogNormal",
     "NegativeBinomial",
+    "Ordinal",
     "Poisson",
+    "ProportionalHazards",
     "StudentT",
 ]
 

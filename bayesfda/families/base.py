@@ -30,6 +30,7 @@ class Family(Likelihood):
         integer_valued: Whether outcomes are whole numbers from 0.
         takes_exposure: Whether `exposure=` multiplies the mean.
         takes_trials: Whether each outcome is out of a number of `trials=`.
+        censored: Whether a negative outcome is a time that was outlived.
         checks_dispersion: Whether the mean sets the variance, so that a fit should look for more.
     """
 
@@ -37,6 +38,7 @@ class Family(Likelihood):
     integer_valued: ClassVar[bool] = False
     takes_exposure: ClassVar[bool] = False
     takes_trials: ClassVar[bool] = False
+    censored: ClassVar[bool] = False
     checks_dispersion: ClassVar[bool] = False
 
     @property

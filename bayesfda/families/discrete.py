@@ -49,6 +49,19 @@ class Discrete(Family):
         return float(self.powers(outcomes) @ (self.log_density(outcomes.values, predictor, parameters) - logistic))
 
 
+def class_codes(classes: Array, y: Any, table: Table) -> Array:
+    """The place of each row's label among the classes, or NaN where it has none."""
+    labels = per_row(y, table, "y")
+    codes = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
+    missing = pd.isna(labels)
+    if (unknown := (codes < 0) & ~missing).any():
+        raise ValueError(
+            f"The classes are {listing(classes)}, but rows {listing(table.index[unknown])} hold "
+            f"{listing(labels[unknown], 3)}."
+        )
+    return np.where(missing, np.nan, codes)
+
+
 @dataclass(frozen=True, eq=False)
 class Bernoulli(Discrete):
     """P(y = 1) = 1/(1 + e^−η)."""
@@ -66,15 +79,7 @@ class Bernoulli(Discrete):
         return pm.Bernoulli.dist(logit_p=predictor)
 
     def encode(self, y: Any, table: Table) -> Array:
-        labels = per_row(y, table, "y")
-        codes = pd.Index(self.classes, dtype=object).get_indexer(labels.astype(object))
-        missing = pd.isna(labels)
-        if (unknown := (codes < 0) & ~missing).any():
-            raise ValueError(
-                f"The classes are {listing(self.classes)}, but rows {listing(table.index[unknown])} hold "
-                f"{listing(labels[unknown], 3)}."
-            )
-        return np.where(missing, np.nan, codes)
+        return class_codes(self.classes, y, table)
 
     def outcome_remark(self) -> str:
         return f"the log odds of {listing(self.classes[1:])} against {listing(self.classes[:1])}"
