@@ -151,4 +151,4 @@ def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0, level_
 def on_outcome_scale(fit: Fit, scores: Scores, outcome: Array, noise: Array) -> Scores:
     family = fit.family
     mean = scores.mean if not family.is_linear else family.expected(scores.mean, fit.posterior.noise_sd**2 * noise)
-    return Scores(mean, scores.log_density + family.log_jacobian(outcome), scores.pit)
+    return replace(scores, mean=mean, log_density=scores.log_density + family.log_jacobian(outcome))
