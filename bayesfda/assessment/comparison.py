@@ -80,6 +80,8 @@ def _table(
     with warnings.catch_warnings(action="ignore"):  # the first call has given them
         table["weight"] = compare(floored, method="stacking", round_to="none")["weight"]
     table[rmse_column] = pd.Series({name: each.rmse for name, each in scored.items()})
+    if all(each.accuracy is not None for each in scored.values()):
+        table["accuracy"] = pd.Series({name: each.accuracy for name, each in scored.items()})
     table["edf"] = pd.Series({name: fit.posterior.edf for name, fit in fits.items()})
     table["held_out"] = held_out
     return table

@@ -9,6 +9,7 @@ from arviz_stats import ELPDDataLOO
 from bayesfda.assessment.held_out import HeldOut, score_rows
 from bayesfda.assessment.scored import Scored
 from bayesfda.fitting.record import Fit
+from bayesfda.inference.exact.classes.probabilities import brier_scores, probabilities_of
 from bayesfda.inputs.row_labels import observation_coords
 
 
@@ -17,10 +18,12 @@ class Elpd(ELPDDataLOO):
     """ArviZ's leave-one-out result, which also says what was held out and gives the RMSE."""
 
     held_out: str = ""
-    rmse: float = np.nan
+    rmse: float = np.nan  # for classes, the root of the Brier score
+    accuracy: float | None = None  # of a classifier
 
     def _header(self) -> str:
-        return f"{self.n_data_points:,} rows, holding out {self.held_out}. RMSE {self.rmse:.4g}."
+        figure = f"RMSE {self.rmse:.4g}" if self.accuracy is None else f"Accuracy {self.accuracy:.1%}"
+        return f"{self.n_data_points:,} rows, holding out {self.held_out}. {figure}."
 
 
 def from_held_out(fit: Fit, result: HeldOut) -> Elpd:
@@ -44,7 +47,12 @@ def fitted_density(fit: Fit) -> float:
 
 def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
     pointwise = scored.log_density
-    errors = scored.outcome - scored.scores.mean
+    squared_errors = (scored.outcome - scored.scores.mean) ** 2
+    accuracy = None
+    if hasattr(fit.family, "classes"):
+        probabilities = probabilities_of(scored.scores)
+        squared_errors = brier_scores(probabilities, scored.outcome)
+        accuracy = float(np.average(probabilities.argmax(axis=1) == scored.outcome, weights=scored.frequencies))
     return Elpd(
         elpd=float(pointwise.sum()),
         se=scored.standard_error(scored.scores.log_density),
@@ -56,5 +64,6 @@ def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
         good_k=None,  # type: ignore[arg-type]
         elpd_i=xr.DataArray(pointwise, dims="obs", coords=observation_coords(scored.index)),
         held_out=scored.held_out,
-        rmse=float(np.sqrt(np.average(errors**2, weights=scored.frequencies))),
+        rmse=float(np.sqrt(np.average(squared_errors, weights=scored.frequencies))),
+        accuracy=accuracy,
     )

@@ -8,9 +8,12 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, score_rows, widening
+from bayesfda.families.categorical import Categorical
+from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.rows import trials_behind
+from bayesfda.inference.exact.classes.probabilities import ClassScores
 from bayesfda.inference.posterior import Scores
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
@@ -43,6 +46,8 @@ class Scored:
         fit.family.check(outcome, table.index)
         trials_behind(outcome, exposure, table, fit.family)
         new = NewData.read(fit, table, exposure)
+        if isinstance(fit.family, Categorical):
+            return cls(ClassScores.of(probabilities(new), outcome), outcome, table.index, "a test set")
         scores = score_rows(fit, new.rows(), outcome, widening(fit), new.level_noise)
         return cls(scores, outcome, table.index, "a test set")
 

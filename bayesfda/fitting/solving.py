@@ -7,10 +7,12 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.families import Family
+from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.weighting import AUTO, SURVEY
 from bayesfda.inference import sampling
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact import search
+from bayesfda.inference.exact.classes.discriminant import ClassSample, Discriminant
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.mixed_form import MixedForm
@@ -88,6 +90,8 @@ class Solution:
 def solve(design: Design, sample: Sample, settings: Settings, refit: bool = False) -> Solution:
     """A `refit` serves only to predict the rows that it leaves out."""
     family = settings.family
+    if isinstance(family, Categorical):
+        return _by_discriminant(design, ClassSample.of(sample), len(family.classes), settings.smoothing)
     merged, places = sample.merged()
     rough = merged
     if not family.is_linear:
@@ -124,6 +128,13 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
         reweighting=gaussian.reweighting,
         reml=gaussian.reml,
     )
+
+
+def _by_discriminant(design: Design, sample: ClassSample, n_classes: int, smoothing: Smoothing) -> Solution:
+    priors = sample.priors(design, smoothing)
+    posterior = Discriminant.fit(design, priors, sample, n_classes, smoothing.strength)
+    average_row = np.average(sample.features, axis=0, weights=sample.shared_weights)
+    return Solution(priors, posterior.functions[-1], posterior, average_row, unit_noise=1.0, typical_noise=1.0)
 
 
 def _by_laplace(

@@ -13,8 +13,10 @@ from bayesfda.assessment.screen import CalibrationSet, JudgedCurves
 from bayesfda.assessment.units import Units, units_of
 from bayesfda.export.saved.schema import Tree
 from bayesfda.export.saved.values import from_json, to_json
+from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.new_data import own_noise_share
 from bayesfda.fitting.record import Findings, Fit
+from bayesfda.inference.exact.classes.probabilities import ClassScores
 from bayesfda.inference.posterior import Scores
 from bayesfda.results.smoothing import criteria
 
@@ -43,7 +45,7 @@ def _standard_findings(fit: Fit) -> SavedFindings:
     from bayesfda.assessment.elpd import fitted_density  # ArviZ is slow to import, and loading does not need it
 
     tables = {}
-    for penalty in fit.solution.form.penalties:
+    for penalty in () if isinstance(fit.family, Categorical) else fit.solution.form.penalties:
         with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
             tables[penalty.name] = criteria(fit, penalty.name)
     findings: SavedFindings = Findings(
@@ -99,14 +101,17 @@ def _write_held_out(result: HeldOut) -> Tree:
         "mean": result.scores.mean,
         "log_density": result.scores.log_density,
         "pit": result.scores.pit,
+        "probability": result.scores.probabilities if isinstance(result.scores, ClassScores) else None,
         "n_refits": result.n_refits,
         "widening": result.widening,
     }
 
 
 def _read_held_out(tree: Tree) -> HeldOut:
+    scores = {name: tree[name] for name in ("mean", "log_density", "pit")}
+    probabilities = tree["probability"]
     return HeldOut(
-        scores=Scores(mean=tree["mean"], log_density=tree["log_density"], pit=tree["pit"]),
+        scores=Scores(**scores) if probabilities is None else ClassScores(**scores, probabilities=probabilities),
         units=Units(codes=tree["unit"], noun=from_json(tree["unit_name"]), folded=tree["folded"]),
         n_refits=tree["n_refits"],
         widening=tree["widening"],

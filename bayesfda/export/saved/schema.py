@@ -241,6 +241,16 @@ DRAWS: Group = {
     "form": FORM,
     "hyperpriors": HYPERPRIORS,
 }
+DISCRIMINANT: Group = {
+    "target": Variable("class", "contrast"),
+    "correlation": Variable("class", "other_class"),
+    "share": Variable("class"),
+    "centre": Variable("class", "contrast"),
+    "whitener": Variable("class", "direction", "contrast"),
+    "dof": NUMBER,
+    "trust": NUMBER,
+    "functions": Stack(("noise_sd",), ("mean", "flat_outcome", "outcome")),
+}
 
 HELD_OUT: Group = {
     "unit": Variable("row"),
@@ -249,6 +259,7 @@ HELD_OUT: Group = {
     "mean": Variable("row"),
     "log_density": Variable("row"),
     "pit": Variable("row"),
+    "probability": Variable("row", "class"),
     "n_refits": NUMBER,
     "widening": NUMBER,
 }
@@ -294,6 +305,7 @@ MODEL: Group = {
     "terms": Each(TERM),
     "gaussian": GAUSSIAN,
     "draws": DRAWS,
+    "discriminant": DISCRIMINANT,
     "findings": FINDINGS,
 }
 

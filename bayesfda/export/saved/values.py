@@ -15,6 +15,7 @@ from scipy import sparse
 
 from bayesfda import families
 from bayesfda.arrays import Array
+from bayesfda.families.categorical import Categorical
 from bayesfda.inputs.preprocessing import MSC, SNV, SavitzkyGolay
 from bayesfda.inputs.row_labels import LABEL_BUILDERS, arrow_dtype_parts, index_parts, label_parts
 from bayesfda.models.averaged import Averaged
@@ -44,6 +45,7 @@ OPTION_CLASSES: dict[str, type] = {
     "lognormal": families.LogNormal,
     "student_t": families.StudentT,
     "bernoulli": families.Bernoulli,
+    "categorical": Categorical,
     "poisson": families.Poisson,
     "negative_binomial": families.NegativeBinomial,
     "binomial": families.Binomial,
@@ -122,7 +124,7 @@ def _taken_apart(value: Any) -> Tagged:
         return Tagged(parts[0], list(parts[1:]))
     tag = tag_of(value, OPTION_CLASSES)
     if isinstance(value, families.Family):
-        return Tagged(tag, {"classes": value.classes} if isinstance(value, families.Bernoulli) else {})
+        return Tagged(tag, {"classes": value.classes} if isinstance(value, families.Bernoulli | Categorical) else {})
     return Tagged(tag, value.get_params(deep=False))
 
 
