@@ -28,7 +28,9 @@ class Identities(NamedTuple):
     noun: str
 
 
-def identify(rows: Usable, design: Design, values: TermValues, known: Replicates, count_copies: bool) -> Identities:
+def identify(
+    rows: Usable, design: Design, values: TermValues, known: Replicates, count_copies: bool, of_classes: bool = False
+) -> Identities:
     """Unless the replicates were given, ids and the curves may show more than are `known` from `Group`s."""
     outcome = replicates.comparable(rows.outcome)
     curves = _equal_curves(rows.table, design, values)
@@ -38,17 +40,27 @@ def identify(rows: Usable, design: Design, values: TermValues, known: Replicates
     ids = None
     if rows.samples is None:
         ids = replicates.repeated_ids(rows.table, design.unused)
+        ids = None if ids and of_classes and _are_the_classes(ids.codes, outcome) else ids
         found = replicates.by_ids(found, ids, outcome, bool(design.with_levels)) if ids else found
         grids = [curve.basis.grid for curve in design.curves]
         if likeness.is_worth_a_search(outcome, found.n_samples, grids):
             records = distinct_rows(features[:, None], outcome[:, None])
-            found = replicates.by_curves(found, _sketches(rows.table, design, values), outcome, grids, records)
+            alike = replicates.by_curves(found, _sketches(rows.table, design, values), outcome, grids, records)
+            found = found if of_classes and _are_the_classes(alike.codes, outcome) else alike
     _refuse_too_few_samples(found)
 
     copies = np.arange(len(outcome)) if count_copies else _copies(features, outcome, found)
     samples = partitions.joined(found.codes, ids.codes) if ids and not ids.may_count_rows else found.codes
     units = _by_levels(design, values, samples, found) or _by_samples(samples, curves if design.curves else samples)
     return Identities(partitions.joined(features, found.codes), copies, found, units.codes, units.term, units.noun)
+
+
+def _are_the_classes(samples: Array, outcome: Array) -> bool:
+    """Whether most of the supposed samples are most of a class. Distinct classes look just like replicates."""
+    classes = pd.factorize(outcome)[0]
+    sizes = np.bincount(samples)[samples]
+    fills_its_class = 2 * sizes > np.bincount(classes)[classes]
+    return 2 * np.sum(fills_its_class & (sizes > 1)) > np.sum(sizes > 1)
 
 
 class _Units(NamedTuple):
