@@ -1,4 +1,4 @@
-"""The figures that chemometricians report, cross-validated or on a test set."""
+"""The figures that chemometricians report of a regression or a classifier, cross-validated or on a test set."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,15 +6,31 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import held_out
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
 from bayesfda.fitting.record import Fit
+from bayesfda.inference.exact.classes.probabilities import brier_scores, probabilities_of
 from bayesfda.messages import counted
 
 
+class _Figures:
+    held_out: str
+    predictions: pd.DataFrame
+
+    @property
+    def figures(self) -> pd.Series:
+        """The numbers, by name."""
+        return pd.Series({name: value for name, value in vars(self).items() if isinstance(value, float)})
+
+    def __repr__(self) -> str:
+        figures = self.figures.to_string(float_format="{:.4g}".format)
+        return f"{counted(len(self.predictions), 'row')}, holding out {self.held_out}\n{figures}"
+
+
 @dataclass(frozen=True, repr=False)
-class Validation:
+class Validation(_Figures):
     """How well held-out rows were predicted. An error is predicted − observed.
 
     Attributes:
@@ -61,23 +77,100 @@ class Validation:
                 "r2": 1 - mean_square / covariance[1, 1],
                 "coverage": np.average(np.abs(scores.pit - 0.5) <= 0.475, weights=weights),
             }
-        columns = {"observed": outcome, "predicted": scores.mean, "residual": -errors}
-        columns |= {"pit": scores.pit, "log_density": scores.log_density}
-        columns |= {} if scored.frequencies is None else {"weight": weights}
-        predictions = pd.DataFrame(columns, index=scored.index)
+        numbers = {name: float(each) for name, each in figures.items()}
+        return cls(**numbers, held_out=scored.held_out, predictions=_rows(scored))
+
+
+@dataclass(frozen=True, repr=False)
+class ClassValidation(_Figures):
+    """How well the classes of held-out rows were predicted. Rows count by their weights.
+
+    Attributes:
+        accuracy: The share of rows whose own class was the most probable.
+        balanced_accuracy: The mean of that share over the classes that occur.
+        auc: The area under the ROC curve of each such class against the rest, averaged.
+        log_loss: The mean of −log p(own class).
+        brier: The mean of Σ (p − indicator)² over the classes; for two classes, half of that.
+        confusion: How many rows of each observed class were given each predicted class.
+        probabilities: Each row's probability of each class.
+        held_out: What was held out.
+        predictions: For each row: the observed and the predicted class, the latter's probability, and log_density.
+            With two classes, the columns of `Validation`: observed is 0 or 1, and predicted is the probability of 1.
+    """
+
+    accuracy: float
+    balanced_accuracy: float
+    auc: float
+    log_loss: float
+    brier: float
+    confusion: pd.DataFrame
+    probabilities: pd.DataFrame
+    held_out: str
+    predictions: pd.DataFrame
+
+    @classmethod
+    def of(cls, scored: Scored, classes: Array) -> Self:
+        probabilities = probabilities_of(scored.scores)
+        observed = scored.outcome.astype(int)
+        weights = np.ones(len(observed), int) if scored.frequencies is None else scored.frequencies
+        confusion = np.zeros((len(classes), len(classes)), weights.dtype)
+        np.add.at(confusion, (observed, probabilities.argmax(axis=1)), weights)
+        occurring = np.unique(observed)
         return cls(
-            **{name: float(each) for name, each in figures.items()}, held_out=scored.held_out, predictions=predictions
+            accuracy=float(confusion.trace() / confusion.sum()),
+            balanced_accuracy=float(np.mean(confusion.diagonal()[occurring] / confusion[occurring].sum(axis=1))),
+            auc=_mean_auc(probabilities, observed, weights),
+            log_loss=-float(np.average(scored.scores.log_density, weights=weights)),
+            brier=float(np.average(brier_scores(probabilities, observed), weights=weights)),
+            confusion=pd.DataFrame(confusion, pd.Index(classes, name="observed"), pd.Index(classes, name="predicted")),
+            probabilities=pd.DataFrame(probabilities, scored.index, classes),
+            held_out=scored.held_out,
+            predictions=_rows(scored) if len(classes) == 2 else _class_rows(scored, probabilities, classes),
         )
 
     @property
-    def figures(self) -> pd.Series:
-        """The numbers, by name."""
-        return pd.Series({name: value for name, value in vars(self).items() if isinstance(value, float)})
+    def rmse(self) -> float:
+        """The root of the Brier score, which is what `loo` and `compare` call a classifier's RMSE."""
+        return float(np.sqrt(self.brier))
 
     def __repr__(self) -> str:
-        figures = self.figures.to_string(float_format="{:.4g}".format)
-        return f"{counted(len(self.predictions), 'row')}, holding out {self.held_out}\n{figures}"
+        return f"{super().__repr__()}\n\n{self.confusion.to_string()}"
+
+
+def _rows(scored: Scored) -> pd.DataFrame:
+    scores = scored.scores
+    columns = {"observed": scored.outcome, "predicted": scores.mean, "residual": scored.outcome - scores.mean}
+    return _table(scored, columns | {"pit": scores.pit})
+
+
+def _class_rows(scored: Scored, probabilities: Array, classes: Array) -> pd.DataFrame:
+    columns = {
+        "observed": classes[scored.outcome.astype(int)],
+        "predicted": classes[probabilities.argmax(axis=1)],
+        "probability": probabilities.max(axis=1),
+    }
+    return _table(scored, columns)
+
+
+def _table(scored: Scored, columns: dict[str, Array]) -> pd.DataFrame:
+    weights = {} if scored.frequencies is None else {"weight": scored.frequencies}
+    return pd.DataFrame(columns | {"log_density": scored.scores.log_density} | weights, index=scored.index)
+
+
+def _mean_auc(probabilities: Array, observed: Array, weights: Array) -> float:
+    """NaN where the rows have one class between them."""
+    from sklearn.metrics import roc_auc_score  # slow to import
+
+    occurring = np.unique(observed)
+    if len(occurring) < 2:
+        return np.nan
+    areas = [roc_auc_score(observed == each, probabilities[:, each], sample_weight=weights) for each in occurring]
+    return float(np.mean(areas))
 
 
 def cross_validate(fit: Fit, groups: Any) -> Validation:
-    return Validation.of(Scored.of_training(fit, held_out(fit, units_of(fit, groups))))
+    return Validation.of(held_out_rows(fit, groups))
+
+
+def held_out_rows(fit: Fit, groups: Any) -> Scored:
+    return Scored.of_training(fit, held_out(fit, units_of(fit, groups)))

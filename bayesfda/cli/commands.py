@@ -50,8 +50,12 @@ class Study:
     covariates: Annotated[Names, option("--covariate", "COLUMN", "A column to adjust for. Repeatable.")] = None
     groups: Annotated[Names, option("--group", "COLUMN", "A random intercept for each level. Repeatable.")] = None
     family: Annotated[
-        str, option("--family", "NAME", "gaussian, lognormal, student_t, poisson, negative_binomial or binary.")
+        str,
+        option("--family", "NAME", "gaussian, lognormal, student_t, poisson, negative_binomial, binary or classes."),
     ] = "gaussian"
+    method: Annotated[
+        str, option("--method", "NAME", "For classes: logistic, discriminant, or auto for the first if there are two.")
+    ] = "auto"
     exposure: Exposure = None
     weights: Annotated[str | None, option("--weights", "COLUMN", "Each row's precision.")] = None
     smoothing: Annotated[str, option("--smoothing", "RULE", "bayes, reml, gcv, mise, loo or a number λ.")] = "bayes"
@@ -97,4 +101,4 @@ class PredictOptions:
     references: References = None
     id: Id = None
     exposure: Exposure = None
-    prob: Annotated[float, option("--prob", "P", "The probability of each interval.")] = 0.95
+    prob: Annotated[float | None, option("--prob", "P", "The probability of each interval. By default, 0.95.")] = None

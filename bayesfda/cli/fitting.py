@@ -1,7 +1,7 @@
 """`bayesfda fit`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 
 import bayesfda as bf
+from bayesfda.assessment.validation import ClassValidation
 from bayesfda.cli import comparing, specs
 from bayesfda.cli.commands import FitOptions
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, show_table
 from bayesfda.io.atomic import staged
 from bayesfda.io.csv_output import as_csv
-from bayesfda.presentation.scores import key_figures
+from bayesfda.presentation.scores import confusion_table, key_figures
 from bayesfda.results.regions import regions_by_term
 
 LONGEST_NAME = 60  # characters, which is at most 240 bytes
@@ -77,8 +78,11 @@ def _show(problem: Problem, estimator: Any) -> None:
     validation = estimator.validate(groups=problem.groups)
     kind = "Leave-one-out" if validation.held_out.startswith("one ") else "Cross-validated"
     say(f"{kind} error of {problem.y.name}, holding out {validation.held_out}")
-    show_table(pd.DataFrame([key_figures(estimator, validation)]))
+    show_table(pd.DataFrame([key_figures(validation)]))
     say()
+    if isinstance(validation, ClassValidation):
+        show_table(confusion_table(validation))
+        say()
 
 
 def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
@@ -107,11 +111,12 @@ def _write(outcome: Outcome, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     estimator.save(folder / "model.nc", groups=problem.groups)
     names = [curve.name for curve in estimator._fitted.design.curves]
-    table = pd.concat({name: _coefficient(estimator, name) for name in names}, names=["term"]).reset_index()
-    (folder / "coefficient.csv").write_text(as_csv(table), encoding="utf-8")
-    (folder / "regions.csv").write_text(as_csv(regions_by_term(estimator._fitted)), encoding="utf-8")
-    figure = Figure((8, 0.5 + 3.7 * len(names)), layout="constrained")
-    estimator.plot(ax=figure.subplots(len(names)))
+    (folder / "coefficient.csv").write_text(as_csv(_by_class(estimator, _coefficients)), encoding="utf-8")
+    regions = _by_class(estimator, lambda each: regions_by_term(each._fitted))
+    (folder / "regions.csv").write_text(as_csv(regions), encoding="utf-8")
+    n_panels = len(names) * max(len(_functions(estimator)), 1)
+    figure = Figure((8, 0.5 + 3.7 * n_panels), layout="constrained")
+    estimator.plot(ax=figure.subplots(n_panels))
     figure.savefig(folder / "coefficient.png", dpi=150)
     bf.write_report(
         estimator,
@@ -122,6 +127,22 @@ def _write(outcome: Outcome, folder: Path) -> None:
         title=f"Predicting {problem.y.name} from {problem.options.file.name}",
         notes=outcome.notes,
     )
+
+
+def _functions(estimator: Any) -> dict[Any, Any]:
+    """Each class's own, where there are more than two."""
+    classes = getattr(estimator, "classes_", ())
+    return {label: estimator.discriminant(label) for label in classes} if len(classes) > 2 else {}
+
+
+def _by_class(estimator: Any, tabulate: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+    tables = {label: tabulate(function) for label, function in _functions(estimator).items()}
+    return pd.concat(tables, names=["class"]).reset_index("class") if tables else tabulate(estimator)
+
+
+def _coefficients(estimator: Any) -> pd.DataFrame:
+    names = [curve.name for curve in estimator._fitted.design.curves]
+    return pd.concat({name: _coefficient(estimator, name) for name in names}, names=["term"]).reset_index()
 
 
 def _coefficient(estimator: Any, name: str) -> pd.DataFrame:

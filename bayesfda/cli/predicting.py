@@ -8,6 +8,7 @@ import pandas as pd
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import PredictOptions
 from bayesfda.estimators.saving import load
+from bayesfda.families import Bernoulli
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, listing, warn
 
@@ -32,10 +33,17 @@ def predict(options: PredictOptions) -> None:
     sys.stdout.write(as_csv(rows))
 
 
-def _predictions(estimator: Any, X: pd.DataFrame, prob: float, exposure: Any) -> pd.DataFrame:
+def _predictions(estimator: Any, X: pd.DataFrame, prob: float | None, exposure: Any) -> pd.DataFrame:
+    level = {} if prob is None else {"prob": prob}
     if not hasattr(estimator, "classes_"):
-        return estimator.predict_interval(X, prob, exposure=exposure).rename(columns={"mean": "predicted"})
+        return estimator.predict_interval(X, exposure=exposure, **level).rename(columns={"mean": "predicted"})
     tables.refuse_exposure_of_classes(exposure)
-    chances = estimator.predict_interval(X, prob).rename(columns={"mean": f"probability_of_{estimator.classes_[1]}"})
+    names = [f"probability_of_{label}" for label in estimator.classes_]
+    if isinstance(estimator._fitted.family, Bernoulli):
+        chances = estimator.predict_interval(X, **level).rename(columns={"mean": names[1]})
+    elif level:
+        raise ValueError("--prob does not apply to this model, which gives each class's probability and no interval.")
+    else:
+        chances = pd.DataFrame(estimator.predict_proba(X), X.index, names)
     chances.insert(0, "predicted", estimator.predict(X))
     return chances

@@ -1,35 +1,51 @@
-"""The scikit-learn classifier for two classes."""
+"""The scikit-learn classifier."""
 
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from sklearn.base import ClassifierMixin
 
 from bayesfda.arrays import Array
-from bayesfda.estimators.base import FunctionalEstimator
-from bayesfda.families import Bernoulli
+from bayesfda.assessment.scored import Scored
+from bayesfda.assessment.validation import ClassValidation, held_out_rows
+from bayesfda.estimators.by_class import ByClass
+from bayesfda.families import Bernoulli, Family
+from bayesfda.families.categorical import Categorical
+from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
-from bayesfda.inputs.outcome import amounts_per_row, per_row
+from bayesfda.inference.exact.classes.probabilities import ClassProbabilities
+from bayesfda.inputs.outcome import amounts_of, per_row, rows_with_outcomes
+from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.models.base import Model
+from bayesfda.models.smoothing import Smoothing
 from bayesfda.results import prediction
 from bayesfda.terms.base import Term
 
+METHODS = ("auto", "logistic", "discriminant")
 
-class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
-    """Bayesian logistic regression on curves: logit P(y = classes_[1]) = α + ∫ X(t) ω(t) dt.
 
-    The options are those of `FunctionalRegressor`, without `family`. Wherever a result holds outcomes, as draws and
-    `validate` do, `classes_[1]` is 1 and the other class is 0.
+class FunctionalClassifier(ClassifierMixin, ByClass):
+    """Classify curves, with probabilities.
+
+    Args:
+        method: `"logistic"` is Bayesian logistic regression for two classes, logit P(y = classes_[1]) = α + ∫Xω.
+            `"discriminant"` is penalized discriminant analysis for any number, in closed form.
+            `"auto"` is the first for two classes and the second for more.
+
+    The other options are those of `FunctionalRegressor`, without `family`. Wherever a result holds outcomes as numbers,
+    as draws do, a class is its place in `classes_`.
     """
 
     def __init__(
         self,
         model: Model | None = None,
         *,
+        method: str = "auto",
         terms: Sequence[Term | str] | None = None,
         grid: Any = None,
         quadrature: str = "trapezoid",
@@ -40,6 +56,7 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         random_state: Any = None,
     ) -> None:
         self.model = model
+        self.method = method
         self.terms = terms
         self.grid = grid
         self.quadrature = quadrature
@@ -51,18 +68,11 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self.method != "logistic"
         return tags
 
-    @property
-    def classes_(self) -> Array:
-        """The two labels, sorted."""
-        family = self._fitted.family
-        assert isinstance(family, Bernoulli)
-        return family.classes
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, replicates: Any = None) -> Self:
-        """Fit to any two labels. A row of weight 2 counts twice. Rows with no label are left out, with a warning.
+        """Fit to labels of any one type. A row of weight 2 is as two. Rows with no label are left out, with a warning.
 
         `replicates` is as for `FunctionalRegressor`.
         """
@@ -70,32 +80,81 @@ class FunctionalClassifier(ClassifierMixin, FunctionalEstimator):
         if y is None:
             return self._learn(table, y, sample_weight, None, replicates, Bernoulli())
         labels = per_row(y, table, "y")
-        family = Bernoulli(_classes(labels))
-        outcome = pd.Series(labels, table.index, name=getattr(y, "name", None))
+        classes = _classes(labels)
+        family = self._family(classes)
         if sample_weight is not None:
-            weighed = amounts_per_row(sample_weight, table, "sample_weight", zero_allowed=True) > 0
-            if outcome[weighed].nunique() == 1:
-                raise ValueError("A classifier needs two classes, but sample_weight is zero for all of one class.")
+            _refuse_weightless_classes(classes, labels, sample_weight, table)
+        outcome = pd.Series(labels, table.index, name=getattr(y, "name", None))
         return self._learn(table, outcome, sample_weight, None, replicates, family)
 
     def predict_proba(self, X: Any) -> Array:
-        """The posterior mean probability of each of `classes_`, of shape (rows, 2)."""
+        """The probability of each of `classes_`, of shape (rows, classes)."""
+        if self._is_discriminant:
+            return NewData.map_rows(probabilities, self._fitted, Table.of(X))
         chance = NewData.map_rows(prediction.means, self._fitted, Table.of(X))
         return np.column_stack([1 - chance, chance])
 
     def predict(self, X: Any) -> Array:
-        """The more probable class."""
+        """The most probable class."""
         chances = self.predict_proba(X)
         return self.classes_[chances.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows given their own class. Rows with no label are left out, with a warning."""
-        rows = self._scorable(X, y, sample_weight)
-        return float(np.average((rows.expected > 0.5) == rows.outcome, weights=rows.weights))
+        table = Table.of(X)
+        places = self._fitted.family.encode(y, table)
+        known = rows_with_outcomes(np.isnan(places), table)
+        weights = None if sample_weight is None else amounts_of(sample_weight, known, table, "sample_weight", True)
+        chances = self.predict_proba(X if len(known) == len(table) else table.take(known).data)
+        return float(np.average(chances.argmax(axis=1) == places[known], weights=weights))
+
+    def validate(self, X: Any = None, y: Any = None, groups: Any = None) -> ClassValidation:  # type: ignore[override]
+        """Accuracy, AUC, log loss, the Brier score and the confusion matrix: on X and y, or held out as in `loo`."""
+        if X is None and y is None:
+            return ClassValidation.of(held_out_rows(self._fitted, groups), self.classes_)
+        if X is None or y is None or groups is not None:
+            raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
+        return ClassValidation.of(Scored.of_test_set(self._fitted, X, y), self.classes_)
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "mean") -> pd.DataFrame:  # type: ignore[override]
-        """An interval on the probability of `classes_[1]`. `kind="outcome"` bounds the 0 or 1 itself."""
+        """A logistic fit's interval on the probability of `classes_[1]`. `kind="outcome"` bounds the 0 or 1 itself."""
+        if self._is_discriminant:
+            raise ValueError("A discriminant has no intervals: its uncertainty is in predict_proba's probabilities.")
         return super().predict_interval(X, prob, kind)
+
+    def predict_draws(self, X: Any) -> xr.DataArray:  # type: ignore[override]
+        """Classes drawn from the predictive distribution, as places in `classes_`, over (chain, draw, obs)."""
+        if not self._is_discriminant:
+            return super().predict_draws(X)
+        new = self._new(X)
+        settings = self._fitted.settings
+        drawn = ClassProbabilities(probabilities(new)).draws(settings.draws, settings.rng(stream=1))
+        coords = observation_coords(new.index)
+        return xr.DataArray(prediction.by_chain(drawn), dims=("chain", "draw", "obs"), coords=coords, name="y")
+
+    def _family(self, classes: Array) -> Family:
+        if self.method not in METHODS:
+            raise ValueError(f"method must be one of {listing(METHODS)}, not {self.method!r}.")
+        if self.method == "discriminant" or (self.method == "auto" and len(classes) > 2):
+            self._refuse_what_a_discriminant_lacks()
+            return Categorical(classes)
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported by the logistic method. y has the classes "
+                f"{listing(classes)}, so use the discriminant method."
+            )
+        return Bernoulli(classes)
+
+    def _refuse_what_a_discriminant_lacks(self) -> None:
+        if self.priors:
+            raise ValueError("priors does not apply to a discriminant, which has a closed form.")
+        if self.engine in ("pymc", "laplace"):
+            raise ValueError(f"The engine {self.engine!r} does not apply to a discriminant, which has a closed form.")
+        if criterion := Smoothing.parse(self.smoothing).criterion:
+            raise ValueError(
+                f"The criterion {criterion!r} does not apply to a discriminant, whose λ is given or follows the "
+                "joint evidence of its classes."
+            )
 
 
 def _classes(labels: Array) -> Array:
@@ -107,8 +166,16 @@ def _classes(labels: Array) -> Array:
         raise ValueError("y holds infinity, which is not a class.")
     if len(classes) < 2:
         raise ValueError(f"A classifier needs two classes, but y has {'one class' if len(classes) else 'no label'}.")
-    if len(classes) > 2:
-        continuous = classes.dtype.kind == "f" and (classes % 1).any()
-        advice = " Unknown label type: for a continuous outcome, use FunctionalRegressor." if continuous else ""
-        raise ValueError(f"Only binary classification is supported. y has the classes {listing(classes)}.{advice}")
+    if len(classes) > 2 and any(isinstance(label, float | np.floating) and label % 1 for label in classes):
+        raise ValueError(
+            f"Unknown label type: y is continuous, with the values {listing(classes)}. "
+            "Use FunctionalRegressor, or give the classes as text."
+        )
     return classes
+
+
+def _refuse_weightless_classes(classes: Array, labels: Array, sample_weight: Any, table: Table) -> None:
+    known = np.flatnonzero(pd.notna(labels))
+    weighed = set(labels[known[amounts_of(sample_weight, known, table, "sample_weight", zero_allowed=True) > 0]])
+    if weighed and (weightless := [label for label in classes if label not in weighed]):
+        raise ValueError(f"sample_weight is zero for all of the class {listing(weightless)}. Leave those rows out.")

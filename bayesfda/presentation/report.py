@@ -13,13 +13,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from bayesfda.answers.estimator import FittedEstimator, compare
+from bayesfda.assessment.validation import ClassValidation
+from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.inputs.table import Table
 from bayesfda.io.atomic import replacing
 from bayesfda.models.classical import Ridge
 from bayesfda.presentation import plots
-from bayesfda.presentation.scores import key_figures, ranking
+from bayesfda.presentation.scores import confusion_table, key_figures, ranking
 
 THIS_MODEL = "this model"
 MOST_ROWS = 10  # of a table that could be as long as the data
@@ -57,8 +59,9 @@ def write_report(
     validation = estimator.validate(groups=groups)
     comparison = compare(fits, groups) if others else None
     classes = getattr(estimator, "classes_", None)
-    outcome = fit.observed.outcome if classes is None else classes[fit.observed.outcome.astype(int)]
+    outcome = fit.observed.outcome if classes is None else classes.astype(str)[fit.observed.outcome.astype(int)]
     outliers = estimator.outliers(rows) if fit.design.curves else None
+    is_discriminant = isinstance(fit.family, Categorical)
     page = _environment().get_template("report.html.jinja")
     html = page.render(
         title=title or f"Predicting {fit.observed.name} from curves",
@@ -69,9 +72,13 @@ def write_report(
         classes=classes,
         X=rows,
         outcome=outcome,
-        curves=[_curve(estimator, term.name, fits) for term in fit.design.curves],
+        curve_names=[term.name for term in fit.design.curves],
+        curves=[] if is_discriminant else [_curve(estimator, term.name, fits) for term in fit.design.curves],
+        is_discriminant=is_discriminant,
+        functions=_functions(estimator) if is_discriminant else [],
         validation=validation,
-        figures=key_figures(estimator, validation),
+        figures=key_figures(validation),
+        confusion=confusion_table(validation) if isinstance(validation, ClassValidation) else None,
         surprises=_surprises(validation.predictions),
         outside=None if outliers is None else _outside(outliers),
         comparison=comparison,
@@ -106,6 +113,17 @@ def _curve(estimator: FittedEstimator, name: str, fits: Mapping[str, FittedEstim
     }
 
 
+def _functions(classifier: Any) -> list[dict[str, Any]]:
+    """A discriminant's, for each class and curve. Of two classes, the first's mirrors the second's."""
+    classes = classifier.classes_
+    functions = {label: classifier.discriminant(label) for label in (classes if len(classes) > 2 else classes[1:])}
+    return [
+        {"label": label, "name": curve.name, "estimator": function, "regions": _regions(function.regions(curve.name))}
+        for label, function in functions.items()
+        for curve in classifier._fitted.design.curves
+    ]
+
+
 def _regions(regions: pd.DataFrame) -> pd.DataFrame:
     ends = regions[["start", "stop"]].map("{:g}".format)
     sizes = regions[["effect", "lower", "upper"]].map("{:.4g}".format)
@@ -116,6 +134,8 @@ def _regions(regions: pd.DataFrame) -> pd.DataFrame:
 
 def _is_rival(other: Fit, fit: Fit, name: str) -> bool:
     """Whether it estimates this curve's ω in the same units, and in another way."""
+    if isinstance(other.family, Categorical):
+        return False
     if (
         name not in [curve.name for curve in other.design.curves]
         or other.curve(name).quadrature != fit.curve(name).quadrature
@@ -127,7 +147,7 @@ def _is_rival(other: Fit, fit: Fit, name: str) -> bool:
 
 def _surprises(predictions: pd.DataFrame) -> pd.DataFrame:
     worst = predictions.iloc[np.argsort(predictions["log_density"].to_numpy())[: MOST_ROWS // 2]]
-    return _as_text(worst[["observed", "predicted", "residual"]])
+    return _as_text(worst.filter(["observed", "predicted", "residual", "probability"]))
 
 
 def _outside(outliers: pd.DataFrame) -> pd.DataFrame:
@@ -138,7 +158,8 @@ def _outside(outliers: pd.DataFrame) -> pd.DataFrame:
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     labels = pd.Index(list(map(str, table.index)), name=str(table.index.name or "row"))
-    return table.map("{:.4g}".format).set_axis(labels).reset_index(allow_duplicates=True)
+    text = table.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else str(cell))
+    return text.set_axis(labels).reset_index(allow_duplicates=True)
 
 
 def _environment() -> Environment:

@@ -1,33 +1,37 @@
 """Held-out scores in words and tables, for the report and the terminal alike."""
 
-import numpy as np
+from typing import NamedTuple
+
 import pandas as pd
 
-from bayesfda.answers.estimator import FittedEstimator
-from bayesfda.assessment.validation import Validation
+from bayesfda.assessment.validation import ClassValidation, Validation
+
+
+class Column(NamedTuple):
+    title: str
+    format: str = "{:z.1f}"
+
 
 COMPARED = {
-    "elpd": "log density",
-    "elpd_diff": "difference",
-    "dse": "its SE",
-    "loo_rmse": "RMSE",
-    "test_rmse": "RMSE",
-    "edf": "edf",
+    "elpd": Column("log density"),
+    "elpd_diff": Column("difference"),
+    "dse": Column("its SE"),
+    "loo_rmse": Column("RMSE", "{:.4g}"),
+    "test_rmse": Column("RMSE", "{:.4g}"),
+    "accuracy": Column("accuracy", "{:.1%}"),
+    "edf": Column("edf"),
 }
 
 
-def key_figures(estimator: FittedEstimator, validation: Validation) -> dict[str, str]:
+def key_figures(validation: Validation | ClassValidation) -> dict[str, str]:
     """The figures that matter for this kind of outcome, by name."""
-    if hasattr(estimator, "classes_"):
-        from sklearn.metrics import roc_auc_score
-
-        rows = validation.predictions
-        weights = rows.get("weight")
+    if isinstance(validation, ClassValidation):
         return {
-            "Accuracy": f"{np.average((rows['predicted'] > 0.5) == rows['observed'], weights=weights):.1%}",
-            "AUC": f"{roc_auc_score(rows['observed'], rows['predicted'], sample_weight=weights):.3f}",
-            "Brier score": f"{validation.rmse**2:.3f}",
-            "Log loss": f"{-np.average(rows['log_density'], weights=weights):.3f}",
+            "Accuracy": f"{validation.accuracy:.1%}",
+            "Balanced accuracy": f"{validation.balanced_accuracy:.1%}",
+            "AUC": f"{validation.auc:.3f}",
+            "Brier score": f"{validation.brier:.3f}",
+            "Log loss": f"{validation.log_loss:z.3f}",
         }
     return {
         "RMSE": f"{validation.rmse:.4g}",
@@ -41,9 +45,14 @@ def key_figures(estimator: FittedEstimator, validation: Validation) -> dict[str,
 
 def ranking(comparison: pd.DataFrame) -> pd.DataFrame:
     """The table of `compare` as text, in the columns that most readers need."""
-    columns = {
-        title: comparison[name].map(("{:.4g}" if title == "RMSE" else "{:z.1f}").format)
-        for name, title in COMPARED.items()
-        if name in comparison
-    }
+    if "accuracy" in comparison:
+        comparison = comparison.drop(columns=["loo_rmse", "test_rmse"], errors="ignore")
+    shown = {name: column for name, column in COMPARED.items() if name in comparison}
+    columns = {column.title: comparison[name].map(column.format.format) for name, column in shown.items()}
     return pd.DataFrame(columns).rename_axis("model").reset_index()
+
+
+def confusion_table(validation: ClassValidation) -> pd.DataFrame:
+    """The confusion matrix as text, led by the observed class."""
+    counts = validation.confusion.map("{:.6g}".format).rename(index=str, columns=str)
+    return counts.rename_axis("observed ↓ predicted →").reset_index(allow_duplicates=True)

@@ -1,30 +1,42 @@
 """How held-out rows were predicted. Each plot takes `validation`, from `validate`; by default it cross-validates."""
 
+from typing import TypeGuard
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from scipy import special
 
 from bayesfda.answers.estimator import FittedEstimator
-from bayesfda.assessment.validation import Validation
+from bayesfda.assessment.validation import ClassValidation, Validation
 from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, brief, dots, legend, literal, prepared, zero_line
 
 MOST_BINS = 10
 LEAST_IN_BIN = 15
+MOST_COUNTED = 15  # with more classes, the cells of a confusion matrix are too small for their counts
+
+type AnyValidation = Validation | ClassValidation
 
 
-def plot_predictions(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
-    """Held-out predictions against what was observed. For two classes, the probabilities given to each class's rows."""
+def plot_predictions(
+    estimator: FittedEstimator, validation: AnyValidation | None = None, ax: Axes | None = None
+) -> Axes:
+    """Held-out predictions against what was observed.
+
+    For two classes, the probabilities given to each class's rows. For more, the confusion matrix.
+    """
     validation = validation or estimator.validate()
+    if _has_many_classes(validation):
+        return _plot_confusion(validation, ax)
     name = brief(estimator._fitted.observed.name)
     observed = validation.predictions["observed"]
     predicted = validation.predictions["predicted"]
-    if hasattr(estimator, "classes_"):
-        ax = prepared(ax, _probability_label(estimator), f"Observed {name}")
+    if isinstance(validation, ClassValidation):
+        ax = prepared(ax, _probability_label(validation), f"Observed {name}")
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(observed))
         ax.scatter(predicted, observed + jitter, **dots(len(observed), marked=observed))
         ax.axvline(0.5, color=GREY, linestyle="--", linewidth=1)
-        ax.set_yticks([0, 1], [literal(brief(label)) for label in estimator.classes_])
+        ax.set_yticks([0, 1], [literal(brief(label)) for label in validation.confusion.index])
         ax.set_xlim(-0.02, 1.02)
         return ax
     ax = prepared(ax, f"Observed {name}", "Held-out prediction", f"RMSE {validation.rmse:.4g}, R² {validation.r2:.3f}")
@@ -34,15 +46,17 @@ def plot_predictions(estimator: FittedEstimator, validation: Validation | None =
     return ax
 
 
-def plot_calibration(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+def plot_calibration(
+    estimator: FittedEstimator, validation: AnyValidation | None = None, ax: Axes | None = None
+) -> Axes:
     """Whether the predictive distributions are honest: the distribution of the PIT values, less the uniform one.
 
-    A calibrated model stays inside the band 95% of the time. For two classes, this is a reliability diagram.
+    A calibrated model stays inside the band 95% of the time. For classes, this is a reliability diagram.
     """
     validation = validation or estimator.validate()
-    if hasattr(estimator, "classes_"):
-        ax = prepared(ax, _probability_label(estimator), "Observed share")
-        bins = _binned(validation.predictions)
+    if isinstance(validation, ClassValidation):
+        ax = prepared(ax, _probability_label(validation), "Observed share")
+        bins = _binned(_hits(validation.predictions) if _has_many_classes(validation) else validation.predictions)
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
         hits = bins["observed"] * bins["size"]
         lower, upper = (special.betaincinv(hits + 0.5, bins["size"] - hits + 0.5, tail) for tail in (0.025, 0.975))
@@ -64,10 +78,13 @@ def plot_calibration(estimator: FittedEstimator, validation: Validation | None =
     return ax
 
 
-def plot_residuals(estimator: FittedEstimator, validation: Validation | None = None, ax: Axes | None = None) -> Axes:
+def plot_residuals(estimator: FittedEstimator, validation: AnyValidation | None = None, ax: Axes | None = None) -> Axes:
     """Held-out residuals against the predictions, with their local means ± 2 standard errors."""
-    rows = (validation or estimator.validate()).predictions
-    label = _probability_label(estimator) if hasattr(estimator, "classes_") else "Held-out prediction"
+    validation = validation or estimator.validate()
+    if _has_many_classes(validation):
+        raise ValueError("More than two classes have no residuals. See plot_predictions and plot_calibration.")
+    rows = validation.predictions
+    label = _probability_label(validation) if isinstance(validation, ClassValidation) else "Held-out prediction"
     ax = prepared(ax, label, "Observed − predicted")
     bins = _binned(rows)
     points = ax.scatter(rows["predicted"], rows["residual"], **dots(len(rows)))
@@ -102,5 +119,32 @@ def _binned(rows: pd.DataFrame) -> pd.DataFrame:
     return bins.mean().assign(se=bins["residual"].sem(), size=bins.size())
 
 
-def _probability_label(estimator: FittedEstimator) -> str:
-    return f"Held-out probability of {brief(estimator.classes_[1])}"
+def _has_many_classes(validation: AnyValidation) -> TypeGuard[ClassValidation]:
+    return isinstance(validation, ClassValidation) and len(validation.confusion) > 2
+
+
+def _plot_confusion(validation: ClassValidation, ax: Axes | None) -> Axes:
+    """Each cell is shaded by its share of the observed class."""
+    ax = prepared(ax, "Held-out prediction", "Observed class", f"Accuracy {validation.accuracy:.1%}")
+    counts = validation.confusion.to_numpy()
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    labels = [literal(brief(label)) for label in validation.confusion.index]
+    ax.set_xticks(range(len(labels)), labels, rotation=30, ha="right", rotation_mode="anchor", fontsize="small")
+    ax.set_yticks(range(len(labels)), labels, fontsize="small")
+    if len(labels) <= MOST_COUNTED:
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            ax.text(column, row, f"{counts[row, column]:.6g}", ha="center", va="center", color=colour, size="small")
+    return ax
+
+
+def _hits(rows: pd.DataFrame) -> pd.DataFrame:
+    """Whether each row's predicted class was right, against the probability that it was given."""
+    hit = (rows["observed"] == rows["predicted"]).astype(float)
+    return rows[[]].assign(observed=hit, predicted=rows["probability"], residual=hit - rows["probability"])
+
+
+def _probability_label(validation: ClassValidation) -> str:
+    classes = validation.confusion.index
+    return f"Held-out probability of {brief(classes[1]) if len(classes) == 2 else 'the predicted class'}"

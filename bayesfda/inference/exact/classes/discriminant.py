@@ -109,12 +109,15 @@ class Discriminant(ClassFunction):
         functions = [ClassFunction.of(form, parts) for form in forms]
 
         targets = _contrasts(shares)
-        values = fitted_and_held_out(forms[0], parts, sample, members @ targets)
+        aims = members @ targets
+        values = fitted_and_held_out(forms[0], parts, sample, aims)
         densities = ClassDensities.fit(
             Training(members, values.held_out, values.fitted, _counts(sample), is_lone), targets
         )
-        residuals = (members @ targets - values.fitted) @ targets[seen].T
-        return cls.from_functions(functions, targets, densities, _correlation(residuals, sample.shared_weights))
+        squares = aims.T * sample.shared_weights @ (aims - values.fitted)  # R, for each pair of contrasts
+        return cls.from_functions(
+            functions, targets, densities, _correlation(targets[seen] @ squares @ targets[seen].T)
+        )
 
     @classmethod
     def from_functions(
@@ -169,8 +172,7 @@ def _contrasts(shares: Array) -> Array:
     return targets
 
 
-def _correlation(residuals: Array, weights: Array) -> Array:
-    products = residuals.T * weights @ residuals
+def _correlation(products: Array) -> Array:
     sizes = np.sqrt(np.maximum(products.diagonal(), 1e-100))
     return products / np.outer(sizes, sizes)
 
