@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.fitting import dispersion
+from bayesfda.families import Family
+from bayesfda.fitting import dispersion, weighting
 from bayesfda.fitting.identities import Identities, identify
 from bayesfda.fitting.record import Fit, Observed, Training
 from bayesfda.fitting.rows import Given, Usable, usable_rows
@@ -25,7 +26,7 @@ KEPT_CURVES = 2000  # enough to describe the calibration set, and to learn how t
 
 def learn(given: Given, terms: Sequence[Term], context: Context, settings: Settings) -> Fit:
     family = settings.family
-    rows = usable_rows(given, family)
+    rows = usable_rows(given, family, settings.weighting)
 
     clustering = [term.clustering_column for term in terms if term.clustering_column is not None]
     replicates = from_groups(rows.table, clustering, rows.outcome, rows.samples, family.integer_valued)
@@ -37,7 +38,7 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     subset = kept_rows(len(table))
     design, values = learn_design(table.loaded(subset) if table.is_lazy else table, terms, context)
     refuse_outcome_as_predictor(design, table, getattr(given.y, "name", None), rows.outcome)
-    identities = identify(rows._replace(table=table), design, values, replicates, family.frequency_weights)
+    identities = identify(rows._replace(table=table), design, values, replicates, rows.counts_copies(family))
     sample = Sample(
         features=_features(design, table, values),
         outcome=family.transform(rows.outcome),
@@ -47,7 +48,10 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
         copies=identities.copies,
         replicates=identities.replicates.codes,
         units=identities.units,
+        trials=rows.trials,
+        survey_weights=rows.survey_weights,
     )
+    weighting.refuse_false_counts(sample, family, settings.weighting)
 
     solution = solve(design, sample, settings)
     _refuse_idle_smoothing(design, solution, settings)
@@ -59,7 +63,7 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     kept = TermValues({term.name: term.kept(values[term]) for term in design.terms}, values.n_rows)
     others = [columns for columns in (other_columns(design, table), sample_names) if columns is not None]
     training = Training(sample, kept, pd.concat(others, axis=1) if others else None)
-    observed = _observed(given, rows, identities, family.frequency_weights)
+    observed = _observed(given, rows, identities, family)
     return Fit(design, settings, solution, observed, training, dispersion=variance_check)
 
 
@@ -82,7 +86,7 @@ def _features(design: Design, table: Table, values: TermValues) -> Array:
     return design.features(values)
 
 
-def _observed(given: Given, rows: Usable, identities: Identities, frequency_weights: bool) -> Observed:
+def _observed(given: Given, rows: Usable, identities: Identities, family: Family) -> Observed:
     return Observed(
         outcome=rows.outcome,
         name=str(getattr(given.y, "name", None) or "y"),
@@ -93,10 +97,10 @@ def _observed(given: Given, rows: Usable, identities: Identities, frequency_weig
         units=identities.units,
         group=identities.group,
         weighted=bool(np.ptp(rows.weights) > 0),
-        exposed=given.exposure is not None,
+        exposed=given.exposure is not None and family.takes_exposure,
         noun=identities.noun,
         replicates=identities.replicates if identities.replicates.sources else None,
-        frequencies=rows.weights if frequency_weights and (rows.weights != 1).any() else None,
+        frequencies=rows.frequencies(family),
     )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Findings, Fit
-from bayesfda.fitting.rows import log_exposure
+from bayesfda.fitting.rows import log_exposure, trials_of
 from bayesfda.inference.posterior import Rows
 from bayesfda.inputs.outcome import amounts_per_row
 from bayesfda.inputs.table import Table
@@ -27,6 +27,7 @@ class NewData:
     values: TermValues
     offset: Array
     noise: Array
+    trials: Array | None = None
 
     @classmethod
     def read(cls, fit: Fit, table: Table, exposure: Any = None, sample_weight: Any = None) -> Self:
@@ -42,7 +43,8 @@ class NewData:
                     "whose weights are frequencies and scale no σ."
                 )
             noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
-        return cls(fit, table.index, fit.design.read(table), log_exposure(exposure, table, fit.family), noise)
+        offset = log_exposure(exposure, table, fit.family)
+        return cls(fit, table.index, fit.design.read(table), offset, noise, trials_of(exposure, table, fit.family))
 
     @classmethod
     def map_rows(
@@ -54,7 +56,7 @@ class NewData:
         # The workers get the one answer that they need, and not the training data.
         portable = replace(fit, training=None, findings=Findings(own_noise_share=own_noise_share(fit)))
         header = replace(table, data=None, index=table.index[:0])
-        given = {"exposure": exposure, "sample_weight": sample_weight}
+        given = {fit.family.exposure_name: exposure, "sample_weight": sample_weight}
         amounts = [None if each is None else amounts_per_row(each, table, name) for name, each in given.items()]
 
         def on_chunk(values: Array, index: pd.Index, *amounts: Array | None) -> Array:
@@ -87,6 +89,7 @@ class NewData:
             noise=self.noise[block] * own_noise_share(self.fit),
             offset=self.offset[block],
             input_variance=_input_variance(self.fit, values),
+            trials=None if self.trials is None else self.trials[block],
         )
 
 

@@ -50,6 +50,8 @@ def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: 
     bounds = (
         family.expected(bounds + new.offset, posterior.noise_sd**2 * new.noise) if of_mean else family.restore(bounds)
     )
+    if of_mean and new.trials is not None:
+        bounds *= new.trials
     return np.column_stack([means(new), *bounds])
 
 
@@ -100,7 +102,7 @@ def simulate(fit: Fit, predictor: Array, draws: Draws, rows: Rows, rng: np.rando
         predictor = predictor + np.sqrt(rows.input_variance) * rng.standard_normal(predictor.shape)
     if factor != 1:
         predictor = predictor + (factor - 1) * (predictor - predictor.mean(axis=0))
-    parameters = fit.family.of_rows(draws.parameters, rows.noise * factor**2)
+    parameters = fit.family.of_rows(draws.parameters, rows.noise * factor**2, rows.trials)
     return fit.family.restore(fit.family.draw(predictor, parameters, rng))
 
 
