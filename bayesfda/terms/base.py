@@ -92,8 +92,12 @@ class LearnedTerm(ABC):
         """features · β."""
         return values @ beta
 
+    def offset(self, values: Values) -> Array | float:
+        """What it adds to each row's η whatever β is."""
+        return 0.0
+
     def signature(self, values: Values) -> Array:
-        """A matrix whose rows are equal where the features are."""
+        """A matrix whose rows are equal where the features and the offset are."""
         return values
 
     def level_codes(self, values: Values) -> Array:

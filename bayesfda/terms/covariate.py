@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.levels import NEW, codes_of, levels_of
+from bayesfda.inputs.scalars import finite_numbers
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.models.base import Prior
@@ -31,12 +32,7 @@ class LearnedCovariate(LearnedTerm):
     def read(self, table: Table) -> Array:
         column = table.complete_column(self.name)
         if self.levels is None:
-            values = pd.to_numeric(column, errors="coerce").to_numpy(float)
-            if (bad := ~np.isfinite(values)).any():
-                raise ValueError(
-                    f"The covariate {self.name!r} is not a finite number in rows {listing(table.index[bad])}."
-                )
-            return values[:, None]
+            return finite_numbers(column, f"The covariate {self.name!r}")[:, None]
         codes = codes_of(column, self.levels)
         if (codes == NEW).any():
             raise ValueError(

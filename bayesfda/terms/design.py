@@ -1,4 +1,4 @@
-"""All terms as one regression: η = features · θ, where θ is the intercept and then each term's coefficients."""
+"""All terms as one regression: η = offset + features · θ, where θ is the intercept and then each term's β."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.terms.base import Labels, LearnedTerm, Values
 from bayesfda.terms.curve import Curve, LearnedCurve
+from bayesfda.terms.smooth import LearnedSmooth
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class Design:
         return tuple(term for term in self.terms if isinstance(term, LearnedCurve))
 
     @cached_property
+    def smooths(self) -> tuple[LearnedSmooth, ...]:
+        """The terms that are a function of one column."""
+        return tuple(term for term in self.terms if isinstance(term, LearnedSmooth))
+
+    @cached_property
     def with_levels(self) -> tuple[LearnedTerm, ...]:
         """The terms whose effects are drawn from a population."""
         return tuple(term for term in self.terms if term.has_levels)
@@ -95,6 +101,16 @@ class Design:
                 return names.index(name)
         raise ValueError(f"term must be one of {listing(names)}, not {term!r}." if names else "This fit has no curve.")
 
+    def smooth(self, term: str | None) -> LearnedSmooth:
+        """The smooth that `term` names. With one smooth, `term` may be None."""
+        by_name = {each.name: each for each in self.smooths}
+        if term is None and len(by_name) == 1:
+            return self.smooths[0]
+        if term in by_name:
+            return by_name[term]
+        choices = listing(by_name)
+        raise ValueError(f"term must be one of {choices}, not {term!r}." if by_name else "This fit has no Smooth.")
+
     def read(self, table: Table) -> TermValues:
         table = table.loaded() if table.is_lazy else table
         return TermValues({term.name: term.checked_read(table) for term in self.terms}, len(table))
@@ -112,6 +128,10 @@ class Design:
         for term in self.terms:
             total += term.predictor(values[term], theta[term.columns])
         return total
+
+    def offset(self, values: TermValues) -> Array:
+        """The part of each row's η that is known."""
+        return sum((term.offset(values[term]) for term in self.terms), np.zeros(values.n_rows))
 
     def input_variance(self, values: TermValues, drawn_theta: Callable[[], Array]) -> Array:
         """Of each row's η, from what is uncertain about its inputs."""

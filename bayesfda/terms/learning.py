@@ -37,7 +37,8 @@ def as_terms(listed: Any) -> list[Term]:
 def learn_design(table: Table, terms: Sequence[Term], context: Context) -> LearnedDesign:
     _check_options(terms, context)
     terms = sorted(terms, key=lambda term: (not term.claimed_columns, term.term_name))
-    context = context._replace(claimed=tuple(name for term in terms for name in term.claimed_columns))
+    claimed = dict.fromkeys(name for term in terms for name in term.claimed_columns)
+    context = context._replace(claimed=tuple(claimed))
     learned = [term.learn_and_read(table, context) for term in terms]
 
     spare = np.ones(table.width, dtype=bool)

@@ -18,8 +18,16 @@ from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.covariate import LearnedCovariate
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.group import LearnedGroup
+from bayesfda.terms.offset import LearnedOffset
+from bayesfda.terms.smooth import LearnedSmooth
 
-TERM_KINDS: dict[str, type] = {"covariate": LearnedCovariate, "curve": LearnedCurve, "group": LearnedGroup}
+TERM_KINDS: dict[str, type] = {
+    "covariate": LearnedCovariate,
+    "curve": LearnedCurve,
+    "group": LearnedGroup,
+    "offset": LearnedOffset,
+    "smooth": LearnedSmooth,
+}
 STEP_KINDS: dict[str, type] = {"snv": LearnedSNV, "msc": LearnedMSC, "savitzky_golay": LearnedSavitzkyGolay}
 PRIOR_KINDS: dict[str, type] = {"gaussian": Prior, "sparse": SparsePrior}
 
@@ -28,6 +36,8 @@ def write_term(term: LearnedTerm, prior: Prior) -> Tree:
     tree = {"kind": tag_of(term, TERM_KINDS), "name": to_json(term.name)}
     if isinstance(term, LearnedCurve):
         tree["curve"] = _write_curve(term)
+    elif isinstance(term, LearnedSmooth):
+        tree["smooth"] = _write_smooth(term)
     elif isinstance(term, LearnedCovariate | LearnedGroup) and term.levels is not None:
         tree["levels"] = to_json(list(term.levels))
     return tree | {"prior": _write_prior(prior)}
@@ -37,11 +47,36 @@ def read_term(tree: Tree, claimed: tuple[str, ...]) -> LearnedTerm:
     name = from_json(tree["name"])
     if tree["kind"] == "curve":
         return _read_curve(name, tree["curve"], claimed)
+    if tree["kind"] == "smooth":
+        return _read_smooth(name, tree["smooth"])
+    if tree["kind"] == "offset":
+        return LearnedOffset(name)
     return TERM_KINDS[tree["kind"]](name, _optional_tuple(tree["levels"]))
 
 
 def _optional_tuple(stored: list[Any] | None) -> tuple[Any, ...] | None:
     return None if stored is None else tuple(from_json(stored))
+
+
+def _write_smooth(smooth: LearnedSmooth) -> Tree:
+    return {
+        "column": to_json(smooth.column),
+        "knots": smooth.knots,
+        "heights": smooth.heights,
+        "periodic": smooth.periodic,
+        "dated": smooth.dated,
+    }
+
+
+def _read_smooth(name: str, tree: Tree) -> LearnedSmooth:
+    return LearnedSmooth(
+        name=name,
+        column=from_json(tree["column"]),
+        knots=tree["knots"],
+        heights=tree["heights"],
+        periodic=tree["periodic"],
+        dated=tree["dated"],
+    )
 
 
 def _write_curve(curve: LearnedCurve) -> Tree:

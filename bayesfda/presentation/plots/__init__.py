@@ -5,6 +5,7 @@ from bayesfda.presentation.plots.coefficient import plot_coefficient, plot_estim
 from bayesfda.presentation.plots.curves import plot_curves, plot_outliers
 from bayesfda.presentation.plots.regions import plot_signs
 from bayesfda.presentation.plots.smoothing import plot_criteria, plot_path, plot_shrinkage
+from bayesfda.presentation.plots.smooths import plot_smooth
 
 __all__ = [
     "plot_calibration",
@@ -19,4 +20,5 @@ __all__ = [
     "plot_residuals",
     "plot_shrinkage",
     "plot_signs",
+    "plot_smooth",
 ]

@@ -27,6 +27,7 @@ from bayesfda.presentation.plots.canvas import (
 )
 from bayesfda.presentation.plots.labels import omega_label, t_label, title
 from bayesfda.presentation.plots.regions import label_regions, shade_regions
+from bayesfda.presentation.plots.smooths import plot_smooth
 from bayesfda.results.omega import over_t
 from bayesfda.results.windows import Windows
 
@@ -51,12 +52,18 @@ def plot_coefficient(
     Args:
         estimator: A fitted or loaded estimator.
         term: The curve to draw. With several and no `term`, each gets its own axes, and an array is returned.
+            The name of a `Smooth` draws that instead.
         prob: The probability of the bands, and of the regions' signs.
         ax: The axes to draw on, one for each curve.
         resolution: A width in t over which ω is averaged, as in `coefficient`.
         simultaneous: Whether to add the band that holds the whole of ω. The scale then widens to show it.
     """
-    names = [curve.name for curve in estimator._fitted.design.curves]
+    design = estimator._fitted.design
+    if term in [each.name for each in design.smooths] or (design.smooths and not design.curves):
+        if resolution is not None or simultaneous:
+            raise ValueError("resolution and simultaneous apply to a curve's ω, and not to a Smooth.")
+        return plot_smooth(estimator, term, prob, ax)
+    names = [curve.name for curve in design.curves]
     terms = names if term is None and names else [term]
     curves = [estimator.coefficient(each, prob, resolution) for each in terms]
     axes = new_axes(len(terms)) if ax is None else np.ravel(ax)

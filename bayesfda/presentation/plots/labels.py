@@ -38,17 +38,25 @@ def width_label(fit: Fit, term: str | None) -> str:
 def omega_label(fit: Fit, term: str | None) -> str:
     """ω and its units, such as "octane per unit X per nm"."""
     unit = _axis(fit, term).unit
-    predictor = fit.family.predictor_label.format(brief(fit.observed.name))
     along = "point" if fit.curve(term).quadrature == "sum" else brief(unit) or "unit t"
-    return f"ω(t)\n{predictor} per unit X per {along}"
+    return f"ω(t)\n{predictor_label(fit)} per unit X per {along}"
+
+
+def predictor_label(fit: Fit) -> str:
+    return fit.family.predictor_label.format(brief(fit.observed.name))
+
+
+def outcome_title(estimator: FittedEstimator) -> str:
+    text = brief(estimator._fitted.observed.name)
+    if hasattr(estimator, "classes_"):
+        text += f" = {brief(estimator.classes_[1])}"
+    return text
 
 
 def title(estimator: FittedEstimator, term: str | None) -> str:
     """The outcome, the curve if there are several, and what the posterior takes for granted."""
     fit = estimator._fitted
-    text = brief(fit.observed.name)
-    if hasattr(estimator, "classes_"):
-        text += f" = {brief(estimator.classes_[1])}"
+    text = outcome_title(estimator)
     if len(fit.design.curves) > 1:
         text += f" on {brief(fit.curve(term).name)}"
     count = fit.prior_of(fit.curve(term)).n_components
