@@ -2,52 +2,89 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfda.arrays import Array, row_blocks
+from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, describe, summarize
 from bayesfda.results.windows import Windows
 from bayesfda.terms.curve import LearnedCurve
+from bayesfda.terms.design import Design
 
 BAND_DRAWS = 2000
 
 
+class Omega(NamedTuple):
+    """A curve's ω, less that of any `baseline`, which has the same basis."""
+
+    curve: LearnedCurve
+    baseline: LearnedCurve | None = None
+
+    def beta(self, theta: Array) -> Array:
+        own = theta[..., self.curve.columns]
+        return own if self.baseline is None else own - theta[..., self.baseline.columns]
+
+    def embedded(self, design: Design, rows: Matrix) -> Matrix:
+        """Linear functions of that β, as functions of θ."""
+        own = design.embedded(self.curve.columns, rows)
+        return own if self.baseline is None else own - design.embedded(self.baseline.columns, rows)
+
+    @property
+    def name(self) -> str:
+        return " − ".join(curve.name for curve in self if curve is not None)
+
+
 def coefficient(fit: Fit, term: str | None, prob: float, resolution: float | None = None) -> xr.Dataset:
-    curve = fit.curve(term)
-    attributes = {"term": curve.name, "prob": prob}
+    return _bands(fit, Omega(fit.curve(term)), prob, resolution)
+
+
+def contrast(
+    fit: Fit, level: Any, baseline: Any, term: str | None, prob: float, resolution: float | None = None
+) -> xr.Dataset:
+    split = fit.design.only_split(term)
+    difference = Omega(split.of_level(level), split.of_level(baseline))
+    if difference.curve is difference.baseline:
+        raise ValueError(f"A contrast needs two different levels, not {level!r} and {baseline!r}.")
+    return _bands(fit, difference, prob, resolution)
+
+
+def _bands(fit: Fit, omega: Omega, prob: float, resolution: float | None) -> xr.Dataset:
+    attributes = {"term": omega.name, "prob": prob}
     if resolution is None:
-        bands = fit.remembered(f"bands {curve.name} {prob}", lambda: _point_bands(fit, curve, prob))
+        bands = fit.remembered(f"bands {omega.name} {prob}", lambda: _point_bands(fit, omega, prob))
     else:
-        bands = _averaged_bands(fit, curve, prob, resolution)
+        bands = _averaged_bands(fit, omega, prob, resolution)
         attributes["resolution"] = resolution
-    return over_t(curve, {name: values.copy() for name, values in bands.items()}).assign_attrs(attributes)
+    return over_t(omega.curve, {name: values.copy() for name, values in bands.items()}).assign_attrs(attributes)
 
 
-def _point_bands(fit: Fit, curve: LearnedCurve, prob: float) -> dict[str, Array]:
-    pointwise = summarize(fit.posterior, fit.design.omega_rows(curve), prob)
-    return _with_simultaneous(pointwise, fit, curve, lambda beta: beta @ curve.basis.to_omega.T, prob)
+def _point_bands(fit: Fit, omega: Omega, prob: float) -> dict[str, Array]:
+    to_omega = omega.curve.basis.to_omega
+    pointwise = summarize(fit.posterior, omega.embedded(fit.design, to_omega), prob)
+    return _with_simultaneous(pointwise, fit, omega, lambda beta: beta @ to_omega.T, prob)
 
 
-def _averaged_bands(fit: Fit, curve: LearnedCurve, prob: float, resolution: float) -> dict[str, Array]:
+def _averaged_bands(fit: Fit, omega: Omega, prob: float, resolution: float) -> dict[str, Array]:
     if isinstance(resolution, bool) or not isinstance(resolution, Real) or not 0 < float(resolution) < np.inf:
         raise ValueError(f"resolution must be a positive width in the units of t, or None, not {resolution!r}.")
+    curve = omega.curve
     windows = Windows.around(curve.basis, curve.quadrature, np.arange(len(curve.basis.grid)), resolution)
-    integrals = effects(fit, curve, windows, prob)
+    integrals = effects(fit, omega, windows, prob)
     pointwise = {name: integrals[name] / windows.lengths for name in ("mean", "sd", "lower", "upper")}
-    return _with_simultaneous(pointwise, fit, curve, lambda beta: windows.integrals(beta) / windows.lengths, prob)
+    return _with_simultaneous(pointwise, fit, omega, lambda beta: windows.integrals(beta) / windows.lengths, prob)
 
 
 def _with_simultaneous(
-    pointwise: dict[str, Array], fit: Fit, curve: LearnedCurve, omega_of: Callable[[Array], Array], prob: float
+    pointwise: dict[str, Array], fit: Fit, omega: Omega, values_of: Callable[[Array], Array], prob: float
 ) -> dict[str, Array]:
     """The simultaneous band is mean ± c · sd, with c the `prob` quantile of max_t |ω(t) − mean| / sd."""
-    mean = omega_of(fit.posterior.mean[curve.columns])
+    mean = values_of(omega.beta(fit.posterior.mean))
     sd = np.maximum(pointwise["sd"], 1e-300)
-    largest = [np.abs((omega_of(beta) - mean) / sd).max(axis=1) for beta in drawn_coefficients(fit, curve, BAND_DRAWS)]
+    largest = [np.abs((values_of(beta) - mean) / sd).max(axis=1) for beta in _drawn(fit, omega, BAND_DRAWS)]
     reach = np.quantile(np.concatenate(largest), prob) * pointwise["sd"]
     return pointwise | {
         "mean": mean,
@@ -57,11 +94,15 @@ def _with_simultaneous(
 
 
 def drawn_coefficients(fit: Fit, curve: LearnedCurve, count: int) -> Iterator[Array]:
-    """Draws of the curve's β, in blocks. The seed is fixed, so that what is made from them is the same each time."""
+    return _drawn(fit, Omega(curve), count)
+
+
+def _drawn(fit: Fit, omega: Omega, count: int) -> Iterator[Array]:
+    """Draws of β, in blocks. The seed is fixed, so that what is made from them is the same each time."""
     rng = np.random.default_rng(0)
     for block in row_blocks(count, fit.design.size // 32):
-        beta = fit.posterior.draws(block.stop - block.start, rng).theta[:, curve.columns]
-        yield from (beta[rows] for rows in row_blocks(len(beta), 4 * len(curve.basis.grid), at_least=8))
+        beta = omega.beta(fit.posterior.draws(block.stop - block.start, rng).theta)
+        yield from (beta[rows] for rows in row_blocks(len(beta), 4 * len(omega.curve.basis.grid), at_least=8))
 
 
 def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -> pd.Series:
@@ -73,15 +114,15 @@ def effect(fit: Fit, start: float, stop: float, term: str | None, prob: float) -
         raise ValueError(
             f"The region {start:g} to {stop:g} covers none of the grid, {points.min():g} to {points.max():g}."
         )
-    described = effects(fit, curve, window, prob)
+    described = effects(fit, Omega(curve), window, prob)
     return pd.Series({name: float(values[0]) for name, values in described.items()}, name=curve.name)
 
 
-def effects(fit: Fit, curve: LearnedCurve, windows: Windows, prob: float) -> dict[str, Array]:
+def effects(fit: Fit, omega: Omega, windows: Windows, prob: float) -> dict[str, Array]:
     """The `mean`, `sd`, `lower`, `upper` and `prob_positive` of ∫ω over each window."""
     described = []
     for block in blocks_for(fit.posterior, len(windows)):
-        rows = fit.design.embedded(curve.columns, windows.take(block).rows())
+        rows = omega.embedded(fit.design, windows.take(block).rows())
         distribution = fit.posterior.linear(rows)
         prob_positive = 1 - distribution.cdf(np.zeros(rows.shape[0]))
         described.append(describe(distribution, prob) | {"prob_positive": prob_positive})

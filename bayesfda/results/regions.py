@@ -12,7 +12,7 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import tails
-from bayesfda.results.omega import effects
+from bayesfda.results.omega import Omega, effects
 from bayesfda.results.scan import Scan, scan
 from bayesfda.results.windows import Windows
 from bayesfda.terms.curve import LearnedCurve
@@ -112,7 +112,7 @@ def _described(fit: Fit, curve: LearnedCurve, chosen: list[Region], prob: float)
     start = points[[region.first for region in chosen]]
     stop = points[[region.last for region in chosen]]
     sign = np.array([region.sign for region in chosen])
-    integrals = effects(fit, curve, Windows.between(curve.basis, curve.quadrature, start, stop), prob)
+    integrals = effects(fit, Omega(curve), Windows.between(curve.basis, curve.quadrature, start, stop), prob)
     probability = np.where(sign > 0, integrals["prob_positive"], 1 - integrals["prob_positive"]).clip(0, 1)
     columns = [start, stop, sign, integrals["mean"], integrals["lower"], integrals["upper"], probability]
     kept = _affordable(1 - probability, budget=1 - prob)

@@ -43,7 +43,7 @@ class LearnedTerm(ABC):
     adjusts: ClassVar[bool] = False  # it is unpenalized, and is taken out before any components are chosen
     takes_smoothing: ClassVar[bool] = False  # a numeric `smoothing` fixes its λ
     has_levels: ClassVar[bool] = False  # its effects are drawn from a population, one for each of its `level_codes`
-    sort_rank: ClassVar[int] = 1  # terms are sorted by this and then by name, so their listed order changes nothing
+    sort_rank: ClassVar[int] = 1  # terms are sorted by this and then by `order`, and never as they were listed
 
     name: str
     columns: slice = field(default_factory=lambda: slice(0), kw_only=True)  # its part of θ, which the design sets
@@ -60,6 +60,11 @@ class LearnedTerm(ABC):
     @abstractmethod
     def prior(self, data: TermData, smoothing: Smoothing) -> Prior:
         """On its coefficients β."""
+
+    @property
+    def order(self) -> tuple[str, int]:
+        """The name of the `Term` that it came from, and its place among those that did."""
+        return self.name, 0
 
     @property
     def description(self) -> str:

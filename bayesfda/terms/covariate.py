@@ -69,3 +69,10 @@ class Covariate(Term):
             raise ValueError(f"The covariate {name!r} holds dates or durations. Convert it to numbers or categories.")
         is_numeric = column.infer_objects().dtype.kind in "fiu" or pd.api.types.infer_dtype(column) == "decimal"
         return LearnedCovariate(name, None if is_numeric else levels_of(column))
+
+
+class Factor(Covariate):
+    """A covariate whose values are categories, even if they are numbers or dates."""
+
+    def learn(self, table: Table, context: Context) -> LearnedCovariate:
+        return LearnedCovariate(self.column, levels_of(table.complete_column(self.column)))

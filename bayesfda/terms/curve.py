@@ -51,6 +51,10 @@ class LearnedCurve(LearnedTerm):
     def read(self, table: Table) -> Curves:
         return self.reader.read(table.loaded() if table.is_lazy else table, self.claimed)
 
+    def applies_to(self, table: Table) -> Array:
+        """Which rows have this ω."""
+        return np.ones(len(table), dtype=bool)
+
     def prior(self, data: TermData, smoothing: Smoothing) -> Prior:
         prior = self.model.prior(self.basis, data, smoothing).under(smoothing, self.model)
         return constrained(prior, self.basis, data, self.row_centred)
@@ -113,6 +117,7 @@ class Curve(Term):
         ranges: The `(start, stop)` regions of t to keep, ends included.
         preprocess: Steps such as `SNV()`, applied in order to the kept regions.
         missing: `"raise"`, or `"impute"` to complete each curve from a Gaussian model of the training curves.
+        by: A column whose levels each get an intercept, an ω and a λ of their own. One ω is called `name[level]`.
     """
 
     def __init__(
@@ -125,6 +130,7 @@ class Curve(Term):
         ranges: Sequence[tuple[float, float]] | None = None,
         preprocess: Sequence[Any] = (),
         missing: str = "raise",
+        by: str | None = None,
     ) -> None:
         self.columns = columns
         self.model = model
@@ -133,6 +139,7 @@ class Curve(Term):
         self.ranges = ranges
         self.preprocess = preprocess
         self.missing = missing
+        self.by = by
 
     @property
     def term_name(self) -> str:
@@ -141,7 +148,7 @@ class Curve(Term):
 
     @property
     def claimed_columns(self) -> tuple[str, ...]:
-        return ()
+        return () if self.by is None else (self.by,)
 
     @property
     def accepts_nan(self) -> bool:

@@ -12,6 +12,7 @@ from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.terms.base import Labels, LearnedTerm, Values
+from bayesfda.terms.by_level import LevelCurve, Split
 from bayesfda.terms.curve import Curve, LearnedCurve
 from bayesfda.terms.smooth import LearnedSmooth
 
@@ -49,7 +50,7 @@ class Design:
         """Sort the terms, and give each its part of θ."""
         placed = []
         start = 1
-        for term in sorted(terms, key=lambda term: (not term.adjusts, term.sort_rank, term.name)):
+        for term in sorted(terms, key=lambda term: (not term.adjusts, term.sort_rank, term.order)):
             placed.append(replace(term, columns=slice(start, start + term.size)))
             start += term.size
         return cls(tuple(placed), tuple(claimed), tuple(unused))
@@ -91,15 +92,45 @@ class Design:
     def term(self, name: str) -> LearnedTerm:
         return next(term for term in self.terms if term.name == name)
 
-    def curve_index(self, term: str | None) -> int:
-        """The curve that `term` names, by its name or its prefix. With one curve, `term` may be None."""
-        names = [curve.name for curve in self.curves]
-        if term is None and len(names) == 1:
-            return 0
+    @cached_property
+    def curve_names(self) -> tuple[str, ...]:
+        """Of the `Curve`s that were listed. One with `by` stands for several of `curves`."""
+        return tuple(dict.fromkeys(curve.reader.name for curve in self.curves))
+
+    def named_curves(self, term: str | None) -> tuple[LearnedCurve, ...]:
+        """The ωs of the `Curve` with this name or prefix, or the one of a level. With one `Curve`, it may be None."""
+        if term is None and len(self.curve_names) == 1:
+            return self.curves
         for name in () if term is None else (term, Curve(term).term_name):
-            if name in names:
-                return names.index(name)
+            if found := tuple(curve for curve in self.curves if name in (curve.name, curve.reader.name)):
+                return found
+        names = dict.fromkeys([*self.curve_names, *(curve.name for curve in self.curves)])
         raise ValueError(f"term must be one of {listing(names)}, not {term!r}." if names else "This fit has no curve.")
+
+    def curve_index(self, term: str | None) -> int:
+        """The place of the one ω that `term` names."""
+        names = [curve.name for curve in self.named_curves(term)]
+        if len(names) > 1:
+            raise ValueError(f"This curve has an ω for each level, so term must be one of {listing(names)}.")
+        return [curve.name for curve in self.curves].index(names[0])
+
+    def split(self, term: str | None) -> Split | None:
+        """The levels, if `term` names a whole `Curve(by=…)`."""
+        curves = self.named_curves(term)
+        first = curves[0]
+        if len(curves) > 1 and isinstance(first, LevelCurve):
+            return Split(first.reader.name, first.by.column, first.by.levels, curves)
+        return None
+
+    def only_split(self, term: str | None) -> Split:
+        """The same, for a question that needs levels. With one `Curve(by=…)`, `term` may be None."""
+        names = [name for name in self.curve_names if self.split(name)]
+        if not names:
+            raise ValueError("This fit has no Curve(by=...), so it has no levels to compare.")
+        chosen = names[0] if term is None and len(names) == 1 else term
+        if chosen is None or (split := self.split(chosen)) is None:
+            raise ValueError(f"term must be one of {listing(names)}, which have levels, not {term!r}.")
+        return split
 
     def smooth(self, term: str | None) -> LearnedSmooth:
         """The smooth that `term` names. With one smooth, `term` may be None."""
@@ -131,7 +162,10 @@ class Design:
 
     def offset(self, values: TermValues) -> Array:
         """The part of each row's η that is known."""
-        return sum((term.offset(values[term]) for term in self.terms), np.zeros(values.n_rows))
+        total = np.zeros(values.n_rows)
+        for term in self.terms:
+            total += term.offset(values[term])
+        return total
 
     def input_variance(self, values: TermValues, drawn_theta: Callable[[], Array]) -> Array:
         """Of each row's η, from what is uncertain about its inputs."""
@@ -146,7 +180,7 @@ class Design:
             yield Effect(Labels("effect", "covariate", self.effects[1:]), theta[..., 1 : self.fixed.stop])
         for term in self.terms:
             if not term.adjusts:
-                yield Effect(term.labels(is_only_curve=len(self.curves) == 1), term.effect(theta[..., term.columns]))
+                yield Effect(term.labels(len(self.curve_names) == 1), term.effect(theta[..., term.columns]))
 
     def embedded(self, columns: slice, rows: Matrix) -> Matrix:
         """Linear functions of one term's coefficients, as functions of the whole of θ."""

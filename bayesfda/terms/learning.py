@@ -11,8 +11,9 @@ from bayesfda.inputs.grid import QUADRATURES
 from bayesfda.inputs.table import Table
 from bayesfda.linalg import independent_columns
 from bayesfda.messages import listing
-from bayesfda.terms.base import Context, Term
-from bayesfda.terms.covariate import Covariate
+from bayesfda.terms.base import Context, Learned, Term
+from bayesfda.terms.by_level import split_by_level
+from bayesfda.terms.covariate import Covariate, Factor
 from bayesfda.terms.curve import Curve
 from bayesfda.terms.design import Design, TermValues
 
@@ -36,10 +37,11 @@ def as_terms(listed: Any) -> list[Term]:
 
 def learn_design(table: Table, terms: Sequence[Term], context: Context) -> LearnedDesign:
     _check_options(terms, context)
-    terms = sorted(terms, key=lambda term: (not term.claimed_columns, term.term_name))
+    terms = sorted(_with_intercepts_of_levels(terms), key=lambda term: (not term.claimed_columns, term.term_name))
     claimed = dict.fromkeys(name for term in terms for name in term.claimed_columns)
     context = context._replace(claimed=tuple(claimed))
-    learned = [term.learn_and_read(table, context) for term in terms]
+    learned = [each for term in terms for each in _learned(term, table, context)]
+    _refuse_repeated_names([each.term.name for each in learned])
 
     spare = np.ones(table.width, dtype=bool)
     for each in learned:
@@ -73,14 +75,36 @@ def refuse_outcome_as_predictor(design: Design, table: Table, name: Hashable, ou
 def _check_options(terms: Sequence[Term], context: Context) -> None:
     if context.quadrature not in QUADRATURES:
         raise ValueError(f"quadrature must be one of {listing(QUADRATURES)}, not {context.quadrature!r}.")
-    names = [term.term_name for term in terms]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"Several terms are called {listing(repeated)}. Give each its own name, as Curve(name=) does.")
+    _refuse_repeated_names([term.term_name for term in terms])
     curves = [term for term in terms if isinstance(term, Curve)]
     if context.model is not None and all(curve.model is not None for curve in curves):
         raise ValueError(f"model={context.model!r} does not apply: no Curve is left without a model of its own.")
     if context.grid is not None and all(curve.grid is not None for curve in curves):
         raise ValueError("grid= does not apply: every curve has a grid of its own.")
+
+
+def _refuse_repeated_names(names: list[str]) -> None:
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"Several terms are called {listing(repeated)}. Give each its own name, as Curve(name=) does.")
+
+
+def _with_intercepts_of_levels(terms: Sequence[Term]) -> list[Term]:
+    """Without an intercept of its own, a level's ω would have to explain its mean outcome too."""
+    columns = [term.by for term in terms if isinstance(term, Curve) and term.by is not None]
+    others = [term for term in terms if not (isinstance(term, Covariate) and term.column in columns)]
+    for column in columns:
+        if not isinstance(column, str):
+            raise TypeError(f"by must be the name of one column, not {column!r}.")
+        if column in [term.term_name for term in others]:
+            raise ValueError(f"by={column!r} gives each level an intercept, so no other term may be called {column!r}.")
+    return [*others, *map(Factor, dict.fromkeys(columns))]
+
+
+def _learned(term: Term, table: Table, context: Context) -> list[Learned]:
+    whole = term.learn_and_read(table, context)
+    if isinstance(term, Curve) and term.by is not None:
+        return split_by_level(whole, table.complete_column(term.by))
+    return [whole]
 
 
 def _refuse_collinear_covariates(design: Design, values: TermValues) -> None:

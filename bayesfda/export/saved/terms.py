@@ -15,6 +15,7 @@ from bayesfda.inputs.preprocessing import LearnedMSC, LearnedSavitzkyGolay, Lear
 from bayesfda.models.base import Basis, Prior, Rung
 from bayesfda.models.sparse import SparsePrior
 from bayesfda.terms.base import LearnedTerm
+from bayesfda.terms.by_level import Level, LevelCurve
 from bayesfda.terms.covariate import LearnedCovariate
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.group import LearnedGroup
@@ -24,6 +25,7 @@ from bayesfda.terms.smooth import LearnedSmooth
 TERM_KINDS: dict[str, type] = {
     "covariate": LearnedCovariate,
     "curve": LearnedCurve,
+    "curve_of_level": LevelCurve,
     "group": LearnedGroup,
     "offset": LearnedOffset,
     "smooth": LearnedSmooth,
@@ -36,6 +38,8 @@ def write_term(term: LearnedTerm, prior: Prior) -> Tree:
     tree = {"kind": tag_of(term, TERM_KINDS), "name": to_json(term.name)}
     if isinstance(term, LearnedCurve):
         tree["curve"] = _write_curve(term)
+        if isinstance(term, LevelCurve):
+            tree["by"] = _write_level(term)
     elif isinstance(term, LearnedSmooth):
         tree["smooth"] = _write_smooth(term)
     elif isinstance(term, LearnedCovariate | LearnedGroup) and term.levels is not None:
@@ -47,6 +51,9 @@ def read_term(tree: Tree, claimed: tuple[str, ...]) -> LearnedTerm:
     name = from_json(tree["name"])
     if tree["kind"] == "curve":
         return _read_curve(name, tree["curve"], claimed)
+    if tree["kind"] == "curve_of_level":
+        by = tree["by"]
+        return LevelCurve.of(_read_curve(from_json(by["curve"]), tree["curve"], claimed), _read_level(by))
     if tree["kind"] == "smooth":
         return _read_smooth(name, tree["smooth"])
     if tree["kind"] == "offset":
@@ -56,6 +63,21 @@ def read_term(tree: Tree, claimed: tuple[str, ...]) -> LearnedTerm:
 
 def _optional_tuple(stored: list[Any] | None) -> tuple[Any, ...] | None:
     return None if stored is None else tuple(from_json(stored))
+
+
+def _write_level(curve: LevelCurve) -> Tree:
+    by = curve.by
+    return {
+        "curve": to_json(curve.reader.name),
+        "column": to_json(by.column),
+        "levels": to_json(list(by.levels)),
+        "place": by.place,
+        "average": by.average,
+    }
+
+
+def _read_level(tree: Tree) -> Level:
+    return Level(from_json(tree["column"]), tuple(from_json(tree["levels"])), tree["place"], tree["average"])
 
 
 def _write_smooth(smooth: LearnedSmooth) -> Tree:

@@ -19,16 +19,18 @@ from bayesfda.presentation.plots.canvas import (
     GREY,
     OTHERS,
     along_t,
+    brief,
     legend,
+    literal,
     new_axes,
     percent,
     prepared,
     zero_line,
 )
-from bayesfda.presentation.plots.labels import omega_label, t_label, title
+from bayesfda.presentation.plots.labels import omega_label, outcome_title, t_label, title
 from bayesfda.presentation.plots.regions import label_regions, shade_regions
 from bayesfda.presentation.plots.smooths import plot_smooth
-from bayesfda.results.omega import over_t
+from bayesfda.results.omega import contrast, over_t
 from bayesfda.results.windows import Windows
 
 MOST_REACH = 3  # an estimate is cut off at this multiple of the band's reach, or least squares would flatten the rest
@@ -51,8 +53,8 @@ def plot_coefficient(
 
     Args:
         estimator: A fitted or loaded estimator.
-        term: The curve to draw. With several and no `term`, each gets its own axes, and an array is returned.
-            The name of a `Smooth` draws that instead.
+        term: The curve to draw. With several and no `term`, or with `by`, each ω gets its own axes, and an array is
+            returned. The name of a `Smooth` draws that instead.
         prob: The probability of the bands, and of the regions' signs.
         ax: The axes to draw on, one for each curve.
         resolution: A width in t over which ω is averaged, as in `coefficient`.
@@ -63,8 +65,7 @@ def plot_coefficient(
         if resolution is not None or simultaneous:
             raise ValueError("resolution and simultaneous apply to a curve's ω, and not to a Smooth.")
         return plot_smooth(estimator, term, prob, ax)
-    names = [curve.name for curve in design.curves]
-    terms = names if term is None and names else [term]
+    terms = [curve.name for curve in (design.curves if term is None and design.curves else design.named_curves(term))]
     curves = [estimator.coefficient(each, prob, resolution) for each in terms]
     axes = new_axes(len(terms)) if ax is None else np.ravel(ax)
     if len(axes) != len(terms):
@@ -133,6 +134,31 @@ def plot_estimates(
     reach = MOST_REACH * float(np.nanmax(np.abs([bands["lower"], bands["upper"]])))
     ax.set_ylim(*np.clip(ax.get_ylim(), -reach, reach))
     legend(ax, entries, columns=2)
+    return ax
+
+
+def plot_contrast(
+    estimator: FittedEstimator,
+    level: Any,
+    baseline: Any,
+    term: str | None = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+    *,
+    resolution: float | None = None,
+) -> Axes:
+    """How one level's ω differs from another's: `contrast`, with its pointwise and its simultaneous band."""
+    fit = estimator._fitted
+    difference = contrast(fit, level, baseline, term, prob, resolution)
+    split = fit.design.only_split(term)
+    ax = _omega_axes(ax, estimator, split.curves[0].name)
+    levels = f"{brief(split.column)} = {brief(level)} less {brief(baseline)}"
+    ax.set_title(literal(f"{outcome_title(estimator)}: {levels}"), loc="left", fontsize="medium")
+    bands = along_t(ax, difference)
+    line, pointwise = _posterior(ax, bands)
+    name = "difference" if resolution is None else f"difference averaged over {resolution:g}"
+    simultaneous = _band(ax, bands, "simultaneous_", alpha=0.1)
+    legend(ax, {f"{name}, {percent(prob)} pointwise": (pointwise, line), "simultaneous": simultaneous})
     return ax
 
 

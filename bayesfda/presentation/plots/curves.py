@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.inputs.outcome import per_row
 from bayesfda.inputs.table import Table
+from bayesfda.messages import listing
 from bayesfda.presentation.plots.canvas import (
     BLUE,
     GREY,
@@ -43,14 +44,19 @@ def plot_curves(
     """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
     fit = estimator._fitted
     table = Table.of(X)
+    named = fit.design.named_curves(term)
+    curve = named[0]
+    members = np.flatnonzero(np.any([each.applies_to(table) for each in named], axis=0))
+    if not len(members):
+        raise ValueError(f"X has no rows of {listing(each.name for each in named)}.")
     # In a file sorted by class or outcome, the last rows would cover the first.
-    index = fit.design.curve_index(term)
-    rows = np.random.default_rng(0).permutation(len(table))[:MOST_CURVES]
-    reader = fit.design.curves[index].reader
-    values = fit.design.curves[index].read(table.take(rows)).values
-    count = f"{len(rows)} curves" if len(rows) == len(table) else f"{len(rows)} of {len(table):,} curves"
-    name = (reader.name if len(fit.design.curves) > 1 else "X(t)") + (" − mean" if centred else "")
-    ax = prepared(ax, t_label(fit, term), name, count + (", preprocessed" if reader.steps else ""))
+    rows = np.random.default_rng(0).permutation(members)[:MOST_CURVES]
+    reader = curve.reader
+    values = curve.read(table.take(rows)).values
+    count = f"{len(rows)} curves" if len(rows) == len(members) else f"{len(rows)} of {len(members):,} curves"
+    name = "X(t)" if len(named) == len(fit.design.curves) else curve.name if len(named) == 1 else reader.name
+    label = f"{name} − mean" if centred else name
+    ax = prepared(ax, t_label(fit, curve.name), label, count + (", preprocessed" if reader.steps else ""))
 
     coords = {"t": reader.grid.points, "segment": ("t", reader.grid.segments)}
     curves = along_t(ax, xr.Dataset({"x": (("row", "t"), values - centred * values.mean(axis=0))}, coords))
