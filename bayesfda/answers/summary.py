@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesfda.assessment.outliers import outlying_rows
 from bayesfda.fitting.record import Fit
+from bayesfda.fitting.weighting import SURVEY
 from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT
@@ -109,7 +110,10 @@ def notes(fit: Fit) -> list[str]:
         found.append(
             f"The curves of rows {listing(outlying, 20)} are unlike the others: see outliers(). They are fitted."
         )
-    if fit.observed.weighted and fit.family.frequency_weights:
+    if fit.settings.weighting == SURVEY:
+        worth = counted(fit.solution.form.n_rows, "equally weighted row")
+        found.append(f"Weights are a survey's, and worth {worth}. Intervals have the design-based (sandwich) spread.")
+    elif fit.observed.weighted and fit.family.frequency_weights:
         found.append("Weights are frequencies: a row of weight 2 counts twice.")
     elif fit.observed.weighted:
         found.append("Weights are precisions. σ is for weight 1; a new row is predicted with a typical row's noise.")
@@ -121,14 +125,17 @@ def _model(fit: Fit) -> Iterator[tuple[str, str]]:
     design = fit.design
     size = len(observed.outcome)
     n_samples = observed.replicates.n_samples if observed.replicates else size
+    n_merged = 0 if fit.settings.weighting == SURVEY else n_samples - fit.solution.form.n_rows
     exceptions = {
         "left out with no outcome": observed.n_missing,
         "left out with zero weight": len(observed.given_index) - size - observed.n_missing,
-        "merged as copies of other rows": n_samples - fit.solution.form.n_rows,
+        "merged as copies of other rows": n_merged,
     }
     remarks = [f"{count:,} {what}" for what, count in exceptions.items() if count]
     if coding := fit.family.outcome_remark():
         remarks.insert(0, coding)
+    if fit.family.censored:
+        remarks.insert(0, counted(int(np.sum(observed.outcome > 0)), "event"))
     yield "Outcome", "; ".join([f"{observed.name} ({fit.family.name}), {counted(size, 'row')}", *remarks])
     if observed.replicates:
         yield "Replicates", _replicates(observed.replicates)
@@ -174,9 +181,15 @@ def _priors(fit: Fit) -> Iterator[tuple[str, str]]:
     for effect in hierarchy.effects:
         yield f"Prior on {effect.name}", effect.density.description
     yield f"Prior on {'other ' * bool(hierarchy.effects)}effects", bound if hierarchy.bounded else "flat"
+    sharing: dict[str, list[str]] = {}  # a baseline hazard or a set of cutpoints has many parameters with one prior
     for name, density in hierarchy.parameters.items():
         meaning = ", on the linear predictor of the average training row" if name == "intercept" and density.own else ""
-        yield f"Prior on {_symbol(fit, name)}", density.description + meaning
+        sharing.setdefault(density.description + meaning, []).append(_symbol(fit, name))
+    for description, symbols in sharing.items():
+        if len(symbols) == 1:
+            yield f"Prior on {symbols[0]}", description
+        else:
+            yield "Prior on each of", f"{', '.join(symbols)}: {description}"
     for group, density in hierarchy.log_sds.items():
         yield f"Prior on SD of {group}", density.description
     penalties = hierarchy.form.penalties

@@ -41,7 +41,7 @@ def to_tree(fit: Fit) -> xr.DataTree:
     datasets = {name: _dataset(variables, coords | rows) for name, variables in groups.items() if variables}
     if "prior" in datasets:
         datasets["prior"].attrs |= prior_draws.held
-    datasets["observed_data"] = xr.Dataset({"y": ("obs", _typed(fit, fit.observed.outcome.copy()))}, rows)
+    datasets["observed_data"] = xr.Dataset({name: ("obs", values) for name, values in _observed(fit).items()}, rows)
     return xr.DataTree.from_dict(datasets)
 
 
@@ -107,11 +107,16 @@ def _pointwise(fit: Fit, draws: Draws, prior_draws: Draws) -> dict[str, dict[str
     jacobian = family.log_jacobian(fit.observed.outcome)
     log_likelihood = np.empty_like(predictor)
     for block in row_blocks(len(rows), len(predictor)):
-        parameters = family.of_rows(draws.parameters, rows.noise[block])
+        parameters = family.of_rows(draws.parameters, rows.noise[block], rows.take(block).trials)
         density = family.log_density(sample.outcome[block], predictor[:, block], parameters)
         density += jacobian[block]
         np.multiply(density, powers[block], out=log_likelihood[:, block])
     return groups | {"log_likelihood": {"y": log_likelihood}}
+
+
+def _observed(fit: Fit) -> dict[str, Array]:
+    outcome = fit.observed.outcome
+    return {"y": np.abs(outcome), "event": outcome > 0} if fit.family.censored else {"y": _typed(fit, outcome.copy())}
 
 
 def _typed(fit: Fit, outcomes: Array) -> Array:
