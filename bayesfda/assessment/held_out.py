@@ -1,6 +1,6 @@
 """Held-out predictions of the training rows: exact where a shortcut exists, and by refitting where it does not."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bayesfda.assessment.units import FOLDS, Units, units_of
 from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.solving import solve
+from bayesfda.inference.chains.sampled import blank_scores
 from bayesfda.inference.intervals import blocks_for
 from bayesfda.inference.posterior import Distribution, Rows, Scores
 from bayesfda.inputs import partitions
@@ -57,7 +58,7 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     sample = fit.data(f"Holding out {units}").sample
     solution = fit.solution
     chose_lambda = fit.settings.smoothing.criterion and solution.form.penalties
-    scores = Scores.blank(len(sample))
+    scores = blank_scores(fit.family, len(sample))
     if not (solution.used_outcome or chose_lambda):
         scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
     split = partitions.split_by(sample.replicates, units.codes)
@@ -83,7 +84,7 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, floa
     """The prediction of these rows by a fit without them, and that fit's σ."""
     rest = sample.take(np.delete(np.arange(len(sample)), rows))
     try:
-        if fit.family.integer_valued and rest.outcome.max() == rest.outcome.min():
+        if fit.family.integer_valued and not np.ptp(rest.outcome / (1 if rest.trials is None else rest.trials)):
             raise ValueError("The other rows all have the same outcome.")
         solution = solve(fit.design, rest, fit.settings, refit=True)
     except ValueError as error:
@@ -133,19 +134,24 @@ def widening(fit: Fit) -> float:
 def score_rows(fit: Fit, rows: Rows, outcome: Array, factor: float = 1.0, level_noise: Array | float = 0.0) -> Scores:
     """Score outcomes against the fit's own posterior predictive. `level_noise` is that of any new levels."""
     posterior = fit.posterior
-    modelled = fit.family.transform(outcome)
+    family = fit.family
+    modelled = family.transform(outcome)
 
-    def score(features: Array, rows: Rows, modelled: Array) -> Array:
+    def score(features: Array, rows: Rows, modelled: Array) -> Scores:
         rows = replace(rows, features=features)
-        scores = Scores.blank(len(rows))
+        scores = blank_scores(family, len(rows))
         for block in blocks_for(posterior, len(rows)):
             predicted = posterior.predictive(rows.take(block))
             scores.fill(block, predicted if factor == 1 else predicted.widened(factor), modelled[block])
-        return np.array(astuple(scores))
+        return scores
 
     bare = replace(rows, features=np.empty((len(rows), 0)))
-    scores = map_chunks(score, rows.features, lambda block: (bare.take(block), modelled[block]), np.hstack)
-    return on_outcome_scale(fit, Scores(*scores), outcome, rows.noise + level_noise)
+    scores = map_chunks(score, rows.features, lambda block: (bare.take(block), modelled[block]), _joined)
+    return on_outcome_scale(fit, scores, outcome, rows.noise + level_noise)
+
+
+def _joined(parts: list[Scores]) -> Scores:
+    return replace(parts[0], **{name: np.concatenate([vars(each)[name] for each in parts]) for name in vars(parts[0])})
 
 
 def on_outcome_scale(fit: Fit, scores: Scores, outcome: Array, noise: Array) -> Scores:

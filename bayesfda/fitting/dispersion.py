@@ -1,4 +1,4 @@
-"""Whether counts vary more than the Poisson family allows. If so, it takes the excess for signal."""
+"""Whether counts vary more than the Poisson or binomial family allows. If so, it takes the excess for signal."""
 
 from dataclasses import dataclass
 
@@ -23,27 +23,29 @@ class Dispersion:
 
     ratio: float
     limit: float
+    of_trials: bool = False
 
     @property
     def excessive(self) -> bool:
         return self.ratio > self.limit
 
     def __str__(self) -> str:
-        return f"held-out residuals have {self.ratio:.3g} times the Poisson variance (limit {self.limit:.3g})"
+        family = "binomial" if self.of_trials else "Poisson"
+        return f"held-out residuals have {self.ratio:.3g} times the {family} variance (limit {self.limit:.3g})"
 
     @property
     def warning(self) -> str:
-        return (
-            f"The counts are overdispersed: {self}. Bands are then too narrow, and regions can be false. "
-            "Use the family negative_binomial."
-        )
+        remedy = "Fit the proportions with the family beta" if self.of_trials else "Use the family negative_binomial"
+        return f"The counts are overdispersed: {self}. Bands are then too narrow, and regions can be false. {remedy}."
 
 
-def of_counts(solution: Solution, sample: Sample) -> Dispersion:
+def of_counts(solution: Solution, sample: Sample) -> Dispersion | None:
     """On the Gaussian approximation, a residual e of leverage h and weight μ gives μe²/(1 − h) without a refit.
 
     λ is chosen with the scale left free. The fit's own λ would hide the excess, by letting the curves chase it.
     """
+    if sample.trials is not None and (sample.trials == 1).all():
+        return None  # a single trial cannot vary more than its mean allows
     form = solution.form.with_known_scale(False)
     working = solution.working(sample).loaded("Checking the dispersion")
     samples = pd.factorize(sample.replicates)[0]
@@ -66,7 +68,8 @@ def of_counts(solution: Solution, sample: Sample) -> Dispersion:
     shares /= shares.sum()
     ratio = shares @ (means * errors**2 / (1 - np.minimum(leverage, MOST_LEVERAGE)))
 
-    # Each term has the variance 2 + 1/μ. The ratio is taken as the scaled χ² with those two moments,
-    # on the degrees of freedom that the fit leaves.
+    # Each term has the variance 2 + 1/μ, or a binomial's a little less. The ratio is taken as the scaled χ²
+    # with those two moments, on the degrees of freedom that the fit leaves.
     dof = 2 * (1 - shares @ leverage) / (shares**2 / np.maximum(frequencies, 1) @ (2 + 1 / means))
-    return Dispersion(float(ratio), max(HARMLESS, float(special.chdtri(dof, FALSE_ALARMS) / dof)))
+    limit = max(HARMLESS, float(special.chdtri(dof, FALSE_ALARMS) / dof))
+    return Dispersion(float(ratio), limit, of_trials=sample.trials is not None)

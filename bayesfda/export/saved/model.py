@@ -13,6 +13,7 @@ from bayesfda.export.saved.values import from_json, options_from_json, options_t
 from bayesfda.fitting.dispersion import Dispersion
 from bayesfda.fitting.record import Fit, Observed
 from bayesfda.fitting.solving import Settings
+from bayesfda.fitting.weighting import AUTO
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.terms.design import Design
@@ -79,9 +80,15 @@ def _read_fit(tree: Tree) -> Fit:
         solution=read_solution(tree, design, [priors[term.name] for term in design.terms], settings.family),
         observed=_read_rows(rows),
         training=None,
-        dispersion=None if rows["dispersion"] is None else Dispersion(rows["dispersion"], rows["dispersion_limit"]),
+        dispersion=_read_dispersion(rows, settings),
         findings=read_findings(tree["findings"]),
     )
+
+
+def _read_dispersion(rows: Tree, settings: Settings) -> Dispersion | None:
+    if rows["dispersion"] is None:
+        return None
+    return Dispersion(rows["dispersion"], rows["dispersion_limit"], settings.family.takes_trials)
 
 
 def _write_settings(settings: Settings, design: Design) -> Tree:
@@ -93,6 +100,7 @@ def _write_settings(settings: Settings, design: Design) -> Tree:
         "engine": settings.engine,
         "draws": settings.draws,
         "seed": settings.seed,
+        "weighting": settings.weighting,
         "claimed_columns": to_json(list(design.claimed)),
         "unused_columns": list(design.unused),
     }
@@ -106,6 +114,7 @@ def _read_settings(tree: Tree) -> Settings:
         engine=tree["engine"],
         draws=tree["draws"],
         seed=tree["seed"],
+        weighting=tree["weighting"] or AUTO,
     )
 
 

@@ -1,5 +1,6 @@
 """Marginals that are known through posterior draws. Arrays have shape (draws, rows)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,9 +9,10 @@ import numpy as np
 from scipy import special
 
 from bayesfda.arrays import Array
-from bayesfda.families import Family, Gaussian
+from bayesfda.families import Family, Gaussian, Ordinal
 from bayesfda.families.likelihood import Parameters
 from bayesfda.families.links import LINKS
+from bayesfda.inference.exact.classes.probabilities import ClassProbabilities
 from bayesfda.inference.quantiles import Search, newton_quantiles
 
 TOLERANCE = 1e-4  # of the probability beyond a quantile
@@ -78,6 +80,15 @@ class Predictive:
     def cdf(self, values: Array) -> Array:
         """For counts and classes it is taken halfway up the step, so that it averages ½."""
         return self._at_most(values) - (np.exp(self.log_density(values)) / 2 if self.family.integer_valued else 0)
+
+    def class_chances(self) -> Iterator[Array]:
+        """For each ordered class, its probability under every draw."""
+        assert isinstance(self.family, Ordinal)
+        for code in range(self.family.n_classes):
+            yield np.exp(self.family.log_density(np.array([code]), self.predictor, self.parameters))
+
+    def of_classes(self) -> ClassProbabilities:
+        return ClassProbabilities(np.column_stack([self._average(chances) for chances in self.class_chances()]))
 
     def quantile(self, probability: float) -> Array:
         if self.family.integer_valued:

@@ -7,16 +7,22 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesfda.arrays import Array, Matrix, row_blocks
+from bayesfda.families import Family, Ordinal
 from bayesfda.families.likelihood import Outcomes
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.empirical import Empirical, Predictive
 from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck
+from bayesfda.inference.exact.classes.probabilities import ClassProbabilities, ClassScores
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.posterior import Draws, Rows, Scores
 from bayesfda.inputs import partitions
 from bayesfda.models.sample import Sample
 
 LEAST_DRAWS = 100  # with fewer, the tail of the importance ratios cannot be fitted
+
+
+def blank_scores(family: Family, n_rows: int) -> Scores:
+    return ClassScores.unscored(n_rows, family.n_classes) if isinstance(family, Ordinal) else Scores.blank(n_rows)
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,18 @@ class Sampled:
             values = values + np.sqrt(extra_variance) * np.random.default_rng(0).standard_normal((len(values), 1))
         return Empirical(values)
 
-    def predictive(self, rows: Rows, log_weights: Array | None = None) -> Predictive:
+    def predictive(self, rows: Rows, log_weights: Array | None = None) -> Predictive | ClassProbabilities:
+        mixture = self.mixture(rows, log_weights)
+        return mixture.of_classes() if isinstance(mixture.family, Ordinal) else mixture
+
+    def mixture(self, rows: Rows, log_weights: Array | None = None) -> Predictive:
+        """The outcomes' distribution under each draw."""
         family = self.hierarchy.family
         predictor = self.linear(rows.features, rows.input_variance).values + rows.offset
         if log_weights is None:
             log_weights = np.full((len(predictor), 1), -np.log(len(predictor)))
-        return Predictive(family, predictor, family.of_rows(self.chains.parameters, rows.noise), log_weights)
+        parameters = family.of_rows(self.chains.parameters, rows.noise, rows.trials)
+        return Predictive(family, predictor, parameters, log_weights)
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         """The chains as they are, if that is the count. Otherwise draws picked from them at random."""
@@ -75,7 +87,7 @@ class Sampled:
         from arviz_stats.base import array_stats
 
         family = self.hierarchy.family
-        scores = Scores.blank(len(sample))
+        scores = blank_scores(family, len(sample))
         size = self.block_width
         if size < LEAST_DRAWS:
             return scores
@@ -91,13 +103,13 @@ class Sampled:
             held = sample.take(rows)
             member = np.searchsorted(distinct[block], units[rows])
             predictor = self.chains.theta @ held.features.T + held.offset
-            outcomes = Outcomes(held.outcome, weights[rows], shares[rows])
+            outcomes = Outcomes(held.outcome, weights[rows], shares[rows], held.trials)
             densities = family.log_density(held.outcome, predictor, family.weighted(outcomes, parameters))
             terms = densities * family.powers(outcomes)
             with np.errstate(all="ignore"):
                 log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
             log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
-            new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)))
+            new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)), held.trials)
             # A row's leverage is about its true k, which the draws understate when it is near 1.
             np.maximum.at(pareto_k, member, self._leverage(outcomes, predictor))
             trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
