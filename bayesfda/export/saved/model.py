@@ -5,8 +5,9 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from bayesfda.arrays import Array
+from bayesfda.export.saved.discriminant import with_classes, write_with_classes
 from bayesfda.export.saved.findings import findings_of, read_findings, write_findings
-from bayesfda.export.saved.posterior import read_solution, write_solution
+from bayesfda.export.saved.posterior import read_solution
 from bayesfda.export.saved.schema import FORMAT, FORMAT_VERSION, Tree
 from bayesfda.export.saved.terms import read_prior, read_term, write_term
 from bayesfda.export.saved.values import from_json, options_from_json, options_to_json, priors_as_text, to_json
@@ -44,7 +45,7 @@ def write_model(model: SavedModel, groups: Any) -> Tree:
         "settings": _write_settings(fit.settings, fit.design),
         "rows": _write_rows(fit.observed, fit.dispersion),
         "terms": [write_term(term, fit.prior_of(term)) for term in fit.design.terms],
-        **write_solution(fit.solution),
+        **write_with_classes(fit.solution),
         "findings": write_findings(findings_of(fit, groups)),  # last, so that a refusal comes before any refit
     }
 
@@ -73,11 +74,12 @@ def _read_fit(tree: Tree) -> Fit:
     terms = [read_term(term, claimed) for term in tree["terms"]]
     design = Design.of(terms, claimed, tree["settings"]["unused_columns"])
     priors = {from_json(term["name"]): read_prior(term["prior"]) for term in tree["terms"]}
+    solution = read_solution(tree, design, [priors[term.name] for term in design.terms], settings.family)
     rows = tree["rows"]
     return Fit(
         design=design,
         settings=settings,
-        solution=read_solution(tree, design, [priors[term.name] for term in design.terms], settings.family),
+        solution=with_classes(solution, tree["discriminant"]),
         observed=_read_rows(rows),
         training=None,
         dispersion=_read_dispersion(rows, settings),
