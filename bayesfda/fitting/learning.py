@@ -38,7 +38,10 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     subset = kept_rows(len(table))
     design, values = learn_design(table.loaded(subset) if table.is_lazy else table, terms, context)
     refuse_outcome_as_predictor(design, table, getattr(given.y, "name", None), rows.outcome)
-    identities = identify(rows._replace(table=table), design, values, replicates, rows.counts_copies(family))
+    of_classes = hasattr(family, "classes")
+    identities = identify(
+        rows._replace(table=table), design, values, replicates, rows.counts_copies(family), of_classes
+    )
     sample = Sample(
         features=_features(design, table, values),
         outcome=family.transform(rows.outcome),
