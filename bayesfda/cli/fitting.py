@@ -14,6 +14,7 @@ from bayesfda.cli import comparing, specs
 from bayesfda.cli.commands import FitOptions
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, show_table
+from bayesfda.fitting.classes import has_several_functions
 from bayesfda.io.atomic import staged
 from bayesfda.io.csv_output import as_csv
 from bayesfda.presentation.scores import confusion_table, key_figures
@@ -130,9 +131,9 @@ def _write(outcome: Outcome, folder: Path) -> None:
 
 
 def _functions(estimator: Any) -> dict[Any, Any]:
-    """Each class's own, where there are more than two."""
-    classes = getattr(estimator, "classes_", ())
-    return {label: estimator.discriminant(label) for label in classes} if len(classes) > 2 else {}
+    """Each class's own, where a discriminant has several."""
+    labels = estimator.classes_ if has_several_functions(estimator._fitted) else ()
+    return {label: estimator.discriminant(label) for label in labels}
 
 
 def _by_class(estimator: Any, tabulate: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from bayesfda.estimators.base import FunctionalEstimator
 from bayesfda.estimators.regressor import FunctionalRegressor
 from bayesfda.export import discriminant_tree
 from bayesfda.families.categorical import Categorical
-from bayesfda.fitting.classes import function_of
+from bayesfda.fitting.classes import function_of, has_several_functions
 from bayesfda.messages import listing
 
 
@@ -120,12 +120,15 @@ class ByClass(FunctionalEstimator):
             return super().plot(term, prob, ax, **options)
         from bayesfda.presentation.plots.canvas import new_axes
 
-        count = len(self.classes_) * (len(self._fitted.design.curves) if term is None else 1)
+        design = self._fitted.design
+        is_smooth = term in [smooth.name for smooth in design.smooths] or not design.curves
+        n_each = 1 if is_smooth else len(design.curves if term is None else design.named_curves(term))
+        count = len(self.classes_) * n_each
         axes = new_axes(count) if ax is None else np.ravel(ax)
         if len(axes) != count:
             raise ValueError(f"There are {count} functions to draw on {len(axes)} axes. Give one each.")
         for label, own in zip(self.classes_, np.split(axes, len(self.classes_)), strict=True):
-            self.discriminant(label).plot(term, prob, own, **options)
+            self.discriminant(label).plot(term, prob, own if n_each > 1 else own[0], **options)
         return axes
 
     def to_arviz(self) -> xr.DataTree:
@@ -165,7 +168,7 @@ class ByClass(FunctionalEstimator):
 
     @property
     def _has_several_functions(self) -> bool:
-        return self._is_discriminant and len(self.classes_) > 2
+        return has_several_functions(self._fitted)
 
     def _of_each(self, ask: Callable[[FunctionalRegressor], Any]) -> dict[Any, Any]:
         return {label: ask(self.discriminant(label)) for label in self.classes_}

@@ -13,6 +13,11 @@ from bayesfda.inference.exact.classes.discriminant import Discriminant, with_cop
 from bayesfda.inference.posterior import Rows
 
 
+def has_several_functions(fit: Fit) -> bool:
+    """Of two classes, the first's function mirrors the second's, so there is one."""
+    return isinstance(fit.family, Categorical) and len(fit.family.classes) > 2
+
+
 def function_of(fit: Fit, place: int) -> Fit:
     """The Gaussian regression of one class's indicator, to which every question about ω can be put."""
     return fit.remembered(f"class {place}", lambda: _function_of(fit, place))
