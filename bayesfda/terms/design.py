@@ -142,6 +142,12 @@ class Design:
         choices = listing(by_name)
         raise ValueError(f"term must be one of {choices}, not {term!r}." if by_name else "This fit has no Smooth.")
 
+    def plotted(self, term: str | None) -> tuple[LearnedTerm, ...]:
+        """The ωs or the smooth that `term` names. None stands for every ω, or without one for the only smooth."""
+        if term in [each.name for each in self.smooths] or (self.smooths and not self.curves):
+            return (self.smooth(term),)
+        return self.curves if term is None and self.curves else self.named_curves(term)
+
     def read(self, table: Table) -> TermValues:
         table = table.loaded() if table.is_lazy else table
         return TermValues({term.name: term.checked_read(table) for term in self.terms}, len(table))

@@ -61,11 +61,11 @@ def plot_coefficient(
         simultaneous: Whether to add the band that holds the whole of ω. The scale then widens to show it.
     """
     design = estimator._fitted.design
-    if term in [each.name for each in design.smooths] or (design.smooths and not design.curves):
+    terms = [each.name for each in design.plotted(term)]
+    if terms[0] in [each.name for each in design.smooths]:
         if resolution is not None or simultaneous:
             raise ValueError("resolution and simultaneous apply to a curve's ω, and not to a Smooth.")
-        return plot_smooth(estimator, term, prob, ax)
-    terms = [curve.name for curve in (design.curves if term is None and design.curves else design.named_curves(term))]
+        return plot_smooth(estimator, term, prob, ax if ax is None else np.ravel(ax)[0])
     curves = [estimator.coefficient(each, prob, resolution) for each in terms]
     axes = new_axes(len(terms)) if ax is None else np.ravel(ax)
     if len(axes) != len(terms):
