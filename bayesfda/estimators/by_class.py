@@ -105,7 +105,8 @@ class ByClass(FunctionalEstimator):
         """∫ω from `start` to `stop`, in a row for each of more than two classes."""
         if not self._has_several_functions:
             return super().effect(start, stop, term, prob)
-        return _stacked(self._of_each(lambda function: function.effect(start, stop, term, prob))).unstack(sort=False)
+        effects = _stacked(self._of_each(lambda function: function.effect(start, stop, term, prob)))
+        return effects.unstack(sort=False) if isinstance(effects, pd.Series) else effects
 
     def regions(self, term: str | None = None, prob: float = 0.95) -> pd.DataFrame:
         """Where the effect lies. For more than two classes a column `class` leads, and `prob` holds for each class."""
