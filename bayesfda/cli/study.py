@@ -17,6 +17,7 @@ from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 
 BINARY = "binary"
+OF_CLASSES = (BINARY, "classes")
 NONE = "none"
 
 
@@ -35,8 +36,10 @@ class Problem:
     @classmethod
     def each_in(cls, file: Path, options: Study) -> list[Self]:
         """One for each target. No target, exposure or weight is left in X, where it could enter a curve."""
-        if options.family not in (families := [*FAMILIES, BINARY]):
+        if options.family not in (families := [*FAMILIES, *OF_CLASSES]):
             raise specs.unknown(options.family, "family", families)
+        if options.method != "auto" and options.family not in OF_CLASSES:
+            raise ValueError("--method is for classifying, so it needs --family classes.")
         terms = [*(options.covariates or ()), *(options.groups or ())]
         named = [*options.targets, *terms]
         if repeated := sorted({name for name in named if named.count(name) > 1}):
@@ -47,7 +50,7 @@ class Problem:
         for name in terms:
             if not isinstance(tables.label(table, name), str):
                 raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")
-        outcomes = [tables.outcome(table, name, options.family == BINARY) for name in options.targets]
+        outcomes = [tables.outcome(table, name, options.family in OF_CLASSES) for name in options.targets]
         weights, exposure = (tables.amounts(table, name) for name in (options.weights, options.exposure))
         hold_out = None if options.hold_out is None else table[tables.label(table, options.hold_out)]
         replicates = _replicates(table, options.replicates)
@@ -74,11 +77,14 @@ class Problem:
             "random_state": options.seed,
         }
         prior = None if model is None else specs.model(model)
-        if options.family != BINARY:
+        if options.family not in OF_CLASSES:
             regressor = bf.FunctionalRegressor(prior, family=options.family, **shared)
             return regressor.fit(self.X, self.y, self.weights, exposure=self.exposure, replicates=self.replicates)
         tables.refuse_exposure_of_classes(self.exposure)
-        return bf.FunctionalClassifier(prior, **shared).fit(self.X, self.y, self.weights, replicates=self.replicates)
+        if options.family == BINARY and self.y.nunique() > 2:
+            raise ValueError(f"{self.y.name!r} has {self.y.nunique()} classes, so use --family classes.")
+        classifier = bf.FunctionalClassifier(prior, method=options.method, **shared)
+        return classifier.fit(self.X, self.y, self.weights, replicates=self.replicates)
 
     def _curve(self, spec: str) -> Any:
         """From `PREFIX` or `FIRST:LAST`, with an optional `=MODEL`. An empty one is the grid-labelled columns."""

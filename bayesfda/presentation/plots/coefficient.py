@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from bayesfda.answers.estimator import FittedEstimator, compare_coefficients
 from bayesfda.arrays import Array
 from bayesfda.assessment.outliers import calibration_set
+from bayesfda.fitting.classes import has_several_functions
 from bayesfda.fitting.record import Fit
 from bayesfda.presentation.plots.canvas import (
     BLUE,
@@ -60,6 +61,8 @@ def plot_coefficient(
         resolution: A width in t over which ω is averaged, as in `coefficient`.
         simultaneous: Whether to add the band that holds the whole of ω. The scale then widens to show it.
     """
+    if has_several_functions(estimator._fitted):
+        return estimator.plot(term, prob, ax, resolution=resolution, simultaneous=simultaneous)
     design = estimator._fitted.design
     terms = [each.name for each in design.plotted(term)]
     if terms[0] in [each.name for each in design.smooths]:

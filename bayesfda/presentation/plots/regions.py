@@ -13,6 +13,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.arrays import Array
+from bayesfda.fitting.classes import has_several_functions
 from bayesfda.presentation.plots.canvas import ORANGE, PURPLE, along_t, legend, percent, prepared
 from bayesfda.presentation.plots.labels import t_label, title, width_label
 from bayesfda.results.signs import sign_map
@@ -38,6 +39,8 @@ def plot_signs(estimator: FittedEstimator, term: str | None = None, prob: float 
     Each cell speaks for itself alone. The bars are `regions(term, prob)`, each at the height of its own width.
     """
     fit = estimator._fitted
+    if has_several_functions(fit):
+        raise ValueError("This fit has an ω for each class. Draw one with plot_signs(fit.discriminant(label)).")
     regions = estimator.regions(term, prob)
     signs = sign_map(fit, term)
     ax = prepared(ax, t_label(fit, term), width_label(fit, term), title(estimator, term))
