@@ -14,6 +14,7 @@ nav:
       - Reading ω: omega.md
       - Real studies: studies.md
       - Replicate scans: replicates.md
+      - Classes: classes.md
       - ArviZ and the prior: arviz.md
       - Sampling: sampling.md
       - The Laplace engine: laplace.md

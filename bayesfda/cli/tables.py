@@ -61,6 +61,7 @@ def outcome(table: pd.DataFrame, name: str, is_class: bool) -> pd.Series:
     if column.nunique() != 2:
         numeric = [other for other in off_grid(table) if table[other].dtype.kind == "f"]
         advice = f"The numeric columns are {listing(numeric, 12)}." if numeric else "No other lab column is numeric."
+        advice += " To classify, add --family classes." if 2 * len(words) > column.count() else ""
     where = f"it holds {listing(words.unique(), 3)} in rows {listing(words.index, 3)}"
     raise ValueError(f"The target {name!r} is not numeric: {where}. {advice}")
 
@@ -75,4 +76,4 @@ def amounts(table: pd.DataFrame, name: str | None) -> pd.Series | float | None:
 
 def refuse_exposure_of_classes(exposure: pd.Series | float | None) -> None:
     if exposure is not None:
-        raise ValueError("--exposure does not apply to two classes; it is for counts.")
+        raise ValueError("--exposure does not apply to classes; it is for counts.")
