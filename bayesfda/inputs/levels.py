@@ -21,11 +21,11 @@ NEW = -1
 _NUMERAL = re.compile(r"(?P<sign>-?)0*(?P<whole>\d+)(?:[.,](?P<fraction>\d*?)0*)?")
 
 
-def levels_of(column: pd.Series) -> tuple[Any, ...]:
+def levels_of(column: pd.Series, most: int = MOST_LEVELS) -> tuple[Any, ...]:
     """The values that occur, in a categorical's own order or else sorted."""
     categories = pd.Categorical(column).remove_unused_categories().categories
-    if len(categories) > MOST_LEVELS:
-        raise ValueError(f"Column {column.name!r} has {len(categories):,} levels; the limit is {MOST_LEVELS:,}.")
+    if len(categories) > most:
+        raise ValueError(f"Column {column.name!r} has {len(categories):,} levels; the limit is {most:,}.")
     _refuse_rounded_ids(categories.to_numpy(), column.name)
     values = categories.tolist()
     written = {_meaning(value) for value in values if isinstance(value, str)}
