@@ -7,6 +7,7 @@ from .estimators.regressor import FunctionalRegressor as FunctionalRegressor
 from .estimators.saving import load as load
 from .families.base import Family as Family
 from .families.likelihood import Parameter as Parameter
+from .inputs.histories import lagged as lagged
 from .inputs.irregular import pivot_curves as pivot_curves
 from .inputs.preprocessing import MSC as MSC
 from .inputs.preprocessing import SNV as SNV
@@ -30,6 +31,7 @@ from .models.sparse import Sparse as Sparse
 from .presentation.plots import plot_calibration as plot_calibration
 from .presentation.plots import plot_coefficient as plot_coefficient
 from .presentation.plots import plot_comparison as plot_comparison
+from .presentation.plots import plot_contrast as plot_contrast
 from .presentation.plots import plot_criteria as plot_criteria
 from .presentation.plots import plot_curves as plot_curves
 from .presentation.plots import plot_estimates as plot_estimates
@@ -39,8 +41,11 @@ from .presentation.plots import plot_predictions as plot_predictions
 from .presentation.plots import plot_residuals as plot_residuals
 from .presentation.plots import plot_shrinkage as plot_shrinkage
 from .presentation.plots import plot_signs as plot_signs
+from .presentation.plots import plot_smooth as plot_smooth
 from .presentation.report import write_report as write_report
 from .terms.base import LearnedTerm as LearnedTerm
 from .terms.base import Term as Term
 from .terms.curve import Curve as Curve
 from .terms.group import Group as Group
+from .terms.offset import Offset as Offset
+from .terms.smooth import Smooth as Smooth

@@ -18,14 +18,18 @@ from bayesfda.fitting.record import Fit
 from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
-from bayesfda.results import effects, frequentist, omega, regions, smoothing
+from bayesfda.results import effects, frequentist, levels, omega, regions, smoothing, smooths
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
 
 
 class FittedEstimator(BaseEstimator):
-    """Wherever there is a `term`, it names a curve, and may be left out if there is only one."""
+    """Wherever there is a `term`, it names a curve, and may be left out if there is only one.
+
+    For a `Curve(by="arm")`, answers gain a dimension, a column or rows for "arm". A `term` such as "cca[b]" names the
+    ω of one level.
+    """
 
     _fit: Fit
 
@@ -104,11 +108,20 @@ class FittedEstimator(BaseEstimator):
         With a `resolution`, these describe ω averaged over that width of t around each point, which the data determine
         far better. The average stops at the grid's ends and at cut-outs.
         """
-        return omega.coefficient(self._fitted, term, prob, resolution)
+        fit = self._fitted
+        return levels.with_dimension(fit, term, lambda name: omega.coefficient(fit, name, prob, resolution))
 
-    def effect(self, start: float, stop: float, term: str | None = None, prob: float = 0.95) -> pd.Series:
+    def contrast(
+        self, level: Any, baseline: Any, term: str | None = None, prob: float = 0.95, resolution: float | None = None
+    ) -> xr.Dataset:
+        """For a `Curve(by=…)`, the ω of `level` less that of `baseline`, with the bands of `coefficient`."""
+        return omega.contrast(self._fitted, level, baseline, term, prob, resolution)
+
+    def effect(
+        self, start: float, stop: float, term: str | None = None, prob: float = 0.95
+    ) -> pd.Series | pd.DataFrame:
         """∫ω from `start` to `stop`: the change in the predictor when a curve rises by 1 over that region."""
-        return omega.effect(self._fitted, start, stop, term, prob)
+        return levels.as_rows(self._fitted, term, lambda name: omega.effect(self._fitted, start, stop, name, prob))
 
     def regions(self, term: str | None = None, prob: float = 0.95) -> pd.DataFrame:
         """Where the effect lies: with probability `prob`, ∫ω from `start` to `stop` has its `sign` in every row.
@@ -118,11 +131,18 @@ class FittedEstimator(BaseEstimator):
         dispersion = self._fitted.dispersion
         if dispersion and dispersion.excessive:
             warn(dispersion.warning)
-        return regions.regions(self._fitted, term, prob)
+        return levels.with_column(self._fitted, term, lambda name: regions.regions(self._fitted, name, prob))
+
+    def smooth(self, term: str | None = None, at: Any = None, prob: float = 0.95) -> xr.Dataset:
+        """A `Smooth` over its column: `mean`, `sd`, and the pointwise band `lower` to `upper`.
+
+        `at` gives the values. By default they run evenly over the training range, or over one period.
+        """
+        return smooths.smooth(self._fitted, term, at, prob)
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:
         """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out."""
-        return frequentist.frequentist(self._fitted, term)
+        return levels.with_dimension(self._fitted, term, lambda name: frequentist.frequentist(self._fitted, name))
 
     def criteria(self, term: str | None = None) -> pd.DataFrame:
         """Over λ: `edf`, the criteria `REML`, `GCV`, `MISE` and `LOO`, and the `posterior` density of log λ."""
@@ -152,11 +172,11 @@ class FittedEstimator(BaseEstimator):
             raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
         return validation.Validation.of(Scored.of_test_set(self._fitted, X, y, exposure))
 
-    def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series:
+    def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series | pd.DataFrame:
         """Whether a curve `matters`, by the `probability` that it has an effect; and its held-out `elpd_gain`."""
         from bayesfda.assessment import relevance
 
-        return relevance.relevance(self._fitted, term, groups)
+        return levels.as_rows(self._fitted, term, lambda name: relevance.relevance(self._fitted, name, groups))
 
     def outliers(self, X: Any, term: str | None = None) -> pd.DataFrame:
         """Each row's `leverage` and `spectral_residual`, and whether it lies `outside` the calibration set.

@@ -23,7 +23,8 @@ def calibration_set(fit: Fit, index: int) -> CalibrationSet:
 
 
 def outliers(fit: Fit, table: Table, term: str | None) -> pd.DataFrame:
-    indices = range(len(fit.design.curves)) if term is None and fit.design.curves else [fit.design.curve_index(term)]
+    names = fit.design.curve_names if term is None and fit.design.curves else [term]
+    indices = [fit.design.curve_index(fit.design.named_curves(name)[0].name) for name in names]  # levels read alike
     checks = [calibration_set(fit, index).check(fit.design.curves[index].read(table).values) for index in indices]
     return pd.DataFrame({name: np.max([check[name] for check in checks], axis=0) for name in checks[0]}, table.index)
 

@@ -79,7 +79,7 @@ class Solution:
 
     def working(self, sample: Sample) -> Sample:
         """The Gaussian sample that `form` was built from."""
-        return self.reweighting.applied(sample) if self.reweighting else sample.merged()[0]
+        return self.reweighting.applied(sample) if self.reweighting else sample.merged().sample.less_offset()
 
     def rows(self, sample: Sample) -> Rows:
         """Rows of a sample, to be predicted with their own weights."""
@@ -91,18 +91,21 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     """A `refit` serves only to predict the rows that it leaves out."""
     family = settings.family
     if isinstance(family, Categorical):
+        if sample.offset.any():
+            raise ValueError("An Offset does not apply to a discriminant, which has no one linear predictor.")
         return _by_discriminant(design, ClassSample.of(sample), len(family.classes), settings.smoothing)
     merged, places = sample.merged()
     rough = merged
     if not family.is_linear:
-        rough = replace(merged, outcome=family.first_guess(merged.outcomes).predictor - merged.offset)
+        rough = replace(merged, outcome=family.first_guess(merged.outcomes).predictor)
+    rough = rough.less_offset()
     priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
     noise = _noise_levels(merged.weights, places)
     rows = rough.compressed
     average_row = rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
     if not _needs_draws(settings, priors):
-        form = MixedForm.build(design, priors, merged, integrated=settings.smoothing.is_integrated)
-        posterior = Mixture.of(form, search.solve(form, design, merged, settings.smoothing))
+        form = MixedForm.build(design, priors, rough, integrated=settings.smoothing.is_integrated)
+        posterior = Mixture.of(form, search.solve(form, design, rough, settings.smoothing))
         return Solution(priors, posterior, posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)

@@ -21,7 +21,7 @@ class Sample:
     features: Array
     outcome: Array
     weights: Array
-    offset: Array  # added to the linear predictor: the log of a count's exposure
+    offset: Array  # added to the linear predictor: any `Offset`, and the log of a count's exposure
     identity: Array  # shared by rows with the same features, and by replicates
     copies: Array  # shared by rows that are copies of one record
     replicates: Array  # shared by the scans of one sample, which have one outcome between them
@@ -70,6 +70,12 @@ class Sample:
     def take(self, rows: Array | slice) -> Self:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
+
+    def less_offset(self) -> Self:
+        """With the offset taken from the outcome, as least squares needs it."""
+        if not self.offset.any():
+            return self
+        return replace(self, outcome=self.outcome - self.offset, offset=np.zeros(len(self)))
 
     def loaded(self, purpose: str) -> Self:
         """With the features in memory, if they are a Dask array."""

@@ -165,11 +165,27 @@ PRIOR: Group = {
     "sparse_dictionary": SPARSE_MATRIX,
     "rungs": Stack(("name", "weight"), ("atoms", "scales")),
 }
+LEVEL: Group = {
+    "curve": JSON,
+    "column": JSON,
+    "levels": JSON,
+    "place": NUMBER,
+    "average": Variable("beta"),
+}
+SMOOTH: Group = {
+    "column": JSON,
+    "knots": Variable("knot"),
+    "heights": Variable("knot", "beta"),
+    "periodic": FLAG,
+    "dated": FLAG,
+}
 TERM: Group = {
     "kind": TEXT,
     "name": JSON,
     "levels": JSON,
     "curve": CURVE,
+    "by": LEVEL,
+    "smooth": SMOOTH,
     "prior": PRIOR,
 }
 

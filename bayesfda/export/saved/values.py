@@ -24,6 +24,8 @@ from bayesfda.models.components import FPCR, FPLS, PCR, PLS
 from bayesfda.models.sparse import Sparse
 from bayesfda.terms.curve import Curve
 from bayesfda.terms.group import Group
+from bayesfda.terms.offset import Offset
+from bayesfda.terms.smooth import Smooth
 
 OPTION_CLASSES: dict[str, type] = {
     "averaged": Averaged,
@@ -41,6 +43,8 @@ OPTION_CLASSES: dict[str, type] = {
     "savitzky_golay": SavitzkyGolay,
     "curve": Curve,
     "group": Group,
+    "offset": Offset,
+    "smooth": Smooth,
     "gaussian": families.Gaussian,
     "lognormal": families.LogNormal,
     "student_t": families.StudentT,
