@@ -46,7 +46,7 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
         features=_features(design, table, values),
         outcome=family.transform(rows.outcome),
         weights=rows.weights,
-        offset=rows.offset,
+        offset=rows.offset if table.is_lazy else rows.offset + design.offset(values),
         identity=identities.identity,
         copies=identities.copies,
         replicates=identities.replicates.codes,

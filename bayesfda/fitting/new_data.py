@@ -43,8 +43,9 @@ class NewData:
                     "whose weights are frequencies and scale no σ."
                 )
             noise = fit.solution.unit_noise / amounts_per_row(sample_weight, table, "sample_weight")
-        offset = log_exposure(exposure, table, fit.family)
-        return cls(fit, table.index, fit.design.read(table), offset, noise, trials_of(exposure, table, fit.family))
+        values = fit.design.read(table)
+        offset = log_exposure(exposure, table, fit.family) + fit.design.offset(values)
+        return cls(fit, table.index, values, offset, noise, trials_of(exposure, table, fit.family))
 
     @classmethod
     def map_rows(
