@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bayesfda.answers.summary import Summary, _model, _region_table, notes
+from bayesfda.answers.summary import Summary, model_facts, notes, region_table
 from bayesfda.arrays import Array
 from bayesfda.fitting.classes import function_of
 from bayesfda.fitting.record import Fit
@@ -21,14 +21,14 @@ DOUBTFUL = 0.99  # a trust below this is remarked on
 def summarize(fit: Fit, classes: Array) -> Summary:
     places = range(len(classes)) if len(classes) > 2 else [1]
     functions = {str(classes[place]): function_of(fit, place) for place in places}
-    regions = pd.concat({label: _region_table(regions_by_term(each)) for label, each in functions.items()})
+    regions = pd.concat({label: region_table(regions_by_term(each)) for label, each in functions.items()})
     effects = pd.concat({label: fixed_effects(each).iloc[1:] for label, each in functions.items()})
     tables = {
         "Classes": pd.DataFrame({"rows": np.bincount(fit.observed.outcome.astype(int))}, list(map(str, classes))),
         "Regions: in each class, all signs are right with probability 95%": regions,
         "Effects on each class's score, with 95% intervals": effects,
     }
-    facts = [*_model(fit), *_method(fit)]
+    facts = [*model_facts(fit), *_method(fit)]
     if fit.design.curves and regions.empty:
         facts.append(("Regions", "none: no stretch of any class's ω has a sure sign"))
     facts += [("Note", note) for note in (*_class_notes(fit, classes), *notes(fit))]

@@ -62,7 +62,7 @@ class Summary(str):
 def summarize(fit: Fit) -> Summary:
     found = regions_by_term(fit)
     tables = {
-        "Regions, all of whose signs are right with probability 95%": _region_table(found),
+        "Regions, all of whose signs are right with probability 95%": region_table(found),
         "Effects, with 95% intervals": effects.fixed_effects(fit),
         "Variance components, with 95% intervals": smoothing.variance_components(fit)
         .dropna(how="all")
@@ -79,14 +79,14 @@ def summarize(fit: Fit) -> Summary:
             )
             shown = rungs.query("posterior >= 0.001").nlargest(SHOWN_RUNGS, "posterior")
             tables[f"Most probable rungs of {penalty.name!r}"] = shown
-    facts = [*_model(fit), *_priors(fit), *_estimates(fit)]
+    facts = [*model_facts(fit), *_priors(fit), *_estimates(fit)]
     if fit.design.curves and found.empty:
         facts.append(("Regions", "none: no stretch of ω has a sure sign"))
     facts += [("Note", note) for note in notes(fit)]
     return Summary.of(facts, {title: table.rename_axis(None) for title, table in tables.items() if not table.empty})
 
 
-def _region_table(regions: pd.DataFrame) -> pd.DataFrame:
+def region_table(regions: pd.DataFrame) -> pd.DataFrame:
     """Positions are written out, since four digits would not do for a wavelength."""
     labels = [f"{region.term}: {region.start:g} to {region.stop:g}" for region in regions.itertuples()]
     return regions.drop(columns=["term", "start", "stop"]).set_axis(labels)
@@ -120,7 +120,7 @@ def notes(fit: Fit) -> list[str]:
     return found + smoothing.limit_notices(fit)
 
 
-def _model(fit: Fit) -> Iterator[tuple[str, str]]:
+def model_facts(fit: Fit) -> Iterator[tuple[str, str]]:
     observed = fit.observed
     design = fit.design
     size = len(observed.outcome)

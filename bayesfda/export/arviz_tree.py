@@ -38,7 +38,7 @@ def to_tree(fit: Fit) -> xr.DataTree:
     if fit.training:
         for name, variables in _pointwise(fit, draws, prior_draws.draws).items():
             groups[name] = groups.get(name, {}) | {key: (("obs",), values) for key, values in variables.items()}
-    datasets = {name: _dataset(variables, coords | rows) for name, variables in groups.items() if variables}
+    datasets = {name: dataset_of_draws(variables, coords | rows) for name, variables in groups.items() if variables}
     if "prior" in datasets:
         datasets["prior"].attrs |= prior_draws.held
     datasets["observed_data"] = xr.Dataset({name: ("obs", values) for name, values in _observed(fit).items()}, rows)
@@ -123,7 +123,7 @@ def _typed(fit: Fit, outcomes: Array) -> Array:
     return outcomes.astype(np.int64) if fit.family.integer_valued else outcomes
 
 
-def _dataset(variables: Variables, coords: dict[str, Any]) -> xr.Dataset:
+def dataset_of_draws(variables: Variables, coords: dict[str, Any]) -> xr.Dataset:
     arrays = {name: (("chain", "draw", *dims), by_chain(values)) for name, (dims, values) in variables.items()}
     count = max(len(values) for _, values in variables.values()) // CHAINS
     used = {dim: coords[dim] for dims, _ in variables.values() for dim in dims}

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from bayesfda.arrays import Array
-from bayesfda.export.arviz_tree import Variables, _dataset
+from bayesfda.export.arviz_tree import Variables, dataset_of_draws
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact.classes.discriminant import Discriminant
 from bayesfda.inputs.row_labels import observation_coords
@@ -23,4 +23,4 @@ def to_tree(fit: Fit, classes: Array) -> xr.DataTree:
         variables[labels.variable] = ("class", labels.dimension), values.reshape(*theta.shape[:2], -1)
         coords[labels.dimension] = np.array(labels.places)
     observed = xr.Dataset({"y": ("obs", fit.observed.outcome.astype(np.int64))}, observation_coords(fit.observed.index))
-    return xr.DataTree.from_dict({"posterior": _dataset(variables, coords), "observed_data": observed})
+    return xr.DataTree.from_dict({"posterior": dataset_of_draws(variables, coords), "observed_data": observed})
