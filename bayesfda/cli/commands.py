@@ -48,6 +48,12 @@ class Study:
     ] = None
     impute: Annotated[bool, option("--impute", None, "Complete curves that have missing points.")] = False
     covariates: Annotated[Names, option("--covariate", "COLUMN", "A column to adjust for. Repeatable.")] = None
+    smooths: Annotated[
+        Names,
+        option("--smooth", "COLUMN[:OPTIONS]", "A smooth function, as age, date:50 or hour:periodic=24. Repeatable."),
+    ] = None
+    offsets: Annotated[Names, option("--offset", "COLUMN", "A known part of the linear predictor. Repeatable.")] = None
+    by: Annotated[str | None, option("--by", "COLUMN", "Give each of its levels an ω of its own.")] = None
     groups: Annotated[Names, option("--group", "COLUMN", "A random intercept for each level. Repeatable.")] = None
     family: Annotated[
         str,

@@ -19,6 +19,7 @@ from bayesfda.io.atomic import staged
 from bayesfda.io.csv_output import as_csv
 from bayesfda.presentation.scores import confusion_table, key_figures
 from bayesfda.results.regions import regions_by_term
+from bayesfda.results.smooths import smooths_by_term
 
 LONGEST_NAME = 60  # characters, which is at most 240 bytes
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # names that Windows reserves
@@ -119,6 +120,9 @@ def _write(outcome: Outcome, folder: Path) -> None:
     figure = Figure((8, 0.5 + 3.7 * n_panels), layout="constrained")
     estimator.plot(ax=figure.subplots(n_panels))
     figure.savefig(folder / "coefficient.png", dpi=150)
+    if estimator._fitted.design.smooths:
+        smooths = _by_class(estimator, lambda each: smooths_by_term(each._fitted))
+        (folder / "smooths.csv").write_text(as_csv(smooths), encoding="utf-8")
     bf.write_report(
         estimator,
         problem.X,

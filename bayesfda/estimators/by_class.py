@@ -93,8 +93,21 @@ class ByClass(FunctionalEstimator):
         """ω and its bands as for a regression: over t, or over (class, t) for more than two classes."""
         if not self._has_several_functions:
             return super().coefficient(term, prob, resolution)
-        bands = self._of_each(lambda function: function.coefficient(term, prob, resolution))
-        return xr.concat(list(bands.values()), xr.DataArray(self.classes_, dims="class", name="class"))
+        return self._over_classes(lambda function: function.coefficient(term, prob, resolution))
+
+    def contrast(
+        self, level: Any, baseline: Any, term: str | None = None, prob: float = 0.95, resolution: float | None = None
+    ) -> xr.Dataset:
+        """For a `Curve(by=…)`, the ω of `level` less that of `baseline`, with the bands of `coefficient`."""
+        if not self._has_several_functions:
+            return super().contrast(level, baseline, term, prob, resolution)
+        return self._over_classes(lambda function: function.contrast(level, baseline, term, prob, resolution))
+
+    def smooth(self, term: str | None = None, at: Any = None, prob: float = 0.95) -> xr.Dataset:
+        """A `Smooth` and its band, at the values `at` or over its training range."""
+        if not self._has_several_functions:
+            return super().smooth(term, at, prob)
+        return self._over_classes(lambda function: function.smooth(term, at, prob))
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:
         """The classical `estimate` of ω and its sampling `se`."""
@@ -121,15 +134,12 @@ class ByClass(FunctionalEstimator):
             return super().plot(term, prob, ax, **options)
         from bayesfda.presentation.plots.canvas import new_axes
 
-        design = self._fitted.design
-        is_smooth = term in [smooth.name for smooth in design.smooths] or not design.curves
-        n_each = 1 if is_smooth else len(design.curves if term is None else design.named_curves(term))
-        count = len(self.classes_) * n_each
+        count = len(self.classes_) * len(self._fitted.design.plotted(term))
         axes = new_axes(count) if ax is None else np.ravel(ax)
         if len(axes) != count:
             raise ValueError(f"There are {count} functions to draw on {len(axes)} axes. Give one each.")
         for label, own in zip(self.classes_, np.split(axes, len(self.classes_)), strict=True):
-            self.discriminant(label).plot(term, prob, own if n_each > 1 else own[0], **options)
+            self.discriminant(label).plot(term, prob, own, **options)
         return axes
 
     def to_arviz(self) -> xr.DataTree:
@@ -170,6 +180,9 @@ class ByClass(FunctionalEstimator):
     @property
     def _has_several_functions(self) -> bool:
         return has_several_functions(self._fitted)
+
+    def _over_classes(self, answer: Callable[[FunctionalRegressor], xr.Dataset]) -> xr.Dataset:
+        return xr.concat(list(self._of_each(answer).values()), xr.DataArray(self.classes_, dims="class", name="class"))
 
     def _of_each(self, ask: Callable[[FunctionalRegressor], Any]) -> dict[Any, Any]:
         return {label: ask(self.discriminant(label)) for label in self.classes_}

@@ -76,6 +76,9 @@ def write_report(
         curves=[] if is_discriminant else [_curve(estimator, term.name, fits) for term in fit.design.curves],
         is_discriminant=is_discriminant,
         functions=_functions(estimator) if is_discriminant else [],
+        regressions=list(_by_class(estimator).values()) if is_discriminant else [estimator],
+        smooths=[term.name for term in fit.design.smooths],
+        contrasts=_contrasts(fit),
         validation=validation,
         figures=key_figures(validation),
         confusion=confusion_table(validation) if isinstance(validation, ClassValidation) else None,
@@ -113,14 +116,28 @@ def _curve(estimator: FittedEstimator, name: str, fits: Mapping[str, FittedEstim
     }
 
 
-def _functions(classifier: Any) -> list[dict[str, Any]]:
-    """A discriminant's, for each class and curve. Of two classes, the first's mirrors the second's."""
+def _by_class(classifier: Any) -> dict[Any, FittedEstimator]:
+    """A discriminant's functions. Of two classes, the first's mirrors the second's."""
     classes = classifier.classes_
-    functions = {label: classifier.discriminant(label) for label in (classes if len(classes) > 2 else classes[1:])}
+    return {label: classifier.discriminant(label) for label in (classes if len(classes) > 2 else classes[1:])}
+
+
+def _functions(classifier: Any) -> list[dict[str, Any]]:
+    """A discriminant's, for each class and curve."""
     return [
         {"label": label, "name": curve.name, "estimator": function, "regions": _regions(function.regions(curve.name))}
-        for label, function in functions.items()
+        for label, function in _by_class(classifier).items()
         for curve in classifier._fitted.design.curves
+    ]
+
+
+def _contrasts(fit: Fit) -> list[dict[str, Any]]:
+    """Each level of a curve against the first."""
+    splits = filter(None, map(fit.design.split, fit.design.curve_names))
+    return [
+        {"term": split.name, "level": level, "baseline": split.levels[0]}
+        for split in splits
+        for level in split.levels[1:]
     ]
 
 
