@@ -119,14 +119,14 @@ def _of_rungs(given: Mapping[str, Any], name: str | None, law: GaussianLaw | Spa
             "Use PSpline() or Ridge() for that curve, or name another term's λ, as in 'lambda_subject'."
         )
     low, high = defaults[0].nodes[[0, -1]]
-    return (_own(given, name, low, high, by_log=not is_on_log(name)),)
+    return (_own(given, name, low, high, by_log=not is_on_log(name), of_log=is_on_log(name)),)
 
 
 def _own_sd(given: Mapping[str, Any], name: str, spread: float) -> Density:
     return _own(given, name, np.log(spread) - 15, np.log(spread) + 10, by_log=True)
 
 
-def _own(given: Mapping[str, Any], name: str, low: float, high: float, by_log: bool) -> Density:
+def _own(given: Mapping[str, Any], name: str, low: float, high: float, by_log: bool, of_log: bool = False) -> Density:
     from bayesfda.inference.hierarchy.tabulation import tabulated  # it loads PyMC
 
-    return tabulated(name, given[name], low, high, by_log)
+    return tabulated(name, given[name], low, high, by_log, of_log)

@@ -24,8 +24,12 @@ MOST_OUTSIDE = 0.05  # the share of a positive parameter's prior that may be cut
 type LogDensity = Callable[[Array], Array]
 
 
-def tabulated(name: str, distribution: Any, low: float, high: float, by_log: bool) -> Density:
-    """Finely where it has its mass, and from `low` to `high`, where data might pull it."""
+def tabulated(name: str, distribution: Any, low: float, high: float, by_log: bool, of_log: bool = False) -> Density:
+    """Finely where it has its mass, and from `low` to `high`, where data might pull it.
+
+    The nodes are logs if the distribution is to be tabulated `by_log`, or is itself `of_log`.
+    """
+    are_logs = by_log or of_log
     distributions.check(name, distribution)
     text = distributions.described(distribution)
     with np.errstate(all="ignore"):
@@ -39,7 +43,7 @@ def tabulated(name: str, distribution: Any, low: float, high: float, by_log: boo
         if by_log:
             drawn = np.log(drawn)
             point_masses = {np.log(value): mass for value, mass in point_masses.items() if value > 0}
-        drawn = drawn[np.abs(drawn) < (LARGEST_LOG if by_log else np.inf)]
+        drawn = drawn[np.abs(drawn) < (LARGEST_LOG if are_logs else np.inf)]
         if len(np.unique(drawn)) < 0.98 * len(drawn):
             raise ValueError(f"priors[{name!r}], {text}, has a point mass. Only an outermost pm.Censored may give one.")
 
@@ -48,7 +52,7 @@ def tabulated(name: str, distribution: Any, low: float, high: float, by_log: boo
             return np.where(np.isfinite(values) & (values > NEGLIGIBLE), values, -np.inf)
 
         scale = min(np.ptp(drawn), high - low) if len(drawn) > 1 else high - low
-        nodes = np.setdiff1d(_first_nodes(drawn, low, high, by_log), list(point_masses))
+        nodes = np.setdiff1d(_first_nodes(drawn, low, high, are_logs), list(point_masses))
         density = _refined(Density(nodes, log_density(nodes), text, own=True), log_density, scale)
     inside = np.flatnonzero(np.isfinite(density.log_density))
     if len(inside) < 3:
@@ -96,11 +100,11 @@ def _draws(distribution: Any) -> Array:
         return np.empty(0)
 
 
-def _first_nodes(drawn: Array, low: float, high: float, by_log: bool) -> Array:
+def _first_nodes(drawn: Array, low: float, high: float, are_logs: bool) -> Array:
     """Even over the reach, ever sparser far beyond it, and among the draws, which find any narrow part."""
     far = (low + high) / 2 + (high - low) * np.sinh(np.linspace(-12, 12, 96))
     nodes = np.unique(np.concatenate([np.linspace(low, high, 1001), far, drawn]))
-    if by_log:
+    if are_logs:
         return np.union1d(nodes[np.abs(nodes) < LARGEST_LOG], np.linspace(-LARGEST_LOG, LARGEST_LOG, 400))
     return nodes
 
