@@ -1,4 +1,4 @@
-"""A fit as a plain PyMC model. Its variables have the names that `to_arviz` gives them."""
+"""A fit's model in the user's coordinates. Its variables have the names that `to_arviz` gives them."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,14 +8,14 @@ import numpy as np
 from scipy import special
 
 from bayesfda.export.arviz_tree import named
-from bayesfda.families import Family
-from bayesfda.families.likelihood import Outcomes, Parameters
+from bayesfda.families.likelihood import Parameters
 from bayesfda.fitting.record import Fit
+from bayesfda.inference.hierarchy.definition import Definition, Scale, Scales, define
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.distributions import variable
-from bayesfda.inference.hierarchy.hierarchy import Hierarchy
-from bayesfda.inference.hierarchy.hyperpriors import is_on_log, lambda_prior_name, sd_name
-from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT, log_lambda_for
+from bayesfda.inference.hierarchy.hyperpriors import Given, sd_name
+from bayesfda.inference.hierarchy.laws import SparseLaw, log_lambda_for
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.hierarchy.toolkit import pm, pt
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import listing
@@ -25,92 +25,119 @@ from bayesfda.terms.base import suffixed
 
 def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
     sample, places = fit.data("to_pymc()").sample.merged()
-    hierarchy = hierarchy_of(fit)
-    rungs = _rungs(fit, rung)
-    given = fit.settings.priors or {}
+    given = Given(fit.settings.priors or {}, fit.solution.unit_noise)
+    definition = Definition.of(Problem(hierarchy_of(fit), sample), _rungs(fit, rung), given)
     first = np.unique(places, return_index=True)[1]
     with pm.Model(coords=observation_coords(fit.observed.index[first])) as model:
-        parameters = _parameters(fit, hierarchy, given)
-        sigma = parameters.get("sigma", 1.0)
-        theta = _unpenalized(fit, hierarchy, given)
-        for index, place in enumerate(rungs):
-            theta = theta + sigma * _penalized(hierarchy, index, place, sigma, given)
-        _name_parts(fit, theta)
         model.add_coord("feature", range(fit.design.size))
         features = pm.Data("features", sample.features, dims=("obs", "feature"))
-        predictor = pm.Deterministic("predictor", features @ theta + sample.offset, dims="obs")
-        _observe(fit.family, sample.outcomes, predictor, parameters)
+        define(fit.family, definition.precisions, features.T, sample.offset, Named(fit, definition))
     return model
 
 
-def _parameters(fit: Fit, hierarchy: Hierarchy, given: Mapping[str, Any]) -> dict[str, Any]:
-    parameters = {}
-    for name in fit.family.parameter_names:
-        if name in given:
-            parameters[name] = variable(name, given[name])
-        elif name == "sigma":
-            parameters[name] = pm.Deterministic(name, fit.noise_sd * pt.exp(pm.Flat("log_relative_sigma")))
+class Named:
+    """Each unknown is a random variable, or a function of some, so the model can be drawn from."""
+
+    def __init__(self, fit: Fit, definition: Definition) -> None:
+        self.fit = fit
+        self.definition = definition
+        self.hierarchy = definition.problem.hierarchy
+        self.log_sigma = pt.zeros(())
+        self.log_lambdas: dict[int, Any] = {}  # of the penalties whose λ is free
+
+    def scales(self) -> Scales:
+        logs = [self._log_parameter(scale) for scale in self.definition.parameters]
+        if self.fit.family.has_sigma:
+            self.log_sigma = logs[0]
+        self.log_lambdas = {index: self._log_lambda(scale) for index, scale in self.definition.penalties.items()}
+        return Scales(self.log_sigma, pt.as_tensor([*logs, *self.log_lambdas.values()]))
+
+    def coefficients(self, precision: Any) -> Any:
+        """θ. Beside c it has what the training rows cannot see: u across its directions."""
+        sds = precision**-0.5
+        owners = self.definition.problem.owners(self.definition.rungs)
+        theta = self._unpenalized(sds)
+        for index, rung in enumerate(self.definition.rungs):
+            theta = theta + self._penalized(index, rung, sds[np.flatnonzero(owners == index)])
+        _name_parts(self.fit, theta)
+        return theta
+
+    def observe(self, predictor: Any, parameters: Parameters) -> None:
+        """`y` counts each row once. Potentials make up the difference from the whole likelihood."""
+        family = self.fit.family
+        outcomes = self.definition.problem.sample.outcomes
+        predictor = pm.Deterministic("predictor", predictor, dims="obs")
+        distribution = family.in_pymc(pm, predictor, family.weighted(outcomes, parameters))
+        observed = family.restore(outcomes.values)
+        y = pm.modelcontext(None).register_rv(distribution, "y", observed=observed, dims=("obs",))
+        unshared = family.log_likelihood_in_pymc(pm, outcomes._replace(shares=1.0), predictor, parameters)
+        if family.frequency_weights and (outcomes.weights != 1).any():
+            pm.Potential("frequency_weights", unshared - pm.logp(y, observed).sum())
+        if (outcomes.shares != 1).any():
+            whole = family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters)
+            pm.Potential("replicate_shares", whole - unshared)
+
+    def _log_parameter(self, scale: Scale) -> Any:
+        if scale.distribution is not None:
+            return pt.log(variable(scale.name, scale.distribution)) - scale.shift
+        if scale.name == "sigma":
+            value = self.fit.noise_sd * pt.exp(pm.Flat("log_relative_sigma"))
         else:
-            parameters[name] = pm.Deterministic(name, pt.exp(_tabulated(f"log_{name}", hierarchy.parameters[name])))
-    if fit.family.has_sigma:
-        parameters["sigma"] /= np.sqrt(fit.solution.unit_noise)
-    return parameters
+            value = pt.exp(_tabulated(f"log_{scale.name}", scale.table))
+        return pt.log(pm.Deterministic(scale.name, value)) - scale.shift
 
-
-def _unpenalized(fit: Fit, hierarchy: Hierarchy, given: Mapping[str, Any]) -> Any:
-    """The predictor of the average training row, the RMS of each direction with no penalty, and effects with priors."""
-    if "intercept" in given:
-        level = variable("average_predictor", given["intercept"])
-    else:
-        level = fit.solution.average_row @ fit.posterior.mean + pm.Flat("average_predictor_shift")
-    theta = level * hierarchy.flat[:, 0]
-    others = hierarchy.flat[:, 1 : hierarchy.effect_places.start]
-    if count := others.shape[1]:
-        pm.modelcontext(None).add_coord("direction", range(count))
-        if hierarchy.bounded:
-            theta = theta + others @ pm.Normal("unpenalized", 0, LARGEST_EFFECT, dims="direction")
+    def _log_lambda(self, scale: Scale) -> Any:
+        name = partial(self._named, term=scale.name)
+        if scale.distribution is None:
+            log_lambda = _tabulated(name("log_lambda"), scale.table)
+        elif scale.is_sd:
+            log_sd = pt.log(variable(sd_name(scale.name), scale.distribution))
+            log_lambda = pm.Deterministic(name("log_lambda"), log_lambda_for(self.log_sigma, log_sd))
+        elif scale.by_log:
+            log_lambda = pm.Deterministic(name("log_lambda"), pt.log(variable(name("lambda"), scale.distribution)))
         else:
-            theta = theta + others @ pm.Flat("unpenalized", dims="direction")
-    for effect, direction in zip(hierarchy.effects, hierarchy.flat.T[hierarchy.effect_places], strict=True):
-        theta = theta + variable(suffixed("effect_of", effect.name), given[effect.name]) * direction
-    return theta
+            log_lambda = variable(name("log_lambda"), scale.distribution)
+        if scale.scatter:
+            pm.Potential(name("scatter"), scale.scatter.log_constant(log_lambda[None]))
+        return log_lambda
 
+    def _unpenalized(self, sds: Any) -> Any:
+        """The predictor of the average training row, the RMS of each direction with no penalty, and effects."""
+        flat = self.hierarchy.flat
+        theta = pt.zeros(len(flat))
+        for level in self.definition.levels:
+            name = suffixed("effect_of", level.name) if level.place else "average_predictor"
+            theta = theta + variable(name, level.distribution) * flat[:, level.place]
+        if all(level.place for level in self.definition.levels):
+            average = self.fit.solution.average_row @ self.fit.posterior.mean
+            theta = theta + (average + pm.Flat("average_predictor_shift")) * flat[:, 0]
 
-def _penalized(hierarchy: Hierarchy, index: int, rung: int, sigma: Any, given: Mapping[str, Any]) -> Any:
-    """One term's part of θ, in units of σ."""
-    penalty = hierarchy.form.penalties[index]
-    prior = hierarchy.log_lambdas[index][rung]
-    law = hierarchy.laws[index]
-    name = partial(named, name=penalty.name, several=len(hierarchy.log_lambdas) > 1)
-    entry = lambda_prior_name(given, penalty)
-    if prior.fixed:
-        log_lambda = pt.constant(prior.nodes[0], dtype="float64")
-    elif penalty.name in hierarchy.log_sds:
-        sd = variable(sd_name(penalty.name), given[sd_name(penalty.name)])
-        log_lambda = pm.Deterministic(name("log_lambda"), log_lambda_for(pt.log(sigma), pt.log(sd)))
-    elif entry is None:
-        log_lambda = _tabulated(name("log_lambda"), prior)
-    elif is_on_log(entry):
-        log_lambda = variable(name("log_lambda"), given[entry])
-    else:
-        log_lambda = pm.Deterministic(name("log_lambda"), pt.log(variable(name("lambda"), given[entry])))
+        others = slice(1, self.hierarchy.effect_places.start)
+        if count := flat[:, others].shape[1]:
+            pm.modelcontext(None).add_coord("direction", range(count))
+            if self.definition.precisions.is_flat[others].all():
+                theta = theta + flat[:, others] @ pm.Flat("unpenalized", dims="direction")
+            else:
+                theta = theta + flat[:, others] @ pm.Normal("unpenalized", 0, sds[others], dims="direction")
+        return theta
 
-    if (scatter := law.scatter(rung)) and not prior.fixed:
-        pm.Potential(name("scatter"), scatter.log_constant(log_lambda[None]))
-    effects = law.in_pymc(pm, rung, pt.exp(log_lambda), name)
-    return effects @ pt.constant(hierarchy.theta(index, rung, np.eye(len(penalty.prior.rungs[rung].atoms))))
+    def _penalized(self, index: int, rung: int, sds: Any) -> Any:
+        """One term's part of θ."""
+        law = self.hierarchy.laws[index]
+        name = partial(self._named, term=law.penalty.name)
+        n_atoms = len(law.penalty.prior.rungs[rung].atoms)
+        sigma = pt.exp(self.log_sigma)
+        strength = pt.exp(self.log_lambdas.get(index, self.hierarchy.log_lambdas[index][rung].nodes[0]))
+        if isinstance(law, SparseLaw):
+            effects = sigma * law.in_pymc(pm, strength, name)
+        else:
+            pm.modelcontext(None).add_coord(name("atom"), range(n_atoms))
+            noise = pm.Normal(name("z"), dims=name("atom"))
+            effects = law.scaled(rung, noise, along=sds, across=sigma / pt.sqrt(strength))
+        return effects @ pt.constant(self.hierarchy.theta(index, rung, np.eye(n_atoms)))
 
-
-def _observe(family: Family, outcomes: Outcomes, predictor: Any, parameters: Parameters) -> None:
-    """`y` counts each row once. Potentials make up the difference from the likelihood that `fit` samples."""
-    distribution = family.in_pymc(pm, predictor, family.weighted(outcomes, parameters))
-    observed = family.restore(outcomes.values)
-    y = pm.modelcontext(None).register_rv(distribution, "y", observed=observed, dims=("obs",))
-    unshared = family.log_likelihood_in_pymc(pm, outcomes._replace(shares=1.0), predictor, parameters)
-    if family.frequency_weights and (outcomes.weights != 1).any():
-        pm.Potential("frequency_weights", unshared - pm.logp(y, observed).sum())
-    if (outcomes.shares != 1).any():
-        pm.Potential("replicate_shares", family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters) - unshared)
+    def _named(self, base: str, term: str) -> str:
+        return named(base, term, several=len(self.hierarchy.laws) > 1)
 
 
 def _name_parts(fit: Fit, theta: Any) -> None:

@@ -52,22 +52,22 @@ class Hierarchy:
         hyperpriors.check_names(given, family, design, form)
         spread = float(rough.std()) if family.has_sigma else 1.0
         flat_scale = float(1 / form.flat[0, 0])
-        laws = [law_of(penalty, family, flat_scale) for penalty in form.penalties]
         hierarchy = cls(
             family,
             form,
             flat_scale,
             parameters=hyperpriors.of_parameters(given, family, float(rough.mean()), spread, own.unit_noise),
-            log_lambdas=hyperpriors.of_lambdas(given, laws),
+            log_lambdas=(),
             rung_weights=tuple(np.array([rung.weight for rung in each.prior.rungs]) for each in form.penalties),
             effects=hyperpriors.of_effects(given, design, form.flat * flat_scale * spread),
             log_sds=hyperpriors.of_sds(given, design, spread),
         )
-        return hierarchy.at_sigma(spread)
+        return replace(hierarchy, log_lambdas=hyperpriors.of_lambdas(given, hierarchy.laws)).at_sigma(spread)
 
     @cached_property
     def laws(self) -> list[GaussianLaw | SparseLaw]:
-        return [law_of(each, self.family, self.flat_scale, self._effect_rows) for each in self.form.penalties]
+        rows = self._effect_rows
+        return [law_of(each, self.family, self.bounded, self.flat_scale, rows) for each in self.form.penalties]
 
     def at_sigma(self, sigma: float) -> Self:
         """With the priors of λ that those of the groups' SDs imply at this σ."""

@@ -33,12 +33,9 @@ def log_lambda_for(log_sigma: Any, log_sd: Any) -> Any:
 class Law:
     penalty: Penalty
     family: Likelihood
+    bounded: bool  # its effects are held to a plausible size
     flat_scale: float  # √n
     effect_rows: Array | None  # from Qᵀη to the covariates' effects that have priors
-
-    @property
-    def bounded(self) -> bool:
-        return not self.family.has_sigma
 
     def directions(self, rung: int) -> Array:
         """Those of u that the data may inform: V, and any others that can stand in for an effect with a prior."""
@@ -83,18 +80,15 @@ class GaussianLaw(Law):
     def draw(self, rung: int, strength: Array, rng: np.random.Generator) -> Array:
         """One row for each λ in the column `strength`."""
         size = len(self.penalty.prior.rungs[rung].atoms)
-        return self._scaled(rung, strength, rng.standard_normal((len(strength), size)))
+        noise = rng.standard_normal((len(strength), size))
+        if not self.bounded:
+            return noise / strength**0.5
+        return self.scaled(rung, noise, (strength + self.extra_precision(rung)) ** -0.5, strength**-0.5)
 
-    def in_pymc(self, pm: Any, rung: int, strength: Any, name: Callable[[str], str]) -> Any:
-        pm.modelcontext(None).add_coord(name("atom"), range(len(self.penalty.prior.rungs[rung].atoms)))
-        return self._scaled(rung, strength, pm.Normal(name("z"), dims=name("atom")))
-
-    def _scaled(self, rung: int, strength: Any, noise: Any) -> Any:
-        if self.bounded:
-            right = self.directions(rung)
-            narrowing = (strength / (strength + self.extra_precision(rung))) ** 0.5
-            noise = noise + (noise @ right * (narrowing - 1)) @ right.T
-        return noise / strength**0.5
+    def scaled(self, rung: int, noise: Any, along: Any, across: Any) -> Any:
+        """u, from standard normal noise and its SDs along the `directions` and across them. NumPy or PyMC."""
+        right = self.directions(rung)
+        return noise * across + (noise @ right * (along - across)) @ right.T
 
 
 @dataclass(frozen=True)
@@ -120,7 +114,7 @@ class SparseLaw(Law):
         heights = rng.standard_normal(shape) * self._height_sd(strength, rng.standard_cauchy(shape))
         return self.on_atoms(rng.choice(len(self.prior.chances), shape, p=self.prior.chances), heights)
 
-    def in_pymc(self, pm: Any, rung: int, strength: Any, name: Callable[[str], str]) -> Any:
+    def in_pymc(self, pm: Any, strength: Any, name: Callable[[str], str]) -> Any:
         bump = name("bump")
         pm.modelcontext(None).add_coord(bump, range(self.prior.n_bumps))
         standard = pm.Normal(name("z"), dims=bump)
@@ -139,8 +133,8 @@ class SparseLaw(Law):
 
 
 def law_of(
-    penalty: Penalty, family: Likelihood, flat_scale: float, effect_rows: Array | None = None
+    penalty: Penalty, family: Likelihood, bounded: bool, flat_scale: float, effect_rows: Array | None
 ) -> GaussianLaw | SparseLaw:
     if isinstance(penalty.prior, SparsePrior):
-        return SparseLaw(penalty, family, flat_scale, effect_rows, penalty.prior)
-    return GaussianLaw(penalty, family, flat_scale, effect_rows)
+        return SparseLaw(penalty, family, bounded, flat_scale, effect_rows, penalty.prior)
+    return GaussianLaw(penalty, family, bounded, flat_scale, effect_rows)

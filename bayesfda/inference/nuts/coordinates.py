@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesfda.inference.hierarchy.definition import Precisions
 from bayesfda.inference.hierarchy.laws import log_lambda_for
 
 
@@ -22,7 +23,7 @@ class Bounds(NamedTuple):
 
     centre: Any
     scale: Any
-    low: Any
+    low: Any  # in those SDs from that mean
     high: Any
     has_density: Any  # 0 on a point mass
 
@@ -32,17 +33,17 @@ class Directions(NamedTuple):
 
     information: Any  # e
     pull: Any  # b
-    floor: Any  # the coefficient's prior precision, apart from any λ that is sampled
-    is_flat: Any  # 1 if it has no Gaussian prior
     energy: Any  # b²/(e r₀), in the penalized sum of squares R(λ) = r₀ + Σ (b²/e) λ/(e + λ); or 0
 
 
-class Coordinates(NamedTuple):
+class Change(NamedTuple):
+    """The numbers of the change of variables."""
+
     scales: Bounds
     levels: Bounds  # of the first coefficients, which are those with a user's prior
     directions: Directions
     mixing: Any  # Tᵀ
-    ownership: Any  # (scales, coefficients): 1 where the scale is the coefficient's λ
+    precisions: Precisions
 
 
 class Roles(NamedTuple):
@@ -57,7 +58,6 @@ class Unknowns(NamedTuple):
     scales: Any  # as they are sampled
     logs: Any  # the same, with log λ in place of each log SD
     log_sigma: Any
-    strength: Any  # each coefficient's λ
     coefficients: Any
     padding: Any
     log_jacobian: Any
@@ -68,35 +68,33 @@ class Bounded(NamedTuple):
     log_slopes: Any
 
 
-def unknowns(xp: Any, point: Any, coordinates: Coordinates, roles: Roles) -> Unknowns:
+def unknowns(xp: Any, point: Any, change: Change, roles: Roles) -> Unknowns:
     """`xp` is NumPy or `pytensor.tensor`. Draws may lead."""
-    directions = coordinates.directions
-    n_scales = coordinates.scales.centre.shape[0]
+    directions = change.directions
+    n_scales = change.scales.centre.shape[0]
     size = n_scales + directions.pull.shape[0]
     z = point[..., n_scales:size]
-    scales, log_slopes = _bounded(xp, point[..., :n_scales], coordinates.scales)
+    scales, log_slopes = _bounded(xp, point[..., :n_scales], change.scales)
     log_jacobian = log_slopes.sum(axis=-1)
 
-    log_sigma = scales[..., 0, None] if roles.has_sigma else xp.zeros(1)
+    log_sigma = scales[..., 0] if roles.has_sigma else xp.zeros(point.shape[:-1])
     logs = scales
     for place in roles.sds:
-        log_lambda = log_lambda_for(log_sigma[..., 0], scales[..., place])
-        logs = _with(xp, logs, place, log_lambda)
-    strength = xp.exp(logs) @ coordinates.ownership
+        logs = _with(xp, logs, place, log_lambda_for(log_sigma, scales[..., place]))
+    strength = xp.exp(logs) @ change.precisions.ownership
     precision = directions.information + strength
     if roles.has_sigma:  # the first scale is log σ − ½ log(R(λ)/r₀)
-        residual = 1 + (directions.energy * strength / precision).sum(axis=-1, keepdims=True)
-        log_sigma = log_sigma + xp.log(residual) / 2
+        log_sigma = log_sigma + xp.log1p((directions.energy * strength / precision).sum(axis=-1)) / 2
 
-    log_sd = log_sigma - xp.log(precision) / 2
-    coefficients = (directions.pull / precision + xp.exp(log_sd) * z) @ coordinates.mixing
+    log_sd = log_sigma[..., None] - xp.log(precision) / 2
+    coefficients = (directions.pull / precision + xp.exp(log_sd) * z) @ change.mixing
     log_jacobian += log_sd.sum(axis=-1)
     for place in range(roles.n_levels):
-        bounds = Bounds._make(each[place] for each in coordinates.levels)
+        bounds = Bounds._make(each[place] for each in change.levels)
         level, log_slope = _bounded(xp, (coefficients[..., place] - bounds.centre) / bounds.scale, bounds)
         coefficients = _with(xp, coefficients, place, level)
         log_jacobian += log_slope - xp.log(bounds.scale)
-    return Unknowns(scales, logs, log_sigma, strength, coefficients, point[..., size:], log_jacobian)
+    return Unknowns(scales, logs, log_sigma, coefficients, point[..., size:], log_jacobian)
 
 
 def _with(xp: Any, array: Any, place: int, value: Any) -> Any:
@@ -109,15 +107,13 @@ def _with(xp: Any, array: Any, place: int, value: Any) -> Any:
 def _bounded(xp: Any, standard: Any, bounds: Bounds) -> Bounded:
     """Map the real line smoothly into the support. Away from both ends it is a plain rescaling.
 
-    x = centre + scale · (z + softplus(low − z) − softplus(z − high)), with the ends in the units of z
+    x = centre + scale · (z + softplus(low − z) − softplus(z − high))
     """
-    low = (bounds.low - bounds.centre) / bounds.scale
-    high = (bounds.high - bounds.centre) / bounds.scale
-    below = _softplus(xp, low - standard)
-    above = _softplus(xp, standard - high)
+    below = _softplus(xp, bounds.low - standard)
+    above = _softplus(xp, standard - bounds.high)
     values = bounds.centre + bounds.scale * (standard + below - above)
-    return Bounded(values, xp.log(-bounds.scale * xp.expm1(low - high)) - below - above)
+    return Bounded(values, xp.log(-bounds.scale * xp.expm1(bounds.low - bounds.high)) - below - above)
 
 
 def _softplus(xp: Any, values: Any) -> Any:
-    return xp.logaddexp(0, values)
+    return np.logaddexp(0, values) if xp is np else xp.softplus(values)

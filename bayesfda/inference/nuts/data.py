@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.nuts.coordinates import Bounds, Coordinates, Directions
+from bayesfda.inference.hierarchy.definition import Precisions
+from bayesfda.inference.nuts.coordinates import Bounds, Change, Directions
 
 CELLS = 1000  # of a tabulated prior
 
@@ -19,11 +20,13 @@ class RowData(NamedTuple):
     weights: Any
     shares: Any
     offset: Any
+    trials: Any
 
 
 class ScalePriors(NamedTuple):
     start: Any  # of the tabulated log density
     step: Any
+    column: Any  # of its heights
     shift: Any  # from what is sampled to the units of a user's prior
 
 
@@ -36,17 +39,18 @@ class Matrices(NamedTuple):
 class Data(NamedTuple):
     rows: RowData
     features: Any  # (coefficients, rows)
-    coordinates: Coordinates
+    change: Change
     scale_priors: ScalePriors
     heights: Any  # of their tabulated log densities, of shape (CELLS + 1, scales)
 
     def stacked(self) -> Matrices:
-        coordinates = self.coordinates
-        levels = [np.pad(each, (0, len(self.features) - len(each))) for each in coordinates.levels]
+        change = self.change
+        levels = [np.pad(each, (0, len(self.features) - len(each))) for each in change.levels]
+        floor, is_flat, ownership = change.precisions
         return Matrices(
             by_row=np.vstack([self.rows, self.features]),
-            by_coefficient=np.vstack([coordinates.directions, levels, coordinates.ownership, coordinates.mixing]),
-            by_scale=np.vstack([coordinates.scales, self.scale_priors, self.heights]),
+            by_coefficient=np.vstack([change.directions, floor, is_flat, levels, ownership, change.mixing]),
+            by_scale=np.vstack([change.scales, self.scale_priors, self.heights]),
         )
 
     @classmethod
@@ -55,10 +59,11 @@ class Data(NamedTuple):
         scales, rest = _split(Bounds, matrices.by_scale)
         scale_priors, heights = _split(ScalePriors, rest)
         directions, rest = _split(Directions, matrices.by_coefficient)
-        levels, maps = _split(Bounds, rest)
+        levels, maps = _split(Bounds, rest[2:])
         n_scales = matrices.by_scale.shape[1]
-        coordinates = Coordinates(scales, levels, directions, mixing=maps[n_scales:], ownership=maps[:n_scales])
-        return cls(rows, features, coordinates, scale_priors, heights)
+        precisions = Precisions(floor=rest[0], is_flat=rest[1], ownership=maps[:n_scales])
+        change = Change(scales, levels, directions, mixing=maps[n_scales:], precisions=precisions)
+        return cls(rows, features, change, scale_priors, heights)
 
 
 def _split[Record: NamedTuple](record: type[Record], matrix: Array) -> tuple[Record, Array]:

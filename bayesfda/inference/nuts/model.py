@@ -1,23 +1,27 @@
-"""The PyMC model that `fit` samples.
+"""The PyMC model that `fit` samples: the definition, in whitened coordinates.
 
 Every number is data, and the point is padded to one of a few sizes. So one compilation serves every model, rung, fold
 and fit that has the same family and the same priors of the user's.
 """
 
-from collections.abc import Hashable
+import gc
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from bayesfda.families.likelihood import Likelihood, Outcomes
+from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters
 from bayesfda.inference.hierarchy import distributions
+from bayesfda.inference.hierarchy.definition import Scales, define
 from bayesfda.inference.hierarchy.toolkit import nutpie, pm, pt
-from bayesfda.inference.nuts.coordinates import Directions, Roles, Unknowns, unknowns
-from bayesfda.inference.nuts.data import CELLS, Data, Matrices, ScalePriors
+from bayesfda.inference.nuts.coordinates import Roles, unknowns
+from bayesfda.inference.nuts.data import CELLS, Data, Matrices
 
 SMALLEST_SIZE = 64  # of the point. Each next size is four times the last.
+RARE_COLLECTIONS = 200_000  # new objects between two runs of the garbage collector
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,6 @@ class OwnPrior:
     distribution: Any = field(compare=False)
     fingerprint: Hashable
     place: int
-    of_level: bool
     by_log: bool  # the distribution is of e to the power of what is sampled
 
 
@@ -38,66 +41,86 @@ class Structure:
     family: Likelihood
     size: int
     roles: Roles
-    own_priors: tuple[OwnPrior, ...]
+    scale_priors: tuple[OwnPrior, ...]
+    level_priors: tuple[OwnPrior, ...]
 
 
 def padded(size: int) -> int:
     return SMALLEST_SIZE if size <= SMALLEST_SIZE else 4 * padded(-(-size // 4))
 
 
-def define(structure: Structure) -> Any:
-    family = structure.family
+def build(structure: Structure) -> Any:
     with pm.Model(check_bounds=False) as model:
         data = Data.of(Matrices._make(pm.Data(name, np.ones((8, 8))) for name in Matrices._fields))
-        point = pm.Flat("point", shape=structure.size)
-        found = unknowns(pt, point, data.coordinates, structure.roles)
-        pm.Potential("jacobian", found.log_jacobian)
-        pm.Potential("padding", pm.logp(pm.Normal.dist(), found.padding))
-
-        pm.Potential("default_priors", _tabulated(found.logs, data.scale_priors, data.heights))
-        for index, prior in enumerate(structure.own_priors):
-            pm.Potential(f"prior_{index}", _as_given(f"prior_{index}", prior, found, data))
-        pm.Potential("coefficients", _gaussian(found, data.coordinates.directions))
-
-        rows = data.rows
-        predictor = rows.offset + found.coefficients @ data.features
-        parameters = {name: pt.exp(found.scales[place]) for place, name in enumerate(family.parameter_names)}
-        parameters["sigma"] = pt.exp(found.log_sigma[0])
-        outcomes = Outcomes(rows.outcome, rows.weights, rows.shares)
-        pm.Potential("y", family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters))
+        define(structure.family, data.change.precisions, data.features, data.rows.offset, Whitened(structure, data))
     return model
 
 
 @lru_cache(maxsize=64)
 def compiled(structure: Structure) -> Any:
-    return nutpie.compile_pymc_model(define(structure), var_names=[])
+    with _collecting_rarely():
+        return nutpie.compile_pymc_model(build(structure), var_names=[])
 
 
-def _gaussian(found: Unknowns, directions: Directions) -> Any:
-    """c ~ N(0, σ²/(floor + λ)), unless it is flat."""
-    precision = (directions.floor + found.strength + directions.is_flat) * pt.exp(-2 * found.log_sigma)
-    return (1 - directions.is_flat) * pm.logp(pm.Normal.dist(0, precision**-0.5), found.coefficients)
+class Whitened:
+    """Each unknown is a function of one point, so its prior is a potential."""
+
+    def __init__(self, structure: Structure, data: Data) -> None:
+        self.structure = structure
+        self.data = data
+        self.found = unknowns(pt, pm.Flat("point", shape=structure.size), data.change, structure.roles)
+        pm.Potential("jacobian", self.found.log_jacobian)
+        pm.Potential("padding", pm.logp(pm.Normal.dist(), self.found.padding))
+
+    def scales(self) -> Scales:
+        found = self.found
+        pm.Potential("default_priors", _tabulated(found.logs, self.data))
+        for prior in self.structure.scale_priors:
+            value = found.scales[prior.place] + self.data.scale_priors.shift[prior.place]
+            _as_given(f"scale_{prior.place}", prior, value, self.data.change.scales.has_density)
+        return Scales(found.log_sigma, found.logs)
+
+    def coefficients(self, precision: Any) -> Any:
+        values = self.found.coefficients
+        change = self.data.change
+        log_density = (pt.log(precision / (2 * np.pi)) - precision * values**2) / 2
+        pm.Potential("coefficients", (1 - change.precisions.is_flat) * log_density)
+        for prior in self.structure.level_priors:
+            _as_given(f"level_{prior.place}", prior, values[prior.place], change.levels.has_density)
+        return values
+
+    def observe(self, predictor: Any, parameters: Parameters) -> None:
+        rows = self.data.rows
+        outcomes = Outcomes(rows.outcome, rows.weights, rows.shares, rows.trials)
+        pm.Potential("y", self.structure.family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters))
 
 
-def _tabulated(values: Any, priors: ScalePriors, heights: Any) -> Any:
+def _tabulated(values: Any, data: Data) -> Any:
     """Linear within each cell, and beyond the last."""
+    priors = data.scale_priors
     places = (values - priors.start) / priors.step
     cells = pt.clip(places.astype("int64"), 0, CELLS - 1)
-    left = heights[cells].diagonal()
-    right = heights[1:][cells].diagonal()
+    columns = priors.column.astype("int64")
+    left = data.heights[cells, columns]
+    right = data.heights[cells + 1, columns]
     return left + (right - left) * (places - cells)
 
 
-def _as_given(name: str, prior: OwnPrior, found: Unknowns, data: Data) -> Any:
+def _as_given(name: str, prior: OwnPrior, value: Any, has_density: Any) -> None:
     distribution = distributions.with_parameters_in_model(name, prior.distribution)
-    if prior.of_level:
-        value = found.coefficients[prior.place]
-        bounds = data.coordinates.levels
-    else:
-        value = found.scales[prior.place] + data.scale_priors.shift[prior.place]
-        bounds = data.coordinates.scales
     if prior.by_log:
         log_density = distributions.log_density(distribution, pt.exp(value)) + value
     else:
         log_density = distributions.log_density(distribution, value)
-    return pt.where(bounds.has_density[prior.place], log_density, 0)
+    pm.Potential(name, pt.where(has_density[prior.place], log_density, 0))
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Numba makes millions of objects, and each full collection walks all that the process holds."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(RARE_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

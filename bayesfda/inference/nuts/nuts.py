@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayesfda.arrays import Array
 from bayesfda.inference.hierarchy.toolkit import nutpie
 from bayesfda.inference.nuts.data import Data
@@ -40,9 +42,14 @@ def run(structure: Structure, data: Data, progress: Progress, **options: Any) ->
         sampler.cancel()
         raise
     statistics = trace["sample_stats"]
+    # A variable that has a transform is in the second group, and any other in the first.
+    groups = [trace[name] for name in ("posterior", "unconstrained_posterior") if name in trace.children]
+    variables = {name: values.to_numpy() for group in groups for name, values in group.data_vars.items()}
+    points = variables.pop("point")
+    others = [values.reshape(*points.shape[:2], -1) for values in variables.values()]
     return Drawn(
-        points=trace["posterior"]["point"].to_numpy(),
-        hyperparameters=statistics["unconstrained_draw"].to_numpy()[..., structure.size :],
+        points=points,
+        hyperparameters=np.concatenate([points[..., :0], *others], axis=2),
         log_density=statistics["logp"].to_numpy(),
         statistics={name: statistics[name].to_numpy() for name in STATISTICS},
     )

@@ -74,7 +74,7 @@ def _log_evidence(piece: Hierarchy, run: SampledStrata) -> float:
     stratum = max(run.strata, key=lambda each: each.share)
     drawn = stratum.drawn
     whitening = stratum.whitening
-    n_scales = len(whitening.scales)
+    n_scales = len(whitening.definition.scales)
     scalars = np.concatenate([drawn.points[..., :n_scales], drawn.hyperparameters], axis=2)
     z = drawn.points[..., n_scales : whitening.size]
     padding = drawn.points[..., whitening.size :]
@@ -84,7 +84,7 @@ def _log_evidence(piece: Hierarchy, run: SampledStrata) -> float:
     # The model leaves out two constants: the height of each point mass, and the rungs' prior probabilities.
     log_evidence += sum(prior.log_density[0] for prior in piece.own_priors.values() if prior.is_point_mass)
     log_evidence += sum(
-        np.log(weights[rung]) for weights, rung in zip(piece.rung_weights, whitening.rungs, strict=True)
+        np.log(weights[rung]) for weights, rung in zip(piece.rung_weights, whitening.definition.rungs, strict=True)
     )
     return float(log_evidence - np.log(stratum.share))
 

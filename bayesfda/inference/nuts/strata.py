@@ -9,6 +9,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence, Watched
 from bayesfda.inference.chains.trace import Monitor, Trace
+from bayesfda.inference.hierarchy.definition import Definition
 from bayesfda.inference.hierarchy.hyperpriors import Given
 from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot
@@ -52,17 +53,15 @@ def sample(
 ) -> SampledStrata:
     choices, shares = allocation(probabilities(problem, pilot, rng), rng)
     counts = rounded_counts(shares, max(length, LEAST_LENGTH))
-    whitenings = [Whitening.of(problem, pilot, rungs) for rungs in choices]
-    structure = structure_of(problem, whitenings[0], given, max(each.size for each in whitenings))
+    whitenings = [Whitening.of(Definition.of(problem, rungs, given), pilot) for rungs in choices]
+    structure = structure_of(whitenings[0], max(each.size for each in whitenings))
 
     def sampled(place: int, draws: int, care: Care, progress: Progress) -> SampledStratum:
         whitening = whitenings[place]
-        data = data_of(problem, whitening, given)
+        data = data_of(whitening)
         drawn = nuts.run(structure, data, progress, draws=draws, seed=int(rng.integers(1, 2**31)), **care._asdict())
         trace = _trace(problem, pilot, whitening, drawn, rng)
-        return SampledStratum(
-            whitening, shares[place], drawn, trace, whitening.edf(problem, pilot, trace.flat("log_lambdas"))
-        )
+        return SampledStratum(whitening, shares[place], drawn, trace, whitening.edf(pilot, trace.flat("log_lambdas")))
 
     strata: dict[int, SampledStratum] = {}
     pending = list(range(len(choices)))
@@ -94,14 +93,14 @@ def rounded_counts(shares: Array, count: int) -> Array:
 
 def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Drawn, rng: np.random.Generator) -> Trace:
     hierarchy = problem.hierarchy
-    rungs = whitening.rungs
+    rungs = whitening.definition.rungs
     points = drawn.points.reshape(-1, drawn.points.shape[2])
-    found = unknowns(np, points, whitening.coordinates, whitening.roles)
+    found = unknowns(np, points, whitening.change, whitening.roles)
     names = problem.family.parameter_names
     parameters = {name: np.exp(found.scales[:, place]) for place, name in enumerate(names)}
-    sigma = np.broadcast_to(np.exp(found.log_sigma[..., 0]), len(points))
+    sigma = np.exp(found.log_sigma)
     log_lambdas = np.tile([each.log_lambda[rungs[j]] for j, each in enumerate(pilot.ladders)], (len(points), 1))
-    log_lambdas[:, whitening.free] = found.logs[:, len(names) :]
+    log_lambdas[:, hierarchy.free] = found.logs[:, len(names) :]
 
     coefficients = found.coefficients[:, np.argsort(whitening.order)]
     owners = problem.owners(rungs)
@@ -114,7 +113,7 @@ def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Dra
         "rungs": np.tile(np.array(rungs, dtype=int), (len(points), 1)),
         "sigma": sigma,
         "intercept": coefficients[:, 0],
-        "penalty": found.coefficients**2 @ whitening.coordinates.directions.floor / sigma**2,
+        "penalty": found.coefficients**2 @ whitening.change.precisions.floor / sigma**2,
     }
     by_chain = {name: each.reshape(*drawn.points.shape[:2], *each.shape[1:]) for name, each in arrays.items()}
     return Trace(by_chain | drawn.statistics)

@@ -11,12 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.inference.hierarchy.definition import Definition, Precisions
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Choice
-from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import LogSigma, Pilot, log_sigma
 from bayesfda.inference.laplace.working import Solved
-from bayesfda.inference.nuts.coordinates import Bounds, Coordinates, Directions, Roles
+from bayesfda.inference.nuts.coordinates import Bounds, Change, Directions, Roles
 from bayesfda.inference.nuts.effects import anchored
 from bayesfda.linalg import upper_inverse
 
@@ -33,70 +33,64 @@ class Estimate(NamedTuple):
 class Whitening:
     """The change of variables for one rung of each penalty."""
 
-    rungs: Sequence[int]
-    free: list[int]  # the penalties whose λ is sampled
+    definition: Definition
     order: Array  # the columns: those with a user's prior, and then from the best determined to the least
     columns: Array  # in that order
-    scales: list[Estimate]
-    levels: list[Estimate]
-    coordinates: Coordinates
-    roles: Roles
+    change: Change
 
     @classmethod
-    def of(cls, problem: Problem, pilot: Pilot, rungs: Sequence[int]) -> Self:
+    def of(cls, definition: Definition, pilot: Pilot) -> Self:
+        problem = definition.problem
         hierarchy = problem.hierarchy
-        family = problem.family
+        rungs = definition.rungs
         choices = {index: ladder.choice(rungs[index]) for index, ladder in enumerate(pilot.ladders)}
-        free = hierarchy.free
         columns, precision = problem.columns(choices)
-        floor = problem.columns(choices | {index: Choice(rungs[index], -np.inf) for index in free}).precision
-        owners = problem.owners(rungs)
-        level_priors = _level_priors(problem)
 
-        order = _column_order(
-            pilot.working.weights @ columns**2, np.where(owners < 0, 0, precision), list(level_priors)
-        )
+        penalized = np.where(problem.owners(rungs) < 0, 0, precision)
+        order = _column_order(pilot.working.weights @ columns**2, penalized, [each.place for each in definition.levels])
         working, extended, _ = anchored(problem, pilot.working, columns, precision)
         solved = working.solve(extended, precision)
         misfit = working.misfit(solved)
         noise = log_sigma(problem, misfit)
         sigma = np.exp(noise.mean)
         sds = sigma * solved.spread(np.eye(len(order)))
-        levels = [Estimate(prior, solved.coefficients()[place], sds[place]) for place, prior in level_priors.items()]
+        means = solved.coefficients()
+        levels = [Estimate(each.density, means[each.place], sds[each.place]) for each in definition.levels]
 
         # The anchor belongs to the first column, so it is the factor that is reordered.
         solved = _reordered(solved, order)
-        n_parameters = len(family.parameter_names)
-        by_penalty = (owners[order, None] == free).astype(float)
-        ownership = np.hstack([np.zeros((len(order), n_parameters)), by_penalty])  # no column is a parameter's
-        strength = by_penalty @ np.exp([choices[index].log_lambda for index in free])
+        precisions = Precisions._make(each[..., order] for each in definition.precisions)
+        of_penalties = precisions.ownership[len(definition.parameters) :]
+        strength = np.exp([choices[index].log_lambda for index in definition.penalties]) @ of_penalties
         information, pull = _information_and_pull(solved, strength, sigma)
 
-        scales = list(_scales(problem, pilot, {index: rungs[index] for index in free}, noise))
+        scales = list(_scales(definition, pilot, noise))
         energy = np.zeros(len(order))
-        if family.has_sigma and not hierarchy.parameters["sigma"].own and not hierarchy.log_sds:
+        if problem.family.has_sigma and not hierarchy.parameters["sigma"].own and not hierarchy.log_sds:
             energy, shift = _sigma_following(information, pull, strength, misfit)
             scales[0] = Estimate(scales[0].prior.shifted(shift), scales[0].mean + shift, scales[0].sd)
 
-        is_flat = (precision[order] == 0).astype(float)
-        directions = Directions(information, pull, floor[order], is_flat, energy)
         mixing = upper_inverse(solved.root / solved.root.diagonal()[:, None])
-        coordinates = Coordinates(_bounds(scales), _bounds(levels), directions, mixing.T, ownership.T)
-        by_sd = [place for place, index in enumerate(free) if problem.penalties[index].name in hierarchy.log_sds]
-        roles = Roles(family.has_sigma, tuple(n_parameters + place for place in by_sd), len(levels))
-        return cls(rungs, free, order, columns[:, order], scales, levels, coordinates, roles)
+        change = Change(_bounds(scales), _bounds(levels), Directions(information, pull, energy), mixing.T, precisions)
+        return cls(definition, order, columns[:, order], change)
+
+    @property
+    def roles(self) -> Roles:
+        definition = self.definition
+        return Roles(definition.problem.family.has_sigma, definition.sds, len(definition.levels))
 
     @property
     def size(self) -> int:
-        return len(self.scales) + len(self.order)
+        return len(self.definition.scales) + len(self.order)
 
-    def edf(self, problem: Problem, pilot: Pilot, log_lambdas: Array) -> float:
+    def edf(self, pilot: Pilot, log_lambdas: Array) -> float:
         """The trace of the working hat matrix, averaged over a few draws of λ that span its range."""
+        problem = self.definition.problem
         ranked = log_lambdas[np.argsort(log_lambdas.sum(axis=1))]
-        count = (12 if len(self.order) < 100 else 3) if self.free else 1
+        count = (12 if len(self.order) < 100 else 3) if self.definition.penalties else 1
         traces = []
         for values in ranked[((np.arange(count) + 0.5) / count * len(ranked)).astype(int)]:
-            columns, precision = problem.columns(dict(enumerate(map(Choice, self.rungs, values))))
+            columns, precision = problem.columns(dict(enumerate(map(Choice, self.definition.rungs, values))))
             working, extended, _ = anchored(problem, pilot.working, columns, precision)
             inverse = upper_inverse(working.solve(extended, precision).root)
             anchors = slice(len(columns), None)
@@ -125,14 +119,6 @@ def _sigma_following(information: Array, pull: Array, strength: Array, misfit: f
     return _Following(energy / (max(explained, 1) * unexplained), np.log(unexplained) / 2)
 
 
-def _level_priors(problem: Problem) -> dict[int, Density]:
-    """The user's priors on elements of `a`, by their place."""
-    hierarchy = problem.hierarchy
-    priors = {0: hierarchy.parameters["intercept"]}
-    priors |= enumerate((effect.density for effect in hierarchy.effects), start=hierarchy.effect_places.start)
-    return {place: prior for place, prior in priors.items() if prior.own}
-
-
 def _reordered(solved: Solved, order: Array) -> Solved:
     factor = np.linalg.qr(np.column_stack([solved.root[:, order], solved.projected]), mode="r")
     return Solved(factor[:, :-1], factor[:, -1], solved.residual)
@@ -148,16 +134,18 @@ def _information_and_pull(solved: Solved, strength: Array, sigma: float) -> tupl
     return information, mean * (information + strength)
 
 
-def _scales(problem: Problem, pilot: Pilot, rungs: dict[int, int], noise: LogSigma) -> Iterator[Estimate]:
-    hierarchy = problem.hierarchy
-    if problem.family.has_sigma:
+def _scales(definition: Definition, pilot: Pilot, noise: LogSigma) -> Iterator[Estimate]:
+    hierarchy = definition.problem.hierarchy
+    if hierarchy.family.has_sigma:
         yield Estimate(hierarchy.parameters["sigma"], noise.mean, noise.sd)
     for name, value in pilot.shapes.items():
         prior = hierarchy.parameters[name]
         yield Estimate(prior, np.log(value), min(prior.moments()[1], 0.4))
-    for index, rung in rungs.items():
+    for index, scale in definition.penalties.items():
+        rung = definition.rungs[index]
         ladder = pilot.ladders[index]
-        if of_sd := hierarchy.log_sds.get(problem.penalties[index].name):
+        if scale.is_sd:
+            of_sd = hierarchy.log_sds[scale.name]
             yield Estimate(of_sd, noise.mean - ladder.log_lambda[rung] / 2, ladder.spread[rung] / 2)
         else:
             yield Estimate(hierarchy.log_lambdas[index][rung], ladder.log_lambda[rung], ladder.spread[rung])
@@ -168,4 +156,5 @@ def _bounds(guesses: Sequence[Estimate]) -> Bounds:
     high = np.array([guess.prior.nodes[-1] for guess in guesses])
     centre = np.clip([guess.mean for guess in guesses], low, high)
     scale = np.minimum([guess.sd for guess in guesses], (high - low) / 4)
-    return Bounds(centre, scale, low, high, np.array([not guess.prior.is_point_mass for guess in guesses]))
+    has_density = np.array([not guess.prior.is_point_mass for guess in guesses])
+    return Bounds(centre, scale, (low - centre) / scale, (high - centre) / scale, has_density)
