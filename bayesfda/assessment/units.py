@@ -14,6 +14,8 @@ from bayesfda.inputs.frames import evaluated
 from bayesfda.inputs.partitions import assign_folds
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
+from bayesfda.models.sample import Sample
+from bayesfda.terms.group import LearnedGroup
 
 FOLDS = 10
 
@@ -57,6 +59,17 @@ def units_of(fit: Fit, groups: Any = None) -> Units:
     if observed.replicates:
         _warn_if_parted(observed.replicates.codes, codes)
     return Units(codes, noun)
+
+
+def level_noise_of(fit: Fit, units: Units, sample: Sample) -> Array:
+    """What each row's variance gains, in units of σ², where the units are a group's levels and so are new."""
+    total = np.zeros(len(sample))
+    for term in fit.design.with_levels:
+        if isinstance(term, LearnedGroup) and term.grouping == units.noun:
+            prior_sds = np.zeros(fit.design.size)
+            prior_sds[term.columns] = np.sqrt(fit.level_noise[term.name])
+            total += np.asarray(sample.features @ prior_sds) ** 2  # a row has only one of these columns
+    return total
 
 
 def _warn_if_parted(replicates: Array, units: Array) -> None:

@@ -73,7 +73,7 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
     absorbed = []
     if given is not None:
         found = found.with_more(given, "replicates=")
-    for name in groups:
+    for name in dict.fromkeys(groups):
         levels = _codes(table.column(name))
         if (levels < 0).any() or partitions.count(levels) in (1, len(table)):
             continue  # reading the term refuses these

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -10,6 +11,8 @@ from scipy.linalg import lapack
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.form.canonical import Canonical, floored, log_fit
 from bayesfda.inference.form.mixed_form import MixedForm
+from bayesfda.inference.form.projection import Projection
+from bayesfda.inference.form.whitened import Whitened
 
 
 class Diagonal:
@@ -149,7 +152,97 @@ class Dense:
         return self._unrotated(self.rotated(vector[None]))
 
 
-type Conditional = Diagonal | Dense
+class Eliminated:
+    """With a large group at one λ for each of its effects. The other terms are solved on the whitened form.
+
+    The members are those of `Diagonal`, with v for the coefficients θ that are not the group's.
+    """
+
+    def __init__(self, whitened: Whitened, inner: Diagonal | Dense) -> None:
+        self.whitened = whitened
+        self.inner = inner
+        self.rungs = inner.rungs + (0,) * len(whitened.log_lambdas)
+        self.log_lambdas = np.hstack([inner.log_lambdas, np.tile(whitened.log_lambdas, (len(inner.log_lambdas), 1))])
+        self._factor = whitened.levels.basis.factor
+
+    @property
+    def log_evidence(self) -> Array:
+        return self.inner.log_evidence + self.whitened.log_constant
+
+    @property
+    def residual(self) -> Array:
+        return self.inner.residual
+
+    @property
+    def squared_error(self) -> Array:
+        """‖V⁻¹(y − Xθ)‖²."""
+        return np.sum(self._errors @ (self.whitened.gram - self.whitened.absorbed_gram) * self._errors, axis=1)
+
+    @property
+    def residual_dof(self) -> Array:
+        return self.inner.residual_dof - self._free_lengths @ np.exp(-self.whitened.log_lambdas)
+
+    @property
+    def variance_slopes(self) -> Array:
+        """Of the evidence at the first λ, along each effect's 1/λ: (m ‖GₖᵀV⁻¹(y − Xθ)‖²/R − tr GₖᵀPGₖ)/2."""
+        squares = self.whitened.effect_grams @ self._errors[0] @ self._errors[0]
+        return (self.whitened.form.dof * squares / self.residual[0] - self._free_lengths[0]) / 2
+
+    @cached_property
+    def means(self) -> Array:
+        return self._mean_of(self._coordinates(np.eye(self.whitened.levels.n_leading)))
+
+    def sampling_variance(self, scores: Array) -> Array:
+        """The diagonal of scores · H⁻¹XᵀV⁻²XH⁻¹ · scoresᵀ."""
+        gram = self.whitened.gram - self.whitened.absorbed_gram
+        return np.column_stack([np.sum(each @ gram * each, axis=1) for each in self._covariances(scores)])
+
+    def bias(self, truth: Array) -> Array:
+        """E θ̂ − θ, where the levels' true effects are their estimates given this θ."""
+        fitted = self._factor[:, :-1] @ truth
+        expected = self.whitened.gram @ fitted + self.whitened.absorbed_gram @ (self._factor[:, -1] - fitted)
+        return np.array([each @ expected for each in self._covariances(np.eye(len(truth)))]) - truth
+
+    @cached_property
+    def _rows(self) -> "_Coordinates":
+        """Of the factor R, from whose rows all the others are made."""
+        return self._coordinates(self._factor[:, :-1], training=True)
+
+    @cached_property
+    def _errors(self) -> Array:
+        return self._factor[:, -1] - self._mean_of(self._rows)
+
+    @cached_property
+    def _free_lengths(self) -> Array:
+        """tr GₖᵀPGₖ, for P = V⁻¹ − V⁻¹XH⁻¹XᵀV⁻¹. Of shape (λs, effects)."""
+        grams = self.whitened.effect_grams
+        flat, _, rotated = self._rows
+        by_flat = np.sum(grams @ flat * flat, axis=(1, 2))
+        by_penalties = self.inner.variances @ np.sum(grams @ rotated * rotated, axis=1).T
+        return self.whitened.effect_lengths - by_flat - by_penalties
+
+    def _coordinates(self, rows: Array, training: bool = False) -> "_Coordinates":
+        projection = Projection(self.whitened.form, rows, training)
+        scores = projection.along(self.inner.rungs).scores
+        return _Coordinates(projection.flat, scores, self.inner.rotated(scores))
+
+    def _mean_of(self, rows: "_Coordinates") -> Array:
+        return rows.flat @ self.whitened.form.flat_outcome + self.inner.means @ rows.scores.T
+
+    def _covariances(self, scores: Array) -> Iterator[Array]:
+        """scores · H⁻¹Rᵀ, for each λ."""
+        own = self._coordinates(scores)
+        by_flat = own.flat @ self._rows.flat.T
+        return (by_flat + own.rotated * variances @ self._rows.rotated.T for variances in self.inner.variances)
+
+
+class _Coordinates(NamedTuple):
+    flat: Array
+    scores: Array
+    rotated: Array
+
+
+type Conditional = Diagonal | Dense | Eliminated
 
 
 @dataclass(frozen=True)
@@ -178,9 +271,57 @@ class Parts:
         starts = range(1, len(self)) if several else (np.flatnonzero(np.diff(self.rungs, axis=0)) + 1).tolist()
         return map(slice, [0, *starts], [*starts, len(self)])
 
-    def solve(self, form: MixedForm, batch: slice = slice(0, 1)) -> Conditional:
+    def main(self, negligible: float) -> "Parts":
+        """Without the lightest, whose total weight is `negligible`."""
+        weights = np.sort(self.weights)
+        return self.take(self.weights >= weights[np.searchsorted(np.cumsum(weights), negligible)])
+
+    def thinned(self, count: int, phase: float = 0.5) -> "Parts":
+        """At most `count` of them, by systematic sampling."""
+        if len(self) <= count:
+            return self
+        cumulative = np.cumsum(self.weights)
+        drawn = np.searchsorted(cumulative, (np.arange(count) + phase) / count * cumulative[-1])
+        chosen, counts = np.unique(drawn, return_counts=True)
+        return Parts(self.rungs[chosen], self.log_lambdas[chosen], counts / count, self.effective_size)
+
+    def with_levels(self, log_lambdas: Array) -> "Parts":
+        """With an eliminated group's penalties, at these log λs."""
+        added = np.tile(log_lambdas, (len(self), 1))
+        rungs = np.hstack([self.rungs, np.zeros(added.shape, dtype=int)])
+        return Parts(rungs, np.hstack([self.log_lambdas, added]), self.weights, self.effective_size)
+
+    def nodes(self, form: MixedForm) -> Iterator["Node"]:
+        """Runs of parts that share the λs of an eliminated group."""
+        count = form.n_dense
+        starts = (np.flatnonzero(np.diff(self.log_lambdas[:, count:], axis=0).any(axis=1)) + 1).tolist()
+        for run in map(slice, [0, *starts], [*starts, len(self)]):
+            weights = self.weights[run]
+            others = Parts(self.rungs[run, :count], self.log_lambdas[run, :count], weights / weights.sum())
+            yield Node(run, float(weights.sum()), Whitened.kept(form, self.log_lambdas[run.start, count:]), others)
+
+    def solve(self, form: MixedForm, batch: slice = slice(0, 1)) -> Any:
+        """The `Conditional` that suits the form."""
+        if form.levels:
+            (node,) = self.take(np.arange(len(self))[batch]).nodes(form)
+            return Eliminated(node.whitened, node.parts.solve(node.whitened.form, slice(0, len(node.parts))))
         solver = Dense if len(form.penalties) > 1 else Diagonal
         return solver(form, self.rungs[batch.start].tolist(), self.log_lambdas[batch])
 
-    def solved(self, form: MixedForm) -> Iterator[tuple[slice, Conditional]]:
-        return ((batch, self.solve(form, batch)) for batch in self.batches())
+    def solved(self, form: MixedForm) -> Iterator[tuple[slice, Any]]:
+        batches = self._batches_by_node(form) if form.levels else self.batches()
+        return ((batch, self.solve(form, batch)) for batch in batches)
+
+    def _batches_by_node(self, form: MixedForm) -> Iterator[slice]:
+        for node in self.nodes(form):
+            for batch in node.parts.batches():
+                yield slice(node.run.start + batch.start, node.run.start + batch.stop)
+
+
+class Node(NamedTuple):
+    """The parts of a posterior at one value of an eliminated group's λs."""
+
+    run: slice
+    weight: float
+    whitened: Whitened
+    parts: Parts  # of the other penalties

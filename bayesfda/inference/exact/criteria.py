@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesfda.arrays import Array, row_blocks, squared_norms
-from bayesfda.inference.exact.conditional import Conditional, Parts
+from bayesfda.arrays import Array, Matrix, row_blocks, squared_norms
+from bayesfda.inference.exact.conditional import Conditional, Dense, Diagonal, Eliminated, Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection
+from bayesfda.models.levelled import Levelled
 from bayesfda.models.sample import Sample, weighted_means
 from bayesfda.terms.design import Design
 
@@ -32,14 +33,19 @@ class LambdaChoice:
         return Projection(self.form, self.design.embedded(term.columns, term.error_rows()))
 
     @cached_property
-    def distinct_rows(self) -> tuple[Projection, Array]:
+    def distinct_rows(self) -> tuple[Matrix, Array]:
         """Weighted features and outcomes, with equal curves and replicates averaged so that they leave together."""
         sample = self.sample.loaded("The LOO criterion")
         places = pd.factorize(sample.identity)[0]
         root_weights = np.sqrt(np.bincount(places, sample.shared_weights))
-        features = weighted_means(sample.features, places, sample.shared_weights) * root_weights[:, None]
+        features: Matrix = weighted_means(sample.features, places, sample.shared_weights)
+        features = features.scaled(root_weights) if isinstance(features, Levelled) else features * root_weights[:, None]
         outcome = weighted_means(sample.outcome, places, sample.shared_weights) * root_weights
-        return Projection(self.form, features, training=True), outcome
+        return features, outcome
+
+    @cached_property
+    def projected_rows(self) -> Projection:
+        return Projection(self.form, self.distinct_rows[0], training=True)
 
 
 def reml(conditional: Conditional, choice: LambdaChoice) -> Array:
@@ -54,6 +60,8 @@ def gcv(conditional: Conditional, choice: LambdaChoice) -> Array:
 
 def mise(conditional: Conditional, choice: LambdaChoice) -> Array:
     """‖E ω̂ − ω‖² + tr var(ω̂), with the REML pilot standing in for ω and σ²."""
+    if choice.index >= choice.form.n_dense:  # it would need every level's covariance with every other
+        return np.full(len(conditional.log_lambdas), np.nan)
     pilot = choice.pilot.solve(choice.form)
     noise_variance = 1.0 if choice.form.known_scale else pilot.residual[0] / choice.form.dof
     return mean_integrated_squared_error(conditional, choice.coefficients, pilot.means[0], noise_variance)
@@ -70,10 +78,21 @@ def mean_integrated_squared_error(
 
 def loo(conditional: Conditional, choice: LambdaChoice) -> Array:
     """The mean of (e_i / (1 − h_ii))²."""
-    rows, outcome = choice.distinct_rows
+    features, outcome = choice.distinct_rows
+    if not isinstance(conditional, Eliminated):
+        return _mean_deleted_square(conditional, choice.projected_rows, outcome, 0.0)
+    whitened = conditional.whitened
+    reduced = whitened.levels.reduced(features, whitened.log_lambdas)
+    rows = Projection(whitened.form, reduced.features, training=True)
+    return _mean_deleted_square(conditional.inner, rows, outcome - reduced.shift, reduced.variance)
+
+
+def _mean_deleted_square(
+    conditional: Diagonal | Dense, rows: Projection, outcome: Array, level_leverage: Array | float
+) -> Array:
     scores = rows.along(conditional.rungs).scores
-    outcome = outcome - rows.flat @ choice.form.flat_outcome
-    room = 1 - squared_norms(rows.flat)
+    outcome = outcome - rows.flat @ rows.form.flat_outcome
+    room = 1 - squared_norms(rows.flat) - level_leverage
     total = np.zeros(len(conditional.means))
     for block in row_blocks(len(outcome), len(total)):
         errors = outcome[block, None] - scores[block] @ conditional.means.T

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesfda.arrays import Array, normalized, row_blocks
+from bayesfda.arrays import Array, Matrix, normalized, row_blocks
 from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.student import StudentMixture
@@ -24,8 +24,11 @@ from bayesfda.inputs import partitions
 from bayesfda.models.sample import Sample
 
 MOST_WORK = 2e7  # parts × s³ for one unit; beyond it a refit is quicker
+MOST_SWEPT = 12  # up to this size, LAPACK spends longer on each call than on the matrix,
+LEAST_SWEPT = 200  # and beyond this many matrices that counts
 FRINGE = 1e-8  # parts this light lie at the edge of what was integrated
 LEAST_SHARE = 0.1  # of an importance sample's effective size that must survive reweighting
+MOST_SHIFT = 0.7  # in posterior SDs, of an eliminated group's log λ
 
 
 def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise: Array) -> Scores:
@@ -130,6 +133,8 @@ def _without_units(
     trusted = (~sound @ parts.weights < 1e-4) & (weights @ (parts.weights < FRINGE) < 1e-3)
     if np.isfinite(parts.effective_size):
         trusted &= weights**2 @ (1 / parts.weights) < 1 / LEAST_SHARE
+    if form.levels:
+        trusted &= _stays_among_nodes(parts.log_lambdas[:, form.n_dense :], parts.weights, weights)
 
     def by_row(values: Array) -> Array:
         return values.transpose(0, 2, 1).reshape(len(held), -1)
@@ -141,7 +146,35 @@ def _without_units(
     return StudentMixture(np.repeat(weights, size, axis=0), centres, scales, dof), trusted
 
 
+def _stays_among_nodes(log_lambdas: Array, before: Array, after: Array) -> Array:
+    """Which units move an eliminated group's λs so little that its few nodes still integrate them."""
+    deviations = log_lambdas - before @ log_lambdas
+    return np.all(np.abs(after @ deviations) <= MOST_SHIFT * np.sqrt(before @ deviations**2) + 1e-9, axis=1)
+
+
+def _residuals_by_node(form: MixedForm, parts: Parts, held: Sample, size: int) -> _Residuals:
+    """The rows of one level also share what is unknown of its effects."""
+    features: Matrix = held.features
+    codes = features.codes.reshape(-1, size)
+    share_a_level = codes[:, :, None] == codes[:, None]
+    by_node = []
+    for node in parts.nodes(form):
+        reduced = form.eliminated.reduced(features, node.whitened.log_lambdas)
+        rows = replace(held, features=reduced.features, outcome=held.outcome - reduced.shift)
+        residuals = _residuals(node.whitened.form, node.parts, rows, size)
+        roots = (reduced.roots * np.sqrt(held.shared_weights)).reshape(len(reduced.roots), -1, size)
+        shared = np.einsum("kua,kub->uab", roots, roots) * share_a_level
+        by_node.append(residuals._replace(left=residuals.left - shared[:, None]))
+    return _Residuals(
+        errors=np.hstack([each.errors for each in by_node]),
+        left=np.hstack([each.left for each in by_node]),
+        sum_of_squares=np.concatenate([each.sum_of_squares for each in by_node]),
+    )
+
+
 def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> _Residuals:
+    if form.levels:
+        return _residuals_by_node(form, parts, held, size)
     root_weights = np.sqrt(held.shared_weights)
     n_units = len(held) // size
     projection = Projection(form, held.features * root_weights[:, None], training=True)
@@ -174,7 +207,31 @@ def _inverted(left: Array) -> _Inverse:
         sound = left[..., 0, 0] > smallest
         left = np.where(sound[..., None, None], left, 1)
         return _Inverse(1 / left, np.log(left[..., 0, 0]), sound)
+    if size <= MOST_SWEPT and left.size > LEAST_SWEPT * size**2:
+        return _swept(left, smallest)
     values, vectors = np.linalg.eigh(left)
     sound = values[..., 0] > smallest
     values[~sound] = 1
     return _Inverse(vectors / values[..., None, :] @ vectors.swapaxes(-1, -2), np.log(values).sum(axis=-1), sound)
+
+
+def _swept(left: Array, smallest: float) -> _Inverse:
+    """Gauss–Jordan elimination of all the matrices at once."""
+    size = left.shape[-1]
+    matrix = np.moveaxis(left, (-2, -1), (0, 1)).copy()
+    log_det = np.zeros(left.shape[:-2])
+    sound = np.ones(left.shape[:-2], dtype=bool)
+    for step in range(size):
+        sound &= matrix[step, step] > smallest
+        pivot = np.where(sound, matrix[step, step], 1)
+        column = matrix[:, step] * sound
+        row = column / pivot
+        for other in range(size):
+            matrix[other] -= column[other] * row
+        matrix[step] = matrix[:, step] = row
+        matrix[step, step] = -1 / pivot
+        log_det += np.log(pivot)
+    inverse = np.negative(np.moveaxis(matrix, (0, 1), (-2, -1)), order="C")
+    sound &= np.einsum("...aa->...", inverse) < size / smallest
+    inverse[~sound] = np.eye(size)
+    return _Inverse(inverse, log_det * sound, sound)

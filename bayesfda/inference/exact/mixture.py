@@ -1,6 +1,6 @@
 """The closed-form posterior: a finite mixture of normal–inverse-gamma parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -51,13 +51,15 @@ class Mixture:
         return len(self._main_parts)
 
     def linear(self, rows: Matrix, extra_variance: Array | float = 0.0) -> StudentMixture:
-        return self._marginals(rows, 0.0, extra_variance)
+        return self.marginals(rows, 0.0, extra_variance)
 
     def predictive(self, rows: Rows) -> StudentMixture:
-        return self._marginals(rows.features, rows.noise, rows.input_variance)
+        predicted = self.marginals(rows.features, rows.noise, rows.input_variance)
+        return replace(predicted, centres=predicted.centres + rows.offset[:, None]) if rows.offset.any() else predicted
 
     def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
-        return leave_out(self.form, self.parts, sample, units, noise)
+        scores = leave_out(self.form, self.parts, sample.less_offset(), units, noise)
+        return replace(scores, mean=scores.mean + sample.offset)
 
     def rung_weights(self, index: int) -> Array:
         return np.bincount(self.parts.rungs[:, index], self.parts.weights, len(self.form.penalties[index].blocks))
@@ -118,8 +120,7 @@ class Mixture:
 
     @cached_property
     def _main_parts(self) -> Parts:
-        weights = np.sort(self.parts.weights)
-        return self.parts.take(self.parts.weights >= weights[np.searchsorted(np.cumsum(weights), NEGLIGIBLE)])
+        return self.parts.main(NEGLIGIBLE)
 
     @cached_property
     def _fine_parts(self) -> Parts:
@@ -127,7 +128,8 @@ class Mixture:
         refine = len(self.form.penalties) == 1 and len(self.parts) > 1
         return one_penalty.integrate(self.form.penalties[0], refinement=8) if refine else self.parts
 
-    def _marginals(self, rows: Matrix, noise: Array | float, extra_variance: Array | float) -> StudentMixture:
+    def marginals(self, rows: Matrix, noise: Array | float, extra_variance: Array | float) -> StudentMixture:
+        """rows · θ, plus independent noise of variance σ² · `noise` + `extra_variance`."""
         form = self.form
         parts = self._main_parts
         projection = Projection(form, rows)

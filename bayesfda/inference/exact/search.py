@@ -1,13 +1,16 @@
 """The exact engine: from the mixed form to the parts of its posterior, for any way of treating λ."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.exact import one_penalty, several_penalties
+from bayesfda.inference.exact import level_integral, level_search, one_penalty, several_penalties
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.criteria import CRITERIA, Criterion, LambdaChoice
+from bayesfda.inference.exact.level_mixture import LevelMixture
+from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.canonical import Canonical
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.models.sample import Sample
@@ -16,6 +19,17 @@ from bayesfda.terms.design import Design
 
 STEP = 0.5  # of log λ, in a search: the criteria can have several minima, but none this narrow
 SPARE_DOF = 0.1  # a search stops where this share of the residual degrees of freedom is left
+
+
+def posterior(form: MixedForm, design: Design, sample: Sample, smoothing: Smoothing) -> Mixture:
+    """Of the criteria, only REML serves a form with levels."""
+    if not form.levels:
+        return Mixture.of(form, solve(form, design, sample, smoothing))
+    if smoothing.criterion:
+        return LevelMixture.of(form, reml_point(form))
+    given = _given(form, design, smoothing)
+    integral = level_integral.integrate(form, given, reml_point(form.without_levels), partial(integrate, given=given))
+    return LevelMixture.of(form, integral.parts, integral.draws)
 
 
 def solve(form: MixedForm, design: Design, sample: Sample, smoothing: Smoothing) -> Parts:
@@ -27,12 +41,15 @@ def solve(form: MixedForm, design: Design, sample: Sample, smoothing: Smoothing)
         if smoothing.criterion == "reml":
             return point
         return minimize(CRITERIA[smoothing.criterion], form, design, sample, point)
+    return integrate(form, _given(form, design, smoothing))
+
+
+def _given(form: MixedForm, design: Design, smoothing: Smoothing) -> dict[int, float]:
     if smoothing.strength is None:
-        return integrate(form, {})
-    return integrate(
-        form,
-        {j: float(np.log(smoothing.strength)) for j, each in enumerate(form.penalties) if each.name in design.smoothed},
-    )
+        return {}
+    return {
+        j: float(np.log(smoothing.strength)) for j, each in enumerate(form.penalties) if each.name in design.smoothed
+    }
 
 
 def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
@@ -48,6 +65,8 @@ def reml_point(form: MixedForm) -> Parts:
     """The most probable rungs, and the λs that maximize their evidence."""
     if not form.penalties:
         return Parts.single([], [])
+    if form.levels:
+        return level_search.reml_point(form, reml_point, _nearest_peak)
     if len(form.penalties) == 1:
         (penalty,) = form.penalties
         rung = 0
@@ -67,6 +86,26 @@ def reml_point(form: MixedForm) -> Parts:
     return several_penalties.polish_reml(form, point, bounds)
 
 
+def _nearest_peak(point: Parts, form: MixedForm) -> Parts:
+    """Of the evidence, on the rungs of `point`."""
+    canonicals = [block.canonical for block in form.blocks(point.rungs[0])]
+    if len(canonicals) <= 1:
+        return Parts.single(point.rungs[0], [_most_evident(each, search_range(each)) for each in canonicals])
+    bounds = [(each.wide_lattice(STEP)[0], each.limits[1] + 6) for each in canonicals]
+    return several_penalties.polish_reml(form, point, bounds)
+
+
+def profile_interval(form: MixedForm, point: Parts, index: int, drop: float) -> Array:
+    """The λs at which the evidence is `drop` below its peak. An end is 0 or ∞ if the evidence levels off first."""
+    if index >= form.n_dense:
+        return level_search.profile_interval(form, point, index, drop)
+    canonical = canonical_at(form, point, index)
+    log_lambda = canonical.lattice(0.02)
+    evidence = canonical.log_evidence(log_lambda)
+    inside = np.flatnonzero(evidence > evidence.max() - drop)
+    return np.r_[0, np.exp(log_lambda[1:-1]), np.inf][inside[[0, -1]]]
+
+
 def search_range(canonical: Canonical) -> Array:
     """Candidates for log λ. They stop short of saturation, where REML and GCV can run to σ = 0."""
     log_lambda = canonical.lattice(STEP)
@@ -77,8 +116,13 @@ def search_range(canonical: Canonical) -> Array:
 
 
 def canonical_at(form: MixedForm, point: Parts, index: int) -> Canonical:
-    """One penalty's canonical form, given the others at `point`."""
+    """One penalty's canonical form, given the others at `point`. That of an eliminated one has only λ's range."""
     rung = point.rungs[0, index]
+    if index >= form.n_dense:
+        return form.penalties[index].blocks[rung].canonical
+    if form.levels:
+        (node,) = point.nodes(form)
+        return canonical_at(node.whitened.form, node.parts, index)
     if len(form.penalties) == 1:
         return form.penalties[0].blocks[rung].canonical
     return several_penalties.conditional_canonicals(form, point, index, slice(rung, rung + 1))[0]

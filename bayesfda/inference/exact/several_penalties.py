@@ -113,11 +113,7 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
             break
     states, places = np.unique(states, axis=0, return_inverse=True)
     weights = np.bincount(places, normalized(log_weights))
-    if len(states) > (kept := per_round // 2):
-        chosen, counts = np.unique(_inverse_cdf(weights, (np.arange(kept) + 0.5) / kept), return_counts=True)
-        states = states[chosen]
-        weights = counts / kept
-    return search.parts(states, weights, effective_size)
+    return search.parts(states, weights, effective_size).thinned(per_round // 2)
 
 
 def conditional_canonicals(form: MixedForm, point: Parts, index: int, rungs: slice = slice(None)) -> list[Canonical]:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array, normalized
+from bayesfda.arrays import Array, Matrix, normalized
 from bayesfda.inference.form.scatter import Scatter
 
 MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of a degree of freedom left there
 EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
 RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
+TALLY_STEP = 0.02  # of log d
 SMALL = 48  # up to this rank an SVD costs little more than the shortcut
 
 
@@ -35,6 +36,7 @@ class Canonical:
     observed: Array | None = None  # with it, the share of each d² that comes from the samples' means and not from W
     known_scale: bool = False  # σ is 1, as for counts and classes
     rank: int | None = None  # how many directions count in the prior of λ; by default, all
+    prior_from: "Canonical | None" = None  # set where λ has the prior of another canonical form
 
     @cached_property
     def freedom(self) -> Array:
@@ -65,7 +67,8 @@ class Canonical:
 
     def log_prior(self, log_lambda: Array) -> Array:
         """The density of log λ that is uniform on the effective degrees of freedom: ∝ Σ s_j (1 − s_j)."""
-        return self._log_prior(self.shrinkage(log_lambda))
+        source = self.prior_from or self
+        return source._log_prior(source.shrinkage(log_lambda))
 
     def _log_prior(self, shrinkage: Array) -> Array:
         counted = shrinkage[:, : self.rank]
@@ -73,7 +76,8 @@ class Canonical:
 
     def log_posterior(self, log_lambda: Array) -> Array:
         shrinkage = self.shrinkage(log_lambda)
-        return self._log_evidence(log_lambda, shrinkage) + self._log_prior(shrinkage)
+        log_prior = self.log_prior(log_lambda) if self.prior_from else self._log_prior(shrinkage)
+        return self._log_evidence(log_lambda, shrinkage) + log_prior
 
     @cached_property
     def _capacity(self) -> float:
@@ -106,11 +110,30 @@ class Canonical:
 
 
 @dataclass(frozen=True)
+class OfLevels(Canonical):
+    """What an eliminated group has of a canonical form: each level's d, which gives λ its prior and its range."""
+
+    @classmethod
+    def of(cls, singular: Array, dof: int) -> Self:
+        """Levels of nearly one size are tallied, so that the prior costs no more for many of them."""
+        present = singular[singular > 0]
+        _, tally, counts = np.unique(np.round(np.log(present) / TALLY_STEP), return_inverse=True, return_counts=True)
+        typical = np.bincount(tally, present) / counts
+        tallied = Canonical(typical[::-1], np.zeros(len(counts)), 1.0, dof, observed=counts[::-1])
+        return cls(singular, np.zeros(len(singular)), 1.0, dof, prior_from=tallied)
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        highest = float(2 * np.log(self.singular.max()) + MARGIN)
+        return highest - 3 * MARGIN, highest
+
+
+@dataclass(frozen=True)
 class Block:
     """The SVD of one rung's design."""
 
     left: Array  # U
-    right: Array  # V
+    right: Matrix  # V
     canonical: Canonical
 
     def completed(self, inside: Array, prior_sd: Array, rng: np.random.Generator) -> Array:

@@ -6,16 +6,21 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from bayesfda.arrays import Array, squared_norms
-from bayesfda.inference.form.canonical import Block
+from bayesfda.inference.form.canonical import Block, OfLevels
+from bayesfda.inference.form.levels import Levels
 from bayesfda.inference.form.scatter import Scatter, beyond
 from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
-from bayesfda.models.base import Prior
+from bayesfda.models.base import Prior, Rung
+from bayesfda.models.levelled import Levelled
 from bayesfda.models.sample import Sample
 from bayesfda.options import Option
+from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.design import Design
+from bayesfda.terms.group import is_eliminated
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
 LEAST_OBSERVED = 1e-6  # so that a term which differs only between scans still has a prior on λ
@@ -30,7 +35,7 @@ class Penalty:
     columns: slice
     prior: Prior
     overlap: Array  # Qᵀ · features · dictionary, for F = QR
-    blocks: tuple[Block, ...]
+    blocks: Sequence[Block]
 
     def with_canonical(self, **by_rung: Sequence[Any]) -> Self:
         """With these fields of each rung's canonical form replaced."""
@@ -41,44 +46,118 @@ class Penalty:
         return replace(self, blocks=tuple(blocks))
 
 
+class Atoms(NamedTuple):
+    """A term's features · dictionary, inside and outside F, and what they are regressed on."""
+
+    overlap: Array
+    outside: Array
+    overlap_squares: Array
+    outcome: Array
+    dof: int
+
+    @classmethod
+    def of(cls, split: Splitter, columns: Array, outcome: Array, dof: int) -> Self:
+        overlap, outside = split(columns)
+        return cls(overlap.copy(), outside, squared_norms(overlap.T), outcome, dof)
+
+    def block(self, rung: Rung, quick: bool) -> Block:
+        decompose = Block.quickly if quick else Block.by_svd
+        rounding = 1e-14 * np.sqrt(self.overlap_squares[rung.atoms] @ rung.scales**2)
+        return decompose(self.outside[:, rung.atoms] * rung.scales, self.outcome, self.dof, rounding)
+
+
 @dataclass(frozen=True)
 class MixedForm:
+    """An eliminated group's effects are the last penalties. They have no SVD: its `levels` stand in for one."""
+
     flat: Array  # directions of θ with a flat prior, scaled so that features · flat = Q
     flat_outcome: Array  # Qᵀy
     outcome: Array  # ỹ, in coordinates orthogonal to F
     n_rows: int  # observations: copies and replicates count once
     penalties: tuple[Penalty, ...]
     known_scale: bool = False  # σ is 1, as in the working problem of counts and classes
+    levels: Levels | None = None
 
     @classmethod
     def build(cls, design: Design, priors: Sequence[Prior], sample: Sample, integrated: bool = False) -> Self:
         """`integrated` says that λ will be integrated out, which lets a single penalty take a cheaper SVD."""
+        if isinstance(sample.features, Levelled):
+            return cls._with_levels(design, priors, sample, sample.features, integrated)
+        return cls._dense(design, priors, sample, integrated)
+
+    @classmethod
+    def _with_levels(
+        cls, design: Design, priors: Sequence[Prior], sample: Sample, features: Levelled, integrated: bool
+    ) -> Self:
+        others = Design.of([term for term in design.terms if not is_eliminated(term)])
+        count = len(others.terms)
+        plain = cls._dense(others, priors[:count], sample, integrated)
+        levels = replace(
+            Levels.of(features, sample.outcome, sample.shared_weights),
+            differences=sample.scan_differences() if sample.has_replicates else None,
+            quick=_is_quick(integrated, len(plain.penalties), sample),
+        )
+        return plain.with_levels(levels, design.terms[count:], priors[count:])
+
+    @classmethod
+    def _dense(cls, design: Design, priors: Sequence[Prior], sample: Sample, integrated: bool) -> Self:
         rows = sample.compressed
-        flat, split = _flat_part(design, priors, sample)
+        flat, split = flat_part(design, priors, sample)
         flat_outcome, outcome = (part[:, 0] for part in split(rows[:, -1:]))
         dof = sample.n_observations - flat.shape[1]
         penalized = [(term, prior) for term, prior in zip(design.terms, priors, strict=True) if prior.rungs]
-        decompose = Block.quickly if integrated and len(penalized) == 1 and not sample.has_replicates else Block.by_svd
+        quick = _is_quick(integrated, len(penalized), sample)
         penalties = []
         for term, prior in penalized:
-            overlap, atoms = split(rows[:, term.columns] @ prior.dictionary)
-            overlap = overlap.copy()
-            levels = squared_norms(overlap.T)
-            blocks = tuple(
-                decompose(atoms[:, r.atoms] * r.scales, outcome, dof, 1e-14 * np.sqrt(levels[r.atoms] @ r.scales**2))
-                for r in prior.rungs
-            )
+            atoms = Atoms.of(split, rows[:, term.columns] @ prior.dictionary, outcome, dof)
+            blocks = tuple(atoms.block(rung, quick) for rung in prior.rungs)
             if not all(len(block.canonical.singular) for block in blocks):
                 raise ValueError(
                     f"{term.name!r} has nothing to penalize: it is the same in every row, or its unpenalized part and "
                     "the covariates already account for all its variation."
                 )
-            penalty = Penalty(term.name, term.columns, prior, overlap, blocks)
+            penalty = Penalty(term.name, term.columns, prior, atoms.overlap, blocks)
             penalties.append(penalty.with_canonical(rank=[prior.rank] * len(blocks)) if prior.rank else penalty)
         flat = flat @ upper_inverse(split.triangle)
         if sample.has_replicates:
             penalties = _with_scatter(penalties, flat, sample)
         return cls(flat, flat_outcome, outcome, sample.n_observations, tuple(penalties))
+
+    def with_levels(self, levels: Levels, terms: Sequence[LearnedTerm], priors: Sequence[Prior]) -> Self:
+        """With an eliminated group, whose `terms` come last in θ."""
+        overlaps = np.einsum("akl,alf->kfl", levels.triangles, levels.totals[..., :-1] @ self.flat)
+        identity = sparse.eye_array(levels.n_levels, format="csr")
+        penalties = list(self.penalties)
+        for effect, (term, prior) in enumerate(zip(terms, priors, strict=True)):
+            canonical = OfLevels.of(np.sqrt(levels.products[effect, effect]), self.dof)
+            block = Block(np.empty((0, levels.n_levels)), identity, canonical)
+            penalties.append(Penalty(term.name, term.columns, prior, overlaps[effect], (block,)))
+        flat = np.pad(self.flat, ((0, levels.n_effects * levels.n_levels), (0, 0)))
+        return replace(self, flat=flat, penalties=tuple(penalties), levels=levels)
+
+    @cached_property
+    def without_levels(self) -> Self:
+        """The form of the terms that are not eliminated."""
+        if self.levels is None:
+            return self
+        penalties = self.penalties[: -self.levels.n_effects]
+        return replace(self, flat=self.flat[: self.levels.n_leading], penalties=penalties, levels=None)
+
+    @property
+    def n_dense(self) -> int:
+        """The number of penalties that are not eliminated."""
+        return len(self.penalties) - (self.levels.n_effects if self.levels else 0)
+
+    @property
+    def eliminated(self) -> Levels:
+        """The `levels`, for code that serves only such forms."""
+        assert self.levels is not None
+        return self.levels
+
+    @cached_property
+    def whitenings(self) -> dict[tuple[float, ...], Any]:
+        """A cache, by the eliminated group's log λs."""
+        return {}
 
     def with_known_scale(self, known: bool = True) -> Self:
         penalties = tuple(each.with_canonical(known_scale=[known] * len(each.blocks)) for each in self.penalties)
@@ -144,6 +223,10 @@ class MixedForm:
         return theta
 
 
+def _is_quick(integrated: bool, n_penalties: int, sample: Sample) -> bool:
+    return integrated and n_penalties == 1 and not sample.has_replicates
+
+
 def _with_scatter(penalties: list[Penalty], flat: Array, sample: Sample) -> list[Penalty]:
     differences = sample.scan_differences()
     measured = [_of_differences(penalty, flat, differences) for penalty in penalties]
@@ -165,19 +248,28 @@ class _Differences(NamedTuple):
 
 def _of_differences(penalty: Penalty, flat: Array, differences: Array) -> list[_Differences]:
     """For each rung, W's own singular values, and what it leaves of each of the block's."""
-    atoms = differences[:, penalty.columns] @ penalty.prior.dictionary - differences @ flat @ penalty.overlap
+    atoms = scan_atoms(penalty, flat, differences)
     free_atoms = beyond(differences @ flat, atoms)
     measured = []
     for rung, block in zip(penalty.prior.rungs, penalty.blocks, strict=True):
-        whole = block.canonical.singular
         own = np.linalg.svdvals(free_atoms[:, rung.atoms] * rung.scales)
-        images = atoms[:, rung.atoms] * rung.scales @ block.right
-        observed = np.clip(1 - squared_norms(images.T) / whole**2, LEAST_OBSERVED, 1)
-        measured.append(_Differences(own[own > FAINTEST * whole[0]], observed))
+        own = own[own > FAINTEST * block.canonical.singular[0]]
+        measured.append(_Differences(own, observed_shares(atoms, rung, block)))
     return measured
 
 
-def _flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:
+def scan_atoms(penalty: Penalty, flat: Array, differences: Array) -> Array:
+    """W's z̃ for every atom."""
+    return differences[:, penalty.columns] @ penalty.prior.dictionary - differences @ flat @ penalty.overlap
+
+
+def observed_shares(scans: Array, rung: Rung, block: Block) -> Array:
+    """The share of each d² that is not W's."""
+    images = scans[:, rung.atoms] * rung.scales @ block.right
+    return np.clip(1 - squared_norms(images.T) / block.canonical.singular**2, LEAST_OBSERVED, 1)
+
+
+def flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:
     """The flat directions of θ and the QR of F, unless the posterior would be improper."""
     rows = sample.compressed[:, :-1]
     # Covariates are independent in a fit, but a fold may lack a rare category, whose effect is then zero.

@@ -17,13 +17,17 @@ class Coordinates(NamedTuple):
 
 
 class Projection:
-    """Linear functions rows · θ, rewritten as flat · (Qᵀy + noise) + Σ z̃ · u, whose two parts are independent."""
+    """Linear functions rows · θ, rewritten as flat · (Qᵀy + noise) + Σ z̃ · u, whose two parts are independent.
+
+    With an eliminated group those coordinates change with its λs. The scores are then the rows' own leading columns,
+    which the conditional posterior carries further.
+    """
 
     def __init__(self, form: MixedForm, rows: Matrix, training: bool = False) -> None:
         self.form = form
         self.rows = rows
         self.training = training  # training rows have nothing outside V
-        self.flat = rows @ form.flat
+        self.flat = np.zeros((rows.shape[0], form.flat.shape[1])) if form.levels else rows @ form.flat
         self._rungs: dict[tuple[int, int], Coordinates] = {}
 
     @cached_property
@@ -37,6 +41,9 @@ class Projection:
         return atoms
 
     def along(self, rungs: Sequence[int]) -> Coordinates:
+        if self.form.levels:
+            leading = self.rows[:, : self.form.levels.n_leading]
+            return Coordinates(leading.toarray() if sparse.issparse(leading) else leading, self.flat[:, :0])
         parts = [self._along(index, rung) for index, rung in enumerate(rungs)]
         if len(parts) == 1:
             return parts[0]

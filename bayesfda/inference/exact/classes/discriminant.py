@@ -16,7 +16,7 @@ from bayesfda.inference.exact.classes.probabilities import ClassProbabilities, C
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.exact.student import StudentMixture
-from bayesfda.inference.form.mixed_form import MixedForm, _flat_part
+from bayesfda.inference.form.mixed_form import MixedForm, flat_part
 from bayesfda.inference.posterior import Rows
 from bayesfda.inputs import partitions
 from bayesfda.inputs.outcome import distinct_rows
@@ -158,7 +158,7 @@ class Discriminant(ClassFunction):
 def _forms(design: Design, priors: Sequence[Prior], sample: ClassSample, classes: Array) -> list[MixedForm]:
     """The mixed form of each class's indicator."""
     form = MixedForm.build(design, priors, sample)
-    _, split = _flat_part(design, priors, sample)
+    _, split = flat_part(design, priors, sample)
     inside, outside = split(sample.compressed_with_indicators[:, design.size + classes])
     return [with_outcome(form, *outcome) for outcome in zip(inside.T.copy(), outside.T.copy(), strict=True)]
 
