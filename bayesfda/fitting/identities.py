@@ -1,5 +1,6 @@
 """How the training rows belong together: as copies, as replicate scans, and as units that are held out whole."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Identities(NamedTuple):
     units: Array
     group: str | None
     noun: str
+    equal_curves: list[Array]  # for each curve, a code shared by the rows that have the same one
 
 
 def identify(
@@ -33,7 +35,8 @@ def identify(
 ) -> Identities:
     """Unless the replicates were given, ids and the curves may show more than are `known` from `Group`s."""
     outcome = replicates.comparable(rows.outcome)
-    curves = _equal_curves(rows.table, design, values)
+    equal_curves = _equal_curves(rows.table, design, values)
+    curves = reduce(partitions.crossed, equal_curves) if equal_curves else np.zeros(len(outcome), dtype=int)
     features = _equal_features(curves, design, values)
 
     found = known
@@ -52,7 +55,8 @@ def identify(
     copies = np.arange(len(outcome)) if count_copies else _copies(features, outcome, found)
     samples = partitions.joined(found.codes, ids.codes) if ids and not ids.may_count_rows else found.codes
     units = _by_levels(design, values, samples, found) or _by_samples(samples, curves if design.curves else samples)
-    return Identities(partitions.joined(features, found.codes), copies, found, units.codes, units.term, units.noun)
+    identity = partitions.joined(features, found.codes)
+    return Identities(identity, copies, found, units.codes, units.term, units.noun, equal_curves)
 
 
 def _are_the_classes(samples: Array, outcome: Array) -> bool:
@@ -113,10 +117,10 @@ def _equal_features(curves: Array, design: Design, values: TermValues) -> Array:
     return distinct_rows(curves[:, None], *others) if others else curves
 
 
-def _equal_curves(table: Table, design: Design, values: TermValues) -> Array:
+def _equal_curves(table: Table, design: Design, values: TermValues) -> list[Array]:
     if table.is_lazy:
-        return distinct_rows(*(table.numbers(curve.used_columns()) for curve in design.curves))
-    return distinct_rows(np.empty((len(table), 0)), *(curve.signature(values[curve]) for curve in design.curves))
+        return [distinct_rows(table.numbers(curve.used_columns())) for curve in design.curves]
+    return [distinct_rows(curve.signature(values[curve])) for curve in design.curves]
 
 
 def _sketches(table: Table, design: Design, values: TermValues) -> Array:
