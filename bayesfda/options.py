@@ -10,6 +10,7 @@ class Option(Enum):
     """For use in an f-string."""
 
     IMPUTE = 'terms=[Curve(missing="impute")]'
+    ABSENT = 'terms=[Curve(missing="absent")]'
     CURVE_PREFIXES = "terms=[Curve(prefix), ...]"
     CURVE_COLUMNS = "terms=[Curve(columns)]"
     RANGES = "ranges="

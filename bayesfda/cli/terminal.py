@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 FLAGS = {
     Option.IMPUTE: "--impute",
+    Option.ABSENT: "--absent",
     Option.CURVE_PREFIXES: "--curve PREFIX",
     Option.CURVE_COLUMNS: "--curve FIRST:LAST",
     Option.RANGES: "--range",

@@ -21,8 +21,8 @@ class PriorDraws(NamedTuple):
 
 def hierarchy_of(fit: Fit) -> Hierarchy:
     """The fit's whole prior, with any λ that was chosen or given held there."""
-    if isinstance(fit.posterior, Sampled):
-        return fit.posterior.hierarchy
+    if isinstance(fit.solution.posterior, Sampled):
+        return fit.solution.posterior.hierarchy
     form = fit.solution.form
     parts = fit.solution.gaussian.parts
     smoothing = fit.settings.smoothing

@@ -59,7 +59,7 @@ def scan(fit: Fit, curve: LearnedCurve) -> Scan:
     tally = _tallied(fit, curve, windows)
     z = np.abs(mean) / np.maximum(tally.sd, 1e-150)
     share_wrong = np.where(mean > 0, 1 - tally.share_positive, tally.share_positive)
-    risk = _cautious_risk(share_wrong, z, _effective_draws(fit.posterior))
+    risk = _cautious_risk(share_wrong, z, _effective_draws(fit.solution.posterior))
     return Scan(first, last, np.sign(mean).astype(int), np.abs(mean) / windows.lengths, windows.lengths, z, risk)
 
 
@@ -72,7 +72,7 @@ def _tallied(fit: Fit, curve: LearnedCurve, windows: Windows) -> _Tally:
     """Windows share their ends, so the draws are integrated only up to each distinct end."""
     ends, places = np.unique([windows.begins, windows.ends], return_inverse=True)
     begin, end = places.reshape(2, -1)
-    count = draw_count(fit.posterior)
+    count = draw_count(fit.solution.posterior)
     up_to_ends = Windows(curve.basis, np.zeros(1), ends)
     running = np.vstack([up_to_ends.integrals(beta) for beta in drawn_coefficients(fit, curve, count)])
 

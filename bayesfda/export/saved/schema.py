@@ -106,6 +106,7 @@ COLUMNS: Group = {
     "ranges": Variable("range", "end"),
     "irregular": FLAG,
     "imputes": FLAG,
+    "absent": FLAG,
 }
 IMPUTATION: Group = {
     "order": Variable("point"),
@@ -116,6 +117,7 @@ IMPUTATION: Group = {
     "noise": Variable("point"),
     "rate": NUMBER,
     "reach": NUMBER,
+    "noisy": FLAG,
     "widening": Variable("gap"),
 }
 STEP: Group = {
@@ -301,6 +303,7 @@ CRITERIA: Group = {
     "lambda": Variable("step"),
     "values": Variable("step", "criterion"),
 }
+SHIFT: Group = {"mean": Variable("coefficient"), "spread": Variable("direction", "coefficient")}
 FINDINGS: Group = {
     "fitted_density": NUMBER,
     "own_noise_share": NUMBER,
@@ -322,6 +325,7 @@ MODEL: Group = {
     "gaussian": GAUSSIAN,
     "draws": DRAWS,
     "discriminant": DISCRIMINANT,
+    "shift": SHIFT,
     "findings": FINDINGS,
 }
 
