@@ -18,13 +18,15 @@ import pandas as pd
 from scipy import special
 
 from bayesfda.arrays import Array
-from bayesfda.chunks import in_memory
+from bayesfda.chunks import in_memory, is_lazy
 from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.form.levels import Levels
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import Splitter, compress, triangular_factor
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.base import Prior
+from bayesfda.models.levelled import beside
 from bayesfda.models.sample import Sample, weighted_means
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.term_data import TermData
@@ -74,17 +76,21 @@ class Alternative(NamedTuple):
 
 def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> Unexplained:
     """`form` is the model without the curve, at λ = `point`, and `working` is its Gaussian sample."""
-    features = np.hstack([working.features, curves])
+    features = beside(working.features, curves)
     outcome = working.outcome
     weights = working.shared_weights
     if working.has_replicates:
         samples = pd.factorize(working.replicates)[0]
-        features = in_memory(features, "Testing a curve")
+        features = in_memory(features, "Testing a curve") if is_lazy(features) else features
         features = weighted_means(features, samples, weights)
         outcome = weighted_means(outcome, samples, weights)
         weights = np.bincount(samples, weights)
-    rows = compress(features, outcome, weights)
-    others, own = np.split(rows, [working.features.shape[1]], axis=1)
+    if form.levels:
+        rows = Levels.of(features, outcome, weights).rows_at(point.log_lambdas[0, form.n_dense :])
+        form = form.without_levels
+    else:
+        rows = compress(features, outcome, weights)
+    others, own = np.split(rows, [len(form.flat)], axis=1)
 
     columns = [others @ form.flat]
     prior_roots = [np.zeros(form.flat.shape[1])]

@@ -101,11 +101,10 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     rough = rough.less_offset()
     priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
     noise = _noise_levels(merged.weights, places)
-    rows = rough.compressed
-    average_row = rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
+    average_row = rough.average_row
     if not _needs_draws(settings, priors):
         form = MixedForm.build(design, priors, rough, integrated=settings.smoothing.is_integrated)
-        posterior = Mixture.of(form, search.solve(form, design, rough, settings.smoothing))
+        posterior = search.posterior(form, design, rough, settings.smoothing)
         return Solution(priors, posterior, posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 
 from bayesfda.arrays import Array, Matrix, row_blocks
-from bayesfda.inference.posterior import Distribution, Posterior
+from bayesfda.inference.posterior import Distribution, Posterior, n_leading
 
 MOST_CELLS = 1 << 21
 SPARSE_WIDTH = 200  # about what a sparse row grows to along one rung
@@ -24,7 +24,7 @@ def describe(distribution: Distribution, prob: float) -> dict[str, Array]:
 
 
 def blocks_for(posterior: Posterior, n_rows: int, dense: bool = True) -> Iterator[slice]:
-    width = posterior.block_width + (len(posterior.mean) if dense else SPARSE_WIDTH)
+    width = posterior.block_width + (n_leading(posterior) if dense else SPARSE_WIDTH)
     return row_blocks(n_rows, width, at_least=min(1024, 1 + MOST_CELLS // width))
 
 

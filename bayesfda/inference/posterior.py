@@ -1,7 +1,7 @@
 """What every posterior offers, whichever engine made it."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -113,3 +113,23 @@ class Posterior(Protocol):
 
     def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
         """Score each training row without its unit, where that needs no refit."""
+
+
+@runtime_checkable
+class WithLevels(Protocol):
+    """A posterior whose θ ends in the effects of a large group, which most questions can do without."""
+
+    @property
+    def n_leading(self) -> int: ...
+    def leading_draws(self, count: int, rng: np.random.Generator) -> Draws: ...
+
+
+def n_leading(posterior: Posterior) -> int:
+    """The number of coefficients before those of any eliminated group."""
+    return posterior.n_leading if isinstance(posterior, WithLevels) else len(posterior.mean)
+
+
+def leading_theta(posterior: Posterior, count: int, rng: np.random.Generator) -> Array:
+    """Draws of those."""
+    draw = posterior.leading_draws if isinstance(posterior, WithLevels) else posterior.draws
+    return draw(count, rng).theta

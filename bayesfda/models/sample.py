@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesfda.arrays import Array
-from bayesfda.chunks import in_memory, map_chunks, whole_runs
+from bayesfda.arrays import Array, Matrix
+from bayesfda.chunks import in_memory, is_lazy, map_chunks, whole_runs
 from bayesfda.families.likelihood import Outcomes
 from bayesfda.linalg import compress, stacked_factor, triangular_factor
+from bayesfda.models.levelled import Levelled, leading_columns
 
 
 @dataclass(frozen=True)
 class Sample:
     """One entry a row. Weights are precisions: a row's noise has variance σ²/weight."""
 
-    features: Array
+    features: Matrix  # an array, a Dask array, or `Levelled` where a group is eliminated
     outcome: Array
     weights: Array
     offset: Array  # added to the linear predictor: any `Offset`, and the log of a count's exposure
@@ -63,7 +64,7 @@ class Sample:
         """Few rows with the cross-products of W: each scan's weighted difference from its sample's mean."""
         rows = np.flatnonzero(self.n_scans > 1)
         scans = self.take(rows[np.argsort(self.replicates[rows], kind="stable")])
-        features = whole_runs(scans.features, scans.replicates)
+        features = whole_runs(leading_columns(scans.features), scans.replicates)
         weights = scans.shared_weights
         return map_chunks(_differences, features, lambda rows: (scans.replicates[rows], weights[rows]), stacked_factor)
 
@@ -79,7 +80,7 @@ class Sample:
 
     def loaded(self, purpose: str) -> Self:
         """With the features in memory, if they are a Dask array."""
-        return replace(self, features=in_memory(self.features, purpose))
+        return replace(self, features=in_memory(self.features, purpose)) if is_lazy(self.features) else self
 
     def merged(self) -> "Merged":
         """The sample with copied rows made one and their weights summed.
@@ -94,8 +95,16 @@ class Sample:
 
     @cached_property
     def compressed(self) -> Array:
-        """Few rows with the same weighted cross-products as [features, outcome]."""
-        return compress(self.features, self.outcome, self.shared_weights)
+        """Few rows with the same weighted cross-products as [features, outcome], less any eliminated group."""
+        return compress(leading_columns(self.features), self.outcome, self.shared_weights)
+
+    @property
+    def average_row(self) -> Array:
+        """The weighted mean of the features."""
+        if isinstance(self.features, Levelled):
+            return self.features.column_sums(self.shared_weights) / self.shared_weights.sum()
+        rows = self.compressed
+        return rows[:, 0] @ rows[:, :-1] / (rows[:, 0] @ rows[:, 0])
 
 
 class Merged(NamedTuple):
@@ -103,10 +112,10 @@ class Merged(NamedTuple):
     places: Array  # where each of the original rows went
 
 
-def weighted_means(features: Array, codes: Array, weights: Array) -> Array:
+def weighted_means(features: Matrix, codes: Array, weights: Array) -> Matrix:
     """The mean row of each code, for codes that count from 0."""
     averaging = sparse.csr_array((weights / np.bincount(codes, weights)[codes], (codes, np.arange(len(codes)))))
-    return averaging @ features
+    return features.averaged(averaging) if isinstance(features, Levelled) else averaging @ features
 
 
 def _differences(features: Array, replicates: Array, weights: Array) -> Array:

@@ -45,7 +45,8 @@ def _standard_findings(fit: Fit) -> SavedFindings:
     from bayesfda.assessment.elpd import fitted_density  # ArviZ is slow to import, and loading does not need it
 
     tables = {}
-    for penalty in () if isinstance(fit.family, Categorical) else fit.solution.form.penalties:
+    penalties = fit.solution.form.without_levels.penalties  # an eliminated group's table would take too long
+    for penalty in () if isinstance(fit.family, Categorical) else penalties:
         with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
             tables[penalty.name] = criteria(fit, penalty.name)
     findings: SavedFindings = Findings(

@@ -12,8 +12,11 @@ from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.level_integral import VarianceDraws
+from bayesfda.inference.exact.level_mixture import LevelMixture
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.form.canonical import Block, Canonical
+from bayesfda.inference.form.levels import Levels
 from bayesfda.inference.form.mixed_form import MixedForm, Penalty
 from bayesfda.inference.form.scatter import Scatter
 from bayesfda.inference.hierarchy.density import Density
@@ -35,10 +38,11 @@ def write_solution(solution: Solution) -> Tree:
         "average_row": solution.average_row,
         "unit_noise": solution.unit_noise,
         "typical_noise": solution.typical_noise,
-        "form": _write_form(mixture.form),
+        "form": _write_form(mixture.form.without_levels),
         "parts": _write_parts(mixture.parts),
         "reml": None if solution.reml is None else _write_parts(solution.reml),
         "reweighting": solution.reweighting and _write_reweighting(solution.reweighting),
+        "levels": _write_levels(mixture) if isinstance(mixture, LevelMixture) else None,
     }
     if isinstance(solution.posterior, Sampled):
         return {"gaussian": gaussian, "draws": _write_draws(solution.posterior)}
@@ -57,6 +61,8 @@ def read_solution(tree: Tree, design: Design, priors: Sequence[Prior], family: F
         noise_sd=gaussian["noise_sd"],
         edf=gaussian["edf"],
     )
+    if gaussian["levels"]:
+        mixture = _with_levels(mixture, gaussian["levels"], design, priors)
     return Solution(
         priors=tuple(priors),
         gaussian=mixture,
@@ -67,6 +73,28 @@ def read_solution(tree: Tree, design: Design, priors: Sequence[Prior], family: F
         reweighting=gaussian["reweighting"] and _read_reweighting(gaussian["reweighting"]),
         reml=gaussian["reml"] and _read_parts(gaussian["reml"]),
     )
+
+
+def _write_levels(mixture: LevelMixture) -> Tree:
+    levels = mixture.form.eliminated
+    tree = {
+        "within": levels.within,
+        "totals": levels.totals,
+        "triangles": levels.triangles,
+        "differences": levels.differences,
+        "quick": levels.quick,
+    }
+    if draws := mixture.variances:
+        tree |= {"log_lambda": draws.log_lambdas, "relative_noise": draws.relative_noise}
+    return tree
+
+
+def _with_levels(mixture: Mixture, tree: Tree, design: Design, priors: Sequence[Prior]) -> LevelMixture:
+    levels = Levels(tree["within"], tree["totals"], tree["triangles"], tree["differences"], tree["quick"])
+    last = slice(-levels.n_effects, None)
+    form = mixture.form.with_levels(levels, design.terms[last], priors[last])
+    draws = None if tree["log_lambda"] is None else VarianceDraws(tree["log_lambda"], tree["relative_noise"])
+    return LevelMixture(form, mixture.parts, mixture.mean, mixture.noise_sd, mixture.edf, draws)
 
 
 def _write_form(form: MixedForm) -> Tree:

@@ -185,6 +185,9 @@ TERM: Group = {
     "kind": TEXT,
     "name": JSON,
     "levels": JSON,
+    "eliminated": FLAG,
+    "fingerprints": Variable("level"),
+    "slope": {"column": JSON, "covariate": JSON, "centre": NUMBER},
     "curve": CURVE,
     "by": LEVEL,
     "smooth": SMOOTH,
@@ -218,6 +221,15 @@ REWEIGHTING: Group = {
     "factor": Variable("distinct_row"),
     "place": Variable("row"),
 }
+LEVELS: Group = {
+    "within": Variable("within_row", "column"),
+    "totals": Variable("axis", "level", "column"),
+    "triangles": Variable("axis", "effect", "level"),
+    "differences": Variable("difference", "leading_coefficient"),
+    "quick": FLAG,
+    "log_lambda": Variable("draw", "effect"),
+    "relative_noise": Variable("draw"),
+}
 GAUSSIAN: Group = {
     "mean": Variable("coefficient"),
     "noise_sd": NUMBER,
@@ -229,6 +241,7 @@ GAUSSIAN: Group = {
     "parts": PARTS,
     "reml": PARTS,
     "reweighting": REWEIGHTING,
+    "levels": LEVELS,
 }
 HYPERPRIORS: Group = {
     "flat_scale": NUMBER,
