@@ -44,19 +44,33 @@ def _by_cholesky(features: Array, outcome: Array, weights: Array) -> Array | Non
     width = features.shape[1] + 1
     head = slice(0, 8 * width)
     levels = np.r_[0, features[head, 1:].mean(axis=0), outcome[head].mean()]
-    products = np.zeros((width, width))
-    for block in row_blocks(len(outcome), 4 * width, at_least=head.stop):
-        rows = np.empty((block.stop - block.start, width))
+
+    def products_of(block: slice) -> Array:
+        rows = np.empty((len(outcome[block]), width))
         np.subtract(features[block], levels[:-1], out=rows[:, :-1])
         rows[:, -1] = outcome[block] - levels[-1]
         if (weights[block] != 1).any():
             rows *= np.sqrt(weights[block, None])
-        products += rows.T @ rows
-        if block.start == 0 or block.stop == len(outcome):  # the first block foretells a failure cheaply
-            factor, failed = lapack.dpotrf(products)
-            if failed or lapack.dtrcon(factor / np.sqrt(products.diagonal()))[0] < LEAST_RECIPROCAL_CONDITION:
-                return None
-    factor[0] += factor[0, 0] * levels
+        return rows.T @ rows
+
+    first, *others = row_blocks(len(outcome), 4 * width, at_least=head.stop)
+    products = products_of(first)
+    # A block foretells a failure cheaply. Rows sorted by a smooth's column or by a level need one from all along.
+    all_along = slice(0, None, len(others) + 1)
+    if others and _sound_cholesky(products) is None and _sound_cholesky(products_of(all_along)) is None:
+        return None
+    for block in others:
+        products += products_of(block)
+    factor = _sound_cholesky(products)
+    if factor is not None:
+        factor[0] += factor[0, 0] * levels
+    return factor
+
+
+def _sound_cholesky(products: Array) -> Array | None:
+    factor, failed = lapack.dpotrf(products)
+    if failed or lapack.dtrcon(factor / np.sqrt(products.diagonal()))[0] < LEAST_RECIPROCAL_CONDITION:
+        return None
     return factor
 
 

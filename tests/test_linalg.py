@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayesfda.linalg import Splitter, banded_product, compress
+from bayesfda.linalg import Splitter, _by_cholesky, banded_product, compress
 
 RNG = np.random.default_rng(0)
 
@@ -38,3 +38,13 @@ def test_the_banded_product_equals_the_plain_one():
     out = np.full((3000, 30), np.nan)
     banded_product(rows, matrix, out)
     np.testing.assert_allclose(out, rows @ matrix, atol=1e-12)
+
+
+def test_rows_sorted_by_a_level_still_take_the_quick_route():
+    rng = np.random.default_rng(0)
+    levels = np.eye(40)[np.arange(8000) // 200]
+    features = np.column_stack([np.ones(8000), levels[:, 1:]])
+    outcome = rng.normal(size=8000)
+    factor = _by_cholesky(features, outcome, np.ones(8000))
+    rows = np.column_stack([features, outcome])
+    np.testing.assert_allclose(factor.T @ factor, rows.T @ rows, atol=1e-8)
