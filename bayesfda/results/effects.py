@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from bayesfda.arrays import Matrix
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import summarize
 
@@ -16,11 +18,11 @@ def fixed_effects(fit: Fit) -> pd.DataFrame:
 
 def group_effects(fit: Fit) -> pd.DataFrame:
     labels = []
-    rows = [np.empty((0, fit.design.size))]
+    rows = [sparse.csr_array((0, fit.design.size))]
     for term in fit.design.with_levels:
         labels += [(term.name, level) for level in term.labels(is_only_curve=False).places]
-        rows.append(fit.design.embedded(term.columns, term.effect(np.eye(term.size)).T))
-    return _table(fit, np.vstack(rows), pd.MultiIndex.from_tuples(labels, names=["group", "level"]))
+        rows.append(fit.design.embedded(term.columns, term.effect(sparse.eye_array(term.size, format="csc")).T))
+    return _table(fit, sparse.vstack(rows, format="csr"), pd.MultiIndex.from_tuples(labels, names=["group", "level"]))
 
 
 def row_weights(fit: Fit) -> pd.Series:
@@ -29,7 +31,7 @@ def row_weights(fit: Fit) -> pd.Series:
     return pd.Series(reweighting.factor[reweighting.places] if reweighting else 1.0, fit.observed.index, name="weight")
 
 
-def _table(fit: Fit, rows: np.ndarray, index: pd.Index) -> pd.DataFrame:
-    if not len(rows):
+def _table(fit: Fit, rows: Matrix, index: pd.Index) -> pd.DataFrame:
+    if not rows.shape[0]:
         return pd.DataFrame(index=index, columns=["mean", "sd", "lower", "upper"], dtype=float)
     return pd.DataFrame(summarize(fit.posterior, rows, 0.95) | {"mean": rows @ fit.posterior.mean}, index=index)

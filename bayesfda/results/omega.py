@@ -11,6 +11,7 @@ import xarray as xr
 from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, describe, summarize
+from bayesfda.inference.posterior import leading_theta, n_leading
 from bayesfda.results.windows import Windows
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.design import Design
@@ -100,8 +101,8 @@ def drawn_coefficients(fit: Fit, curve: LearnedCurve, count: int) -> Iterator[Ar
 def _drawn(fit: Fit, omega: Omega, count: int) -> Iterator[Array]:
     """Draws of β, in blocks. The seed is fixed, so that what is made from them is the same each time."""
     rng = np.random.default_rng(0)
-    for block in row_blocks(count, fit.design.size // 32):
-        beta = omega.beta(fit.posterior.draws(block.stop - block.start, rng).theta)
+    for block in row_blocks(count, n_leading(fit.posterior) // 32):
+        beta = omega.beta(leading_theta(fit.posterior, block.stop - block.start, rng))
         yield from (beta[rows] for rows in row_blocks(len(beta), 4 * len(omega.curve.basis.grid), at_least=8))
 
 

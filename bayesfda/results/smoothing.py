@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesfda.arrays import Array, normalized
+from bayesfda.arrays import normalized
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
@@ -67,19 +67,12 @@ def variance_components(fit: Fit) -> pd.DataFrame:
 
 
 def _at_one_lambda(fit: Fit, index: int, value: float) -> Component:
-    strength = Interval(value) if fit.settings.smoothing.is_given else Interval(value, *_profile_interval(fit, index))
+    strength = Interval(value)
+    if not fit.settings.smoothing.is_given:
+        strength = Interval(value, *search.profile_interval(fit.solution.form, fit.plug_in, index, REML_DROP))
     scale = fit.posterior.noise_sd if fit.family.has_sigma else 1.0
     with np.errstate(divide="ignore"):
         return Component(Interval(*scale / np.sqrt([strength.estimate, strength.upper, strength.lower])), strength)
-
-
-def _profile_interval(fit: Fit, index: int) -> Array:
-    """Where the evidence is within 1.92 of its maximum. An end is 0 or ∞ if the evidence levels off first."""
-    canonical = search.canonical_at(fit.solution.form, fit.plug_in, index)
-    log_lambda = canonical.lattice(0.02)
-    evidence = canonical.log_evidence(log_lambda)
-    inside = np.flatnonzero(evidence > evidence.max() - REML_DROP)
-    return np.r_[0, np.exp(log_lambda[1:-1]), np.inf][inside[[0, -1]]]
 
 
 def limit_notices(fit: Fit) -> list[str]:
@@ -123,7 +116,8 @@ def _criteria(fit: Fit, index: int) -> pd.DataFrame:
     columns = dict(zip(["edf", *map(str.upper, CRITERIA)], np.concatenate(blocks, axis=1), strict=True))
     own = form.blocks(pilot.rungs[0])[index].canonical
     posterior = normalized(own.log_prior(log_lambda) - columns["REML"] / 2) / (log_lambda[1] - log_lambda[0])
-    return pd.DataFrame(columns | {"posterior": posterior}, index=pd.Index(np.exp(log_lambda), name="lambda"))
+    table = pd.DataFrame(columns | {"posterior": posterior}, index=pd.Index(np.exp(log_lambda), name="lambda"))
+    return table.dropna(axis=1, how="all")  # an eliminated group has no MISE
 
 
 def shrinkage(fit: Fit, term: str | None) -> xr.Dataset:

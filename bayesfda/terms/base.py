@@ -113,6 +113,10 @@ class LearnedTerm(ABC):
         """Which rows have a level that training lacked, and so an effect from the population."""
         return np.zeros(len(values), dtype=bool)
 
+    def loadings(self, values: Values) -> Array:
+        """If it has levels, what each row multiplies its level's effect by."""
+        return np.ones(len(values))
+
     def new_level_shift(self, values: Values, beta: Array, drawn_effect: Callable[[int], Array]) -> Array | float:
         """What to add to each draw of features · β so that each new level has an effect of its own."""
         return 0.0

@@ -11,9 +11,11 @@ from scipy import sparse
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
+from bayesfda.models.levelled import Levelled
 from bayesfda.terms.base import Labels, LearnedTerm, Values
 from bayesfda.terms.by_level import LevelCurve, Split
 from bayesfda.terms.curve import Curve, LearnedCurve
+from bayesfda.terms.group import LearnedGroup, is_eliminated
 from bayesfda.terms.smooth import LearnedSmooth
 
 
@@ -50,7 +52,7 @@ class Design:
         """Sort the terms, and give each its part of θ."""
         placed = []
         start = 1
-        for term in sorted(terms, key=lambda term: (not term.adjusts, term.sort_rank, term.order)):
+        for term in sorted(terms, key=lambda term: (is_eliminated(term), not term.adjusts, term.sort_rank, term.order)):
             placed.append(replace(term, columns=slice(start, start + term.size)))
             start += term.size
         return cls(tuple(placed), tuple(claimed), tuple(unused))
@@ -83,6 +85,11 @@ class Design:
     def with_levels(self) -> tuple[LearnedTerm, ...]:
         """The terms whose effects are drawn from a population."""
         return tuple(term for term in self.terms if term.has_levels)
+
+    @cached_property
+    def eliminated(self) -> tuple[LearnedGroup, ...]:
+        """The intercepts and slopes of a large group, if one is solved level by level. They come last in θ."""
+        return tuple(term for term in self.terms if isinstance(term, LearnedGroup) and term.eliminated)
 
     @cached_property
     def smoothed(self) -> frozenset[str]:
@@ -152,12 +159,17 @@ class Design:
         table = table.loaded() if table.is_lazy else table
         return TermValues({term.name: term.checked_read(table) for term in self.terms}, len(table))
 
-    def features(self, values: TermValues) -> Array:
-        features = np.zeros((values.n_rows, self.size))
+    def features(self, values: TermValues) -> Matrix:
+        """An array, or `Levelled` where a group is eliminated."""
+        features = np.zeros((values.n_rows, self.size - sum(term.size for term in self.eliminated)))
         features[:, 0] = 1
-        for term in self.terms:
+        for term in self.terms[: len(self.terms) - len(self.eliminated)]:
             term.write_features(values[term], features[:, term.columns])
-        return features
+        if not self.eliminated:
+            return features
+        intercepts = self.eliminated[0]
+        loadings = np.column_stack([term.loadings(values[term]) for term in self.eliminated])
+        return Levelled(features, intercepts.places(values[intercepts]), loadings, intercepts.size)
 
     def predictor(self, values: TermValues, theta: Array) -> Array:
         """features · θ, without forming the features."""
@@ -190,6 +202,7 @@ class Design:
 
     def embedded(self, columns: slice, rows: Matrix) -> Matrix:
         """Linear functions of one term's coefficients, as functions of the whole of θ."""
+        rows = sparse.csr_array(rows) if self.eliminated else rows
         return rows @ sparse.eye_array(rows.shape[1], self.size, k=columns.start, format="csr")
 
     def omega_rows(self, curve: LearnedCurve) -> Matrix:

@@ -16,6 +16,7 @@ from bayesfda.terms.by_level import split_by_level
 from bayesfda.terms.covariate import Covariate, Factor
 from bayesfda.terms.curve import Curve
 from bayesfda.terms.design import Design, TermValues
+from bayesfda.terms.group import with_slopes
 
 
 class LearnedDesign(NamedTuple):
@@ -32,7 +33,7 @@ def as_terms(listed: Any) -> list[Term]:
     for term in listed:
         if not isinstance(term, Term | str):
             raise TypeError(f"A term is a Curve, a Group or a column's name, or else a Term; not {term!r}.")
-    return [Covariate(term) if isinstance(term, str) else term for term in listed]
+    return with_slopes([Covariate(term) if isinstance(term, str) else term for term in listed])
 
 
 def learn_design(table: Table, terms: Sequence[Term], context: Context) -> LearnedDesign:

@@ -4,6 +4,7 @@ from typing import Any
 
 from scipy import sparse
 
+from bayesfda.export.saved.groups import GROUP_KINDS, read_group, write_group
 from bayesfda.export.saved.schema import Tree
 from bayesfda.export.saved.values import from_json, sparse_matrix, tag_of, to_json
 from bayesfda.inputs.columns import Columns
@@ -20,15 +21,16 @@ from bayesfda.terms.covariate import LearnedCovariate
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.group import LearnedGroup
 from bayesfda.terms.offset import LearnedOffset
+from bayesfda.terms.shared_curve import SHARED, LearnedSharedCurve
 from bayesfda.terms.smooth import LearnedSmooth
 
 TERM_KINDS: dict[str, type] = {
     "covariate": LearnedCovariate,
     "curve": LearnedCurve,
     "curve_of_level": LevelCurve,
-    "group": LearnedGroup,
     "offset": LearnedOffset,
     "smooth": LearnedSmooth,
+    **GROUP_KINDS,
 }
 STEP_KINDS: dict[str, type] = {"snv": LearnedSNV, "msc": LearnedMSC, "savitzky_golay": LearnedSavitzkyGolay}
 PRIOR_KINDS: dict[str, type] = {"gaussian": Prior, "sparse": SparsePrior}
@@ -42,7 +44,11 @@ def write_term(term: LearnedTerm, prior: Prior) -> Tree:
             tree["by"] = _write_level(term)
     elif isinstance(term, LearnedSmooth):
         tree["smooth"] = _write_smooth(term)
-    elif isinstance(term, LearnedCovariate | LearnedGroup) and term.levels is not None:
+    elif isinstance(term, LearnedGroup):
+        tree |= write_group(term)
+        if isinstance(term, LearnedSharedCurve):
+            tree["curve"] = _write_curve(term.curve)
+    elif isinstance(term, LearnedCovariate) and term.levels is not None:
         tree["levels"] = to_json(list(term.levels))
     return tree | {"prior": _write_prior(prior)}
 
@@ -58,6 +64,8 @@ def read_term(tree: Tree, claimed: tuple[str, ...]) -> LearnedTerm:
         return _read_smooth(name, tree["smooth"])
     if tree["kind"] == "offset":
         return LearnedOffset(name)
+    if tree["kind"] in GROUP_KINDS:
+        return read_group(name, tree, tree["curve"] and _read_curve(name.removeprefix(SHARED), tree["curve"], claimed))
     return TERM_KINDS[tree["kind"]](name, _optional_tuple(tree["levels"]))
 
 
