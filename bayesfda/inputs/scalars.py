@@ -46,4 +46,4 @@ def _timestamps(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "fiub":
         return pd.Series(pd.NaT, column.index)
     written = column if column.dtype.kind == "M" else column.astype(str)
-    return pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True)
+    return pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True, cache=False)

@@ -15,7 +15,7 @@ from bayesfda.messages import counted, listing, warn
 from bayesfda.models.base import Prior, check_count
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.term_data import TermData
-from bayesfda.terms.base import Context, Labels, LearnedTerm, Term, suffixed
+from bayesfda.terms.base import Context, Labels, Learned, LearnedTerm, Term, suffixed
 
 if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline
@@ -146,7 +146,10 @@ class Smooth(Term):
     def term_name(self) -> str:
         return self.name or self.column
 
-    def learn(self, table: Table, context: Context) -> LearnedSmooth:
+    def learn(self, table: Table, context: Context) -> LearnedTerm:
+        return self.learn_and_read(table, context).term
+
+    def learn_and_read(self, table: Table, context: Context) -> Learned:
         column = table.complete_column(self.column)
         dated = holds_dates(column)
         x = _as_numbers(column, self.column, dated)
@@ -155,9 +158,9 @@ class Smooth(Term):
         if self.periodic:
             heights = heights[np.r_[: len(knots) - 1, 0], :-1]
         free = LearnedSmooth(self.term_name, self.column, knots, heights, bool(self.periodic), dated)
-        average = free.shapes(x).mean(axis=0)
-        centred = np.linalg.qr(average[:, None], mode="complete").Q[:, 1:]
-        return replace(free, heights=heights @ centred)
+        shapes = free.shapes(x)
+        centred = np.linalg.qr(shapes.mean(axis=0)[:, None], mode="complete").Q[:, 1:]
+        return Learned(replace(free, heights=heights @ centred), shapes @ centred)
 
     def _knots(self, x: Array, dated: bool) -> Array:
         n_basis = check_count("n_basis", self.n_basis, least=LEAST_VALUES + bool(self.periodic))
