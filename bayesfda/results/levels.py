@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -14,7 +15,8 @@ def with_dimension(fit: Fit, term: str | None, answer: Callable[[str | None], xr
     if split is None:
         return answer(term)
     answers = [answer(curve.name) for curve in split.curves]
-    levels = pd.Index(split.levels, name=free_name(split.column, answers[0].variables))
+    along = free_name(split.column, answers[0].variables)
+    levels = xr.DataArray(np.array(split.levels), dims=along, name=along)
     return xr.concat(answers, levels, coords="minimal", compat="override").assign_attrs(term=split.name)
 
 

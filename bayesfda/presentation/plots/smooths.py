@@ -17,7 +17,8 @@ def plot_smooth(
     drawn = fit.design.smooth(term)
     bands = smooth(fit, term, None, prob).to_dataframe()
     column = brief(drawn.column)
-    ax = prepared(ax, column, f"f({column})\nchange in {predictor_label(fit)}", outcome_title(estimator))
+    title = f"{outcome_title(estimator)} on {brief(drawn.name)}"
+    ax = prepared(ax, column, f"f({column})\nchange in {predictor_label(fit)}", title)
     zero_line(ax)
     band = ax.fill_between(bands.index, bands["lower"], bands["upper"], color=BLUE, alpha=0.17, linewidth=0)
     (line,) = ax.plot(bands.index, bands["mean"], color=BLUE, linewidth=1.6)
