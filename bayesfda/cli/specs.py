@@ -1,7 +1,8 @@
-"""Turn the text of options into models, steps and numbers."""
+"""Turn the text of options into models, steps, smooths and numbers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
+from functools import partial
 from inspect import signature
 from math import isfinite
 from typing import Any
@@ -22,6 +23,14 @@ def model(spec: str) -> Any:
 
 def step(spec: str) -> Any:
     return _build(spec, "preprocessing step", STEPS)
+
+
+def smooth(spec: str) -> Any:
+    """From `age`, `date:98` or `hour:periodic=24`. A column whose name has a colon ends with another."""
+    column, colon, rest = spec.rpartition(":")
+    if not colon:
+        return bf.Smooth(spec)
+    return _with_parameters(partial(bf.Smooth, column), "a smooth", rest, spec)
 
 
 def interval(spec: str, option: str) -> tuple[float, float]:
@@ -55,6 +64,14 @@ def _build(spec: str, kind: str, classes: Mapping[str, str]) -> Any:
     if name.lower() not in classes:
         raise unknown(name, kind, classes)
     cls = getattr(bf, classes[name.lower()])
+    built = _with_parameters(cls, name, rest, spec)
+    for key, parameter in signature(cls).parameters.items():
+        if isinstance(parameter.default, bool) and getattr(built, key) not in (True, False):
+            raise ValueError(f"Cannot read {spec!r}: {key} is true or false.")
+    return built
+
+
+def _with_parameters(cls: Callable[..., Any], name: str, rest: str, spec: str) -> Any:
     parts = [part.rpartition("=") for part in rest.split(",") if rest]
     by_place = [value(text) for key, _, text in parts if not key]
     by_name = [(key.strip(), value(text)) for key, _, text in parts if key]
@@ -62,8 +79,4 @@ def _build(spec: str, kind: str, classes: Mapping[str, str]) -> Any:
     given = parameters[: len(by_place)] + [key for key, _ in by_name]
     if len(set(given) & set(parameters)) < len(parts):
         raise ValueError(f"Cannot read {spec!r}: {name} takes {listing(parameters, 10) or 'no parameters'}, once each.")
-    built = cls(*by_place, **dict(by_name))
-    for key, parameter in signature(cls).parameters.items():
-        if isinstance(parameter.default, bool) and getattr(built, key) not in (True, False):
-            raise ValueError(f"Cannot read {spec!r}: {key} is true or false.")
-    return built
+    return cls(*by_place, **dict(by_name))

@@ -15,6 +15,7 @@ from bayesfda.families import FAMILIES
 from bayesfda.inputs.columns import Columns
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
+from bayesfda.terms.learning import as_terms
 
 BINARY = "binary"
 OF_CLASSES = (BINARY, "classes")
@@ -40,12 +41,13 @@ class Problem:
             raise specs.unknown(options.family, "family", families)
         if options.method != "auto" and options.family not in OF_CLASSES:
             raise ValueError("--method is for classifying, so it needs --family classes.")
-        terms = [*(options.covariates or ()), *(options.groups or ())]
-        named = [*options.targets, *terms]
+        terms = _term_columns(options)
+        listed = [*(options.covariates or ()), *(options.groups or ())]
+        named = [*options.targets, *listed, *(name for name in terms if name not in listed)]
         if repeated := sorted({name for name in named if named.count(name) > 1}):
-            raise ValueError(f"{listing(repeated)} is given more than once among the targets, covariates and groups.")
+            raise ValueError(f"{listing(repeated)} is given more than once among the targets and the terms.")
         labelling = [name for name in (options.hold_out, options.replicates) if name not in (None, NONE, *named)]
-        as_text = [*(options.groups or ()), *filter(None, labelling)]
+        as_text = [*(options.groups or ()), *filter(None, [options.by, *labelling])]
         table = tables.read(file, options.references, options.id, [*named, *labelling], as_text)
         for name in terms:
             if not isinstance(tables.label(table, name), str):
@@ -69,7 +71,7 @@ class Problem:
         options = self.options
         curves = [self._curve(spec) for spec in options.curves or [""]]
         shared = {
-            "terms": [*curves, *(options.covariates or ()), *map(bf.Group, options.groups or ())],
+            "terms": [*curves, *_other_terms(options)],
             "quadrature": options.quadrature,
             "smoothing": specs.value(smoothing),
             "engine": options.engine,
@@ -90,7 +92,7 @@ class Problem:
         """From `PREFIX` or `FIRST:LAST`, with an optional `=MODEL`. An empty one is the grid-labelled columns."""
         options = self.options
         chosen, _, model = spec.partition("=")
-        taken = [*(options.covariates or ()), *(options.groups or ())]
+        taken = _term_columns(options)
         selector = self._between(chosen, taken) if ":" in chosen else chosen or None
         columns = Columns.select(Table.of(self.X), selector, taken)
         if selector is None and (columns.positions is None or len(columns.indices) < tables.LEAST_POINTS):
@@ -107,11 +109,28 @@ class Problem:
             ranges=[specs.interval(each, "--range") for each in options.ranges] if options.ranges else None,
             preprocess=[specs.step(each) for each in options.steps or ()],
             missing="impute" if options.impute else "raise",
+            by=options.by,
         )
 
     def _between(self, spec: str, taken: list[str]) -> list[Hashable]:
         first, last = sorted(self.X.columns.get_loc(tables.label(self.X, name)) for name in spec.split(":", 1))
         return [name for name in self.X.columns[first : last + 1] if name not in taken]
+
+
+def _other_terms(options: Study) -> list[Any]:
+    """All but the curves."""
+    return [
+        *(options.covariates or ()),
+        *map(specs.smooth, options.smooths or ()),
+        *map(bf.Group, options.groups or ()),
+        *map(bf.Offset, options.offsets or ()),
+    ]
+
+
+def _term_columns(options: Study) -> list[str]:
+    """Those that terms take by name. Several terms may take one, as a trend and a season do."""
+    terms = as_terms([bf.Curve(by=options.by), *_other_terms(options)])
+    return list(dict.fromkeys(column for term in terms for column in term.claimed_columns))
 
 
 def _replicates(table: pd.DataFrame, name: str | None) -> pd.Series | bool | None:
