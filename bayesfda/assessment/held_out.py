@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.assessment.units import FOLDS, Units, units_of
+from bayesfda.assessment.units import FOLDS, Units, level_noise_of, units_of
 from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.solving import solve
@@ -75,7 +75,7 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
         factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
     for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
         scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
-    noise = solution.rows(sample).noise + fit.level_noise.get(units.noun, 0)
+    noise = solution.rows(sample).noise + level_noise_of(fit, units, sample)
     scores = on_outcome_scale(fit, scores, fit.observed.outcome, noise)
     return HeldOut(scores, units, len(members), overall)
 
