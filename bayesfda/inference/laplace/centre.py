@@ -13,7 +13,7 @@ from bayesfda.inference.laplace import pilot
 from bayesfda.inference.laplace.coupling import Coupling, Ridge
 from bayesfda.inference.laplace.parameters import Marginal, Peak
 from bayesfda.inference.laplace.pilot import LONGEST_STEP, Guess
-from bayesfda.inference.laplace.quadratic import Conditional, Moments, Quadratic, RungDirections, expanded
+from bayesfda.inference.laplace.quadratic import Conditional, Given, Moments, Quadratic, RungDirections, expanded
 from bayesfda.inference.laplace.working import row_variances
 from bayesfda.linalg import compress
 from bayesfda.models.sample import Sample
@@ -149,9 +149,10 @@ def _weighed_rungs(
     """All the rungs that a penalty may take, or `only` one."""
     hierarchy = quadratic.hierarchy
     weights = hierarchy.rung_weights[index]
+    given = Given(quadratic, choices, free=index)
     rungs = {}
     for rung in np.flatnonzero(weights).tolist() if only is None else [only]:
-        conditional = quadratic.conditional({**choices, index: Choice(rung, np.nan)}, free=index)
+        conditional = given.conditional(rung)
         prior = hierarchy.log_lambdas[index][rung]
         log_evidence = quadratic.log_evidence(conditional, np.exp(prior.nodes))
         log_mass = prior.log_mass + log_evidence

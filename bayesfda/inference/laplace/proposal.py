@@ -17,7 +17,6 @@ from bayesfda.models.sample import Sample
 
 type Columns = dict[str, Array]  # named arrays that lead with the draw
 
-EDF_POINTS = 16
 BATCH = 250  # draws whose likelihood is found at once
 DOF_A_COEFFICIENT = 3  # of heavy-tailed draws: the scale then varies by about as much as a normal draw's length does
 
@@ -67,48 +66,36 @@ class Proposal:
     def _within(self, stratum: Stratum, count: int, rng: np.random.Generator) -> Columns:
         quadratic = self.centre.quadratic
         hierarchy = quadratic.hierarchy
-        at = stratum.rung.conditional if stratum.rung else quadratic.conditional(stratum.choices)
-        rungs = [choice.rung for choice in stratum.choices.values()]
-        log_lambdas = np.tile([choice.log_lambda for choice in stratum.choices.values()], (count, 1))
-        strength = np.zeros(count)
-        if stratum.rung:
-            evenly_spread = stratum.rung.posterior.quantile((np.arange(count) + rng.random(count)) / count)
-            log_lambdas[:, at.free] = rng.permutation(evenly_spread)
-            strength = np.exp(log_lambdas[:, at.free])
-
+        rungs, log_lambdas, at, keys = stratum.draw(count, rng)
         logs, log_proposal = self.profiles.draw(count, rng, TEMPERING if self.heavy_tailed else 1.0)
         drawn = dict(zip(hierarchy.family.parameter_names, np.exp(logs.T), strict=True))
-        noise = rng.standard_normal((count, len(at.pull)))
+        noise = rng.standard_normal((count, len(at.precision)))
         if self.heavy_tailed:
             noise, log_ratio = _as_student(noise, rng)
             log_proposal += log_ratio
         if coupling := self.centre.coupling:
-            shifted = noise + coupling.pull(logs, at.directions @ at.basis) / np.sqrt(at.precisions(strength))
+            shifted = noise + at.along_noise(keys, coupling.pull(logs, at.directions))
             log_proposal += (squared_norms(shifted) - squared_norms(noise)) / 2
             noise = shifted
         if hierarchy.family.has_sigma:
-            drawn["residual"] = at.residual(strength)
+            drawn["residual"] = at.residual(keys)
             drawn["sigma"] *= quadratic.relative_sigma(drawn["residual"])
             noise *= drawn["sigma"][:, None]
         sigma = drawn.get("sigma", np.ones(count))
 
-        coefficients = at.coefficients(strength, noise)
+        coefficients = at.coefficients(keys, noise)
         theta = coefficients @ at.directions.T
-        fixed_precision = at.precision.copy()
         for index, rung in enumerate(rungs):
             n_atoms, rank = hierarchy.form.penalties[index].blocks[rung].right.shape
             if rank < n_atoms:  # the data say nothing of the rest of u, so it keeps its prior
                 theta += hierarchy.completed(index, rung, np.zeros((count, rank)), log_lambdas[:, index], sigma, rng)
-            if index in self.centre.ladders:
-                fixed_precision[at.owners == index] = hierarchy.laws[index].extra_precision(rung)
-        stride = -(-count // EDF_POINTS)
         return drawn | {
             "theta": theta,
             "log_lambdas": log_lambdas,
             "rungs": np.tile(np.array(rungs, dtype=int), (count, 1)),
             "intercept": coefficients[:, 0].copy(),
-            "penalty": np.square(coefficients, out=coefficients) @ fixed_precision / sigma**2,
-            "edf": np.full(count, at.edf(np.sort(strength)[stride // 2 :: stride]).mean()),
+            "penalty": np.square(coefficients, out=coefficients) @ at.precision / sigma**2,
+            "edf": np.full(count, at.mean_edf(keys)),
             "log_proposal": log_proposal,
         }
 

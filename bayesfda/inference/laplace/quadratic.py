@@ -1,7 +1,6 @@
 """The log likelihood as a quadratic in θ. Under it the coefficients are Gaussian, and λ has a closed-form evidence."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +8,13 @@ import numpy as np
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.families import Family
 from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
-from bayesfda.inference.hierarchy.hierarchy import Choices, Hierarchy
-from bayesfda.inference.laplace.working import Working
-from bayesfda.linalg import upper_inverse
+from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
+from bayesfda.linalg import Splitter, triangular_factor, upper_inverse
 
 HERMITE_NODES = np.sqrt(3) * np.array([[-1.0], [0.0], [1.0]])
 LEAST_CURVATURE = 0.25  # of the working weight: an outlier's own is negative, and would promise gains without end
 ROUNDING = 1e-6  # the same, where the curvature is never negative
+EDF_POINTS = 16
 MOST_GAIN = 2.0  # in log evidence, that the excess may give to a λ away from the centre
 
 
@@ -78,18 +77,13 @@ class Conditional:
     choices: Choices
     free: int | None
     directions: Array
-    owners: Array  # the penalty of each coefficient, or −1 for F
+    own: Array  # which coefficients, and which elements of w, are the free penalty's
     precision: Array  # of each coefficient's prior, apart from the free λ
     basis: Array
     information: Array
     pull: Array
     least_residual: float  # the penalized sum of squares at λ = 0
     log_determinant: float  # log det H − log det P, over the coefficients of the other penalties and F
-
-    @cached_property
-    def own(self) -> Array:
-        """Which elements are the free penalty's."""
-        return self.owners == self.free
 
     def precisions(self, strength: Array) -> Array:
         """Of w, with a row for each λ."""
@@ -101,6 +95,10 @@ class Conditional:
             precisions = self.precisions(strength[block])
             noise[block] = (self.pull + noise[block] * np.sqrt(precisions)) / precisions @ self.basis.T
         return noise
+
+    def along_noise(self, strength: Array, slopes: Array) -> Array:
+        """Slopes along the coefficients, as slopes along the `noise` that they are drawn from."""
+        return slopes @ self.basis / np.sqrt(self.precisions(strength))
 
     def residual(self, strength: Array) -> Array:
         """The penalized sum of squares at each λ."""
@@ -118,6 +116,10 @@ class Conditional:
         """The trace of the hat matrix at each λ."""
         from_prior = self.precision @ self.basis**2 + strength[:, None] * self.own
         return np.sum(1 - from_prior / self.precisions(strength), axis=1)
+
+    def mean_edf(self, strength: Array) -> float:
+        stride = -(-len(strength) // EDF_POINTS)
+        return float(self.edf(np.sort(strength)[stride // 2 :: stride]).mean())
 
     def moments(self, strength: float) -> Moments:
         precisions = self.information + strength * self.own
@@ -149,47 +151,7 @@ class Quadratic:
         return squared_norms(theta @ self.features.T - self.outcome)
 
     def conditional(self, choices: Choices, free: int | None = None) -> Conditional:
-        """The free penalty's coefficients come last, and are rotated by the SVD of their part of H's root."""
-        hierarchy = self.hierarchy
-        directions = [hierarchy.flat]
-        precisions = [hierarchy.flat_precision]
-        order = sorted(choices, key=lambda index: index == free)
-        for index in order:
-            rung, log_lambda = choices[index]
-            strength = 0.0 if index == free else np.exp(log_lambda)
-            directions.append(self.directions.of_rung(index, rung))
-            precisions.append(hierarchy.laws[index].extra_precision(rung) + strength)
-        owners = np.repeat([-1, *order], [len(each) for each in precisions])
-        joined = np.hstack(directions)
-        precision = np.concatenate(precisions)
-        solved = Working.unweighted(self.outcome).solve(self.features @ joined, precision)
-
-        n_given = np.count_nonzero(owners != free)
-        given = slice(n_given)
-        own = slice(n_given, None)
-        left, singular, right = np.linalg.svd(solved.root[own, own])
-        inverse = upper_inverse(solved.root[given, given])
-        basis = np.zeros_like(solved.root)
-        basis[given, given] = inverse
-        basis[given, own] = -inverse @ solved.root[given, own] @ right.T
-        basis[own, own] = right.T
-        singular = np.maximum(singular, 1e-100)
-        information = np.concatenate([np.ones(n_given), singular**2])
-        pull = np.concatenate([solved.projected[given], singular * (solved.projected[own] @ left)])
-        of_posterior = 2 * np.log(np.abs(solved.root.diagonal()[given])).sum()
-        of_prior = np.log(precision[len(precisions[0]) : n_given]).sum()
-        return Conditional(
-            choices=choices,
-            free=free,
-            directions=joined,
-            owners=owners,
-            precision=precision,
-            basis=basis,
-            information=information,
-            pull=pull,
-            least_residual=solved.residual,
-            log_determinant=of_posterior - of_prior,
-        )
+        return Given(self, choices, free).conditional(None if free is None else choices[free].rung)
 
     def log_evidence(self, at: Conditional, strength: Array) -> Array:
         return at.log_occam(strength) + self.log_fit(at.residual(strength))
@@ -208,3 +170,62 @@ class Quadratic:
         near = (residual - self.excess) / self.usual_residual
         far = residual / (self.usual_residual + self.excess)
         return np.sqrt(np.maximum(near, far * np.exp(-2 * MOST_GAIN / self.hierarchy.form.dof)))
+
+
+class Given:
+    """F and every penalty but the `free` one, factored once for all of that one's rungs."""
+
+    def __init__(self, quadratic: Quadratic, choices: Choices, free: int | None) -> None:
+        hierarchy = quadratic.hierarchy
+        others = {index: choice for index, choice in choices.items() if index != free}
+        directions = [hierarchy.flat]
+        precisions = [hierarchy.flat_precision]
+        for index, (rung, log_lambda) in others.items():
+            directions.append(quadratic.directions.of_rung(index, rung))
+            precisions.append(hierarchy.laws[index].extra_precision(rung) + np.exp(log_lambda))
+        self._quadratic = quadratic
+        self._choices = choices
+        self._free = free
+        self._directions = np.hstack(directions)
+        self._precision = np.concatenate(precisions)
+        self._split = Splitter(np.vstack([quadratic.features @ self._directions, np.diag(np.sqrt(self._precision))]))
+        self._inverse = upper_inverse(self._split.triangle)
+        of_posterior = 2 * np.log(np.abs(self._split.triangle.diagonal())).sum()
+        self._log_determinant = of_posterior - np.log(self._precision[len(precisions[0]) :]).sum()
+
+    def conditional(self, rung: int | None) -> Conditional:
+        """The free penalty's coefficients come last, and are rotated by the SVD of their part of H's root."""
+        quadratic = self._quadratic
+        choices = dict(self._choices)
+        directions = self._directions[:, :0]
+        precision = np.empty(0)
+        if self._free is not None and rung is not None:
+            choices[self._free] = Choice(rung, np.nan)
+            directions = quadratic.directions.of_rung(self._free, rung)
+            precision = quadratic.hierarchy.laws[self._free].extra_precision(rung)
+        n_given = len(self._precision)
+        columns = np.zeros((len(quadratic.outcome) + n_given, len(precision) + 1), order="F")
+        columns[:-n_given, :-1] = quadratic.features @ directions
+        columns[:-n_given, -1] = quadratic.outcome
+        inside, outside = self._split(columns)
+        prior_rows = np.eye(len(precision), len(precision) + 1) * np.sqrt(precision)[:, None]
+        root = triangular_factor(np.vstack([outside, prior_rows]))
+
+        left, singular, right = np.linalg.svd(root[:-1, :-1])
+        singular = np.maximum(singular, 1e-100)
+        basis = np.zeros((n_given + len(precision),) * 2)
+        basis[:n_given, :n_given] = self._inverse
+        basis[:n_given, n_given:] = -self._inverse @ inside[:, :-1] @ right.T
+        basis[n_given:, n_given:] = right.T
+        return Conditional(
+            choices=choices,
+            free=self._free,
+            directions=np.hstack([self._directions, directions]),
+            own=np.arange(len(basis)) >= n_given,
+            precision=np.concatenate([self._precision, precision]),
+            basis=basis,
+            information=np.concatenate([np.ones(n_given), singular**2]),
+            pull=np.concatenate([inside[:, -1], singular * (root[:-1, -1] @ left)]),
+            least_residual=float(root[-1, -1] ** 2),
+            log_determinant=self._log_determinant,
+        )
