@@ -187,6 +187,11 @@ def test_options_that_do_not_apply_are_refused(options, message):
         bf.FunctionalClassifier(**options).fit(X, y)
 
 
+def test_an_offset_is_refused():
+    with pytest.raises(ValueError, match="Offset does not apply"):
+        discriminant(terms=[bf.Curve(), bf.Offset("known")]).fit(X.assign(known=np.arange(60.0)), y)
+
+
 def test_outcomes_that_cannot_be_classified_are_refused():
     with pytest.raises(ValueError, match="continuous"):
         discriminant().fit(X, X[0.0])

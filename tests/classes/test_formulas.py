@@ -1,12 +1,13 @@
 """The discriminant's shortcuts, against dense algebra and refits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import bayesfda as bf
-from bayesfda.inference.exact.classes.discriminant import ClassSample
 from bayesfda.inference.exact.classes.held_out import fitted_and_held_out
 from tests.classes.curves import classes
 
@@ -49,7 +50,7 @@ def test_held_out_values_are_those_of_refits(unit_size):
     weights = 1.0 + np.arange(30) % 4
     units = np.arange(30) % (30 // unit_size)
     fit = bf.FunctionalClassifier(RIDGE, smoothing=2.0).fit(curves, y, weights)._fit
-    sample = ClassSample(**{**vars(fit.training.sample), "units": units})
+    sample = replace(fit.training.sample, units=units)
     outcomes = MEMBERS - np.average(MEMBERS, axis=0, weights=weights)
     values = fitted_and_held_out(fit.posterior.form, fit.posterior.parts, sample, outcomes)
     for unit in np.unique(units):
