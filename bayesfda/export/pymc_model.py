@@ -1,6 +1,7 @@
 """A fit's model in the user's coordinates. Its variables have the names that `to_arviz` gives them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,7 @@ from bayesfda.terms.base import suffixed
 
 def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
     sample, places = fit.data("to_pymc()").sample.merged()
+    sample = replace(sample, features=np.asarray(sample.features))  # with a column for each level of any group
     given = Given(fit.settings.priors or {}, fit.solution.unit_noise)
     definition = Definition.of(Problem(hierarchy_of(fit), sample), _rungs(fit, rung), given)
     first = np.unique(places, return_index=True)[1]
