@@ -31,7 +31,10 @@ __all__ = [
     "StudentT",
 ]
 
-FAMILIES = {family.name: family for family in (Gaussian(), LogNormal(), StudentT(), Poisson(), NegativeBinomial())}
+FAMILIES = {
+    family.name: family
+    for family in (Gaussian(), LogNormal(), StudentT(), Poisson(), NegativeBinomial(), Binomial(), Gamma(), Beta())
+}
 
 
 def as_family(family: Any) -> Family:
