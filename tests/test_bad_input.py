@@ -65,7 +65,7 @@ def test_bad_data(curves, outcome, message):
         (None, {"grid": np.arange(11)}, "12 columns"),
         (None, {"grid": np.r_[np.nan, 1:12]}, "NaN"),
         (None, {"quadrature": "simpson"}, "quadrature must be"),
-        (None, {"family": "gamma"}, "family must be"),
+        (None, {"family": "cauchy"}, "family must be"),
         (None, {"draws": 10}, "multiple of 4"),
         (None, {"terms": [bf.Curve(ranges=[(50, 60)])]}, "holds no point"),
         (None, {"terms": [bf.Curve(), bf.Curve()]}, "own name"),
