@@ -1,34 +1,22 @@
-"""Fill the gaps in curves from a Gaussian model of the training curves."""
+"""Fill the gaps in curves, and take out their noise, by a Gaussian model of the training curves."""
 
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.inputs.factor_model import FactorModel
+from bayesfda.inputs.principal import principal_models
+from bayesfda.inputs.refinement import N_REFINED, ModelErrors, completion_errors, refine, with_broad_shapes_as_factors
+from bayesfda.inputs.stationary import smoothed_mean, stationary_model
+from bayesfda.inputs.tuning import Split, n_tuning_curves, spaced
 
 MOST_CURVES = 1000  # more training curves than this add time but little accuracy
-MOST_HELD_OUT = 40
-TUNING_POINTS = 1500  # about this many held-out observations choose the settings
-FOLDS = 5
-ROUNDS = 3
-
-
-class Tuning(NamedTuple):
-    """Each as its log₂."""
-
-    rate: float
-    reach: float
-    noise: float
-    n_factors: float
-    factor_weight: float
-
-
-START = Tuning(rate=-2, reach=-2, noise=-12, n_factors=5, factor_weight=0)
-LOWEST = Tuning(rate=-34, reach=-16, noise=-34, n_factors=-1, factor_weight=-6)
-HIGHEST = Tuning(rate=20, reach=2, noise=6, n_factors=5, factor_weight=2)
+NEGLIGIBLE_GAPS = 0.01  # with a smaller share of the points missing, errors in the model cannot reach ω
+FEW_GAPS = 0.1  # and with less than this, curves show their own factors
+UNEVEN = 2  # a ratio between the most and the fewest scores that a curve pins down
+NOISE_POINTS = 50_000  # about this many observations measure the noise
 
 
 @dataclass(frozen=True)
@@ -42,109 +30,104 @@ class CurveDistribution:
     order: Array  # sorts the columns by t
     model: FactorModel
     widening: Array
+    errors: ModelErrors | None = None  # only fitting needs them
+    is_uneven: bool = False  # whether some training curves are known far better than others
 
     @classmethod
-    def learn(cls, values: Array, points: Array) -> Self:
-        """Fit (n, p) curves with NaN in their gaps, by filling the gaps and refitting the factors in turn."""
+    def learn(cls, values: Array, points: Array, noisy: bool = False) -> Self:
+        """From (n, p) curves with NaN in their gaps. Held-out curves choose between two kinds of factors."""
         order = np.argsort(points)
         t = (points[order] - points.min()) / (np.ptp(points) or 1.0)
         curves = _distinct(values[:, order])
         seen = ~np.isnan(curves)
         filled = np.array([np.interp(t, t[known], curve[known]) for curve, known in zip(curves, seen, strict=True)])
         size = max(np.sqrt(filled.var(axis=0).mean()), 1e-6 * np.abs(filled).max()) or 1.0
-        # Held-out curves take no part in the filling: the others would copy them, and then seem to predict them.
-        held = _spaced(np.arange(len(curves)), min(MOST_HELD_OUT, len(curves) // 4 + 1))
-        kept = np.setdiff1d(np.arange(len(curves)), held) if len(curves) > 1 else held
-        n_tuning = max(4, int(TUNING_POINTS / seen.sum(axis=1).mean()))
-        settings = np.array(START, dtype=float)
-        scale = np.full(len(t), size)
-        for remaining in reversed(range(ROUNDS if seen.mean() < 0.99 else 2)):
-            shapes = _shapes(filled[kept])
-            sample = _spaced(curves[held], n_tuning // 2 if remaining else n_tuning)
-            settings = _tuned(settings, 2 if remaining else 0.5, t, scale, shapes, sample)
-            model = _model(settings, t, scale, shapes)
-            if remaining:
-                filled[kept] = _cross_filled(settings, t, scale, filled[kept], curves[kept])
-                scale = size * _error_profile(model, curves[held])
-        widening = _widening(model, curves[held])
-        filled[held] = model.complete(curves[held])
-        model = _model(settings, t, scale, _shapes(_cross_filled(settings, t, scale, filled, curves)))
-        return cls(order, replace(model, noise=model.noise + _wander(filled, seen.any(axis=0)) / scale**2), widening)
+        split = Split.of(len(curves))
+        kept = curves[split.kept]
+        held = curves[split.held]
+
+        tested, model = principal_models(curves, filled, t, size, split, noisy)
+        if not noisy and np.mean(~seen) < NEGLIGIBLE_GAPS:
+            return cls(order, _with_wander(model, curves), _widening(tested, held))
+
+        lent_share = _lent_share(model, curves)
+        tested = refine(with_broad_shapes_as_factors(tested), kept).model
+        if (noisy or np.mean(~seen) > FEW_GAPS) and np.nanvar(curves) > 0:
+            stationary = stationary_model(curves, t, smoothed_mean(curves, t), size, noisy)
+            rival = refine(with_broad_shapes_as_factors(stationary), kept).model
+            if _deviance(rival, held) < _deviance(tested, held):
+                tested = rival
+                model = stationary_model(curves, t, rival.mean, size, noisy)
+                lent_share *= min(N_REFINED / len(t), 1)  # only the refined factors are fitted to the curves
+
+        model = with_broad_shapes_as_factors(model)
+        if noisy:
+            measured = _with_measured_noise(refine(model, curves).model, curves, lent_share)
+            model = replace(model, noise=measured.noise, rate=measured.rate)
+        model, errors, n_seen = refine(model, curves)
+        model = model if noisy else _with_wander(model, curves)
+        excess = (_widening(tested, held) ** 2 - 1) * len(kept) / len(curves)  # it falls as 1/n
+        return cls(order, model, np.sqrt(1 + excess), errors, is_uneven=bool(n_seen.max() > UNEVEN * n_seen.min()))
+
+    @property
+    def noise_sd(self) -> float:
+        """Of the white part of a curve."""
+        return float(np.sqrt(np.mean(self.model.noise * self.model.scale**2)))
 
     def complete(self, values: Array) -> Array:
-        """A copy of (n, p) curves with conditional means in their gaps."""
+        """A copy of (n, p) curves with conditional means at their uncertain points."""
         return self.model.complete(values[:, self.order])[:, np.argsort(self.order)]
 
     def deviations(self, row: Array) -> Array:
         """(k, p) rows d_j with Σ d_j d_jᵀ the covariance of one (p,) curve given its observed points."""
         curve = row[self.order]
-        gaps = np.isnan(curve)
-        if not gaps.any():
+        uncertain = self.model.uncertain(curve)
+        if not uncertain.any():
             return np.zeros((0, len(row)))
-        widening = np.interp(np.log2(_depths(~gaps)[gaps]), np.arange(len(self.widening)), self.widening)
-        within_gaps = self.model.deviations(curve) * widening
-        deviations = np.zeros((len(within_gaps), len(row)))
-        deviations[:, self.order[gaps]] = within_gaps
+        depths = _depths(~np.isnan(curve))[uncertain]
+        widening = np.interp(np.log2(np.maximum(depths, 1)), np.arange(len(self.widening)), self.widening)
+        within = self.model.deviations(curve) * widening
+        deviations = np.zeros((len(within), len(row)))
+        deviations[:, self.order[uncertain]] = within
         return deviations
 
-
-def _shapes(filled: Array) -> Array:
-    """The mean curve, and below it the leading principal components, each scaled by its standard deviation."""
-    (n, p) = filled.shape
-    mean = filled.mean(axis=0)
-    centred = (filled - mean) / np.sqrt(max(n - 1, 1))
-    variances, axes = np.linalg.eigh(centred @ centred.T if n < p else centred.T @ centred)
-    leading = np.argsort(-variances)[: int(2**HIGHEST.n_factors)]
-    factors = axes.T[leading] @ centred if n < p else (axes * np.sqrt(variances.clip(0))).T[leading]
-    return np.vstack([mean, factors])
+    def completion_errors(self, values: Array) -> Array:
+        """Draws of how the true distribution would complete (n, p) curves differently: (n, draws, p)."""
+        assert self.errors is not None
+        return completion_errors(self.model, self.errors, values[:, self.order])[:, :, np.argsort(self.order)]
 
 
-def _model(settings: Array, t: Array, scale: Array, shapes: Array) -> FactorModel:
-    rate, reach, noise, rank, weight = (2**settings).tolist()
-    return FactorModel(t, shapes[0], shapes[1:][: int(rank)] * weight**0.5, scale, rate, reach, np.full(len(t), noise))
+def _deviance(model: FactorModel, curves: Array) -> float:
+    """In the units of the curves, so that models with different scales can be compared."""
+    return model.deviance(curves) + 2 * np.sum(~np.isnan(curves) * np.log(model.scale))
 
 
-def _tuned(best: Array, stride: float, t: Array, scale: Array, shapes: Array, held_out: Array) -> Array:
-    """Climb the held-out likelihood. Staying on a lattice keeps rounding, and so units, from moving the answer."""
-
-    @cache
-    def deviance(*settings: float) -> float:
-        return _model(np.array(settings), t, scale, shapes).given(held_out).deviance
-
-    previous = None
-    while previous is not best:
-        previous = best
-        for move in stride * np.vstack([np.eye(len(best)), -np.eye(len(best))]):
-            while deviance(*(trial := np.clip(best + move, LOWEST, HIGHEST))) < deviance(*best) - 1:
-                best = trial
-                move = 2 * move
-    return best
+def _lent_share(model: FactorModel, curves: Array) -> float:
+    """The share of their noise that curves lend to a mean and to principal components that are fitted to them."""
+    precision = model.given(curves[:1]).precision[0]
+    n_factors = len(precision) - np.trace(np.linalg.inv(precision))
+    return min((1 + n_factors) / len(curves), 0.5)
 
 
-def _cross_filled(settings: Array, t: Array, scale: Array, filled: Array, curves: Array) -> Array:
-    """Refill each curve from factors fitted without it, since with it they would hand back its old filling."""
-    filled = filled.copy()
-    folds = np.arange(len(curves)) % FOLDS
-    for fold in np.unique(folds[np.isnan(curves).any(axis=1)]) if len(curves) > 1 else ():
-        filled[folds == fold] = _model(settings, t, scale, _shapes(filled[folds != fold])).complete(
-            curves[folds == fold]
-        )
-    return filled
+def _with_measured_noise(model: FactorModel, curves: Array, lent_share: float) -> FactorModel:
+    """Any error in the size of the noise biases ω, so it is tuned again: finely, and on many curves."""
+    from scipy.optimize import minimize
 
+    sample = spaced(curves, n_tuning_curves(curves, NOISE_POINTS))
 
-def _error_profile(model: FactorModel, curves: Array) -> Array:
-    """How the size of the error at a hidden point varies along t, relative to its root mean square."""
-    p = len(model.t)
-    errors = np.full(curves.shape, np.nan)
-    for hidden in np.arange(p) % 3 == np.arange(3)[:, None]:
-        errors[:, hidden] = (model.complete(np.where(hidden, np.nan, curves)) - curves)[:, hidden]
-    squares = np.nansum(errors**2, axis=0)
-    counts = np.isfinite(errors).sum(axis=0)
-    overall = max(squares.sum() / counts.sum(), (1e-7 * model.scale.max()) ** 2)
-    half = int(np.clip(30 / counts.mean(), 1, p))  # neighbours pool their errors
-    window = np.bartlett(2 * half + 3)[1:-1]
-    squares, counts = (np.convolve(total, window)[half:-half] for total in (squares, counts))
-    return np.sqrt((squares / overall + 1) / (counts + 1))
+    def scaled(of_noise: float, of_rate: float) -> FactorModel:
+        return replace(model, noise=model.noise * of_noise, rate=model.rate * of_rate)
+
+    options = {"initial_simplex": [[0, 0], [0.3, 0], [0, -1]], "xatol": 0.1, "fatol": 0.1}
+    best = minimize(
+        lambda logs: scaled(*np.exp(logs)).deviance(sample),
+        [0, 0],
+        method="Nelder-Mead",
+        bounds=[(-3, 3)] * 2,
+        options=options,
+    )
+    of_noise, of_rate = np.exp(best.x)
+    return scaled(of_noise / (1 - lent_share), of_rate)
 
 
 def _widening(model: FactorModel, curves: Array) -> Array:
@@ -167,10 +150,14 @@ def _widening(model: FactorModel, curves: Array) -> Array:
     return np.sqrt(np.maximum.accumulate((squares + 10) / (counts + 10)).clip(1))
 
 
-def _wander(filled: Array, ever_seen: Array) -> Array:
+def _with_wander(model: FactorModel, curves: Array) -> FactorModel:
     """Extra variance for columns that no curve has: how far a random walk would stray from the nearest that one has."""
-    increments = np.diff(filled[:, ever_seen]) ** 2 / np.diff(np.flatnonzero(ever_seen))
-    return _depths(ever_seen) * increments.sum() / max(increments.size, 1)
+    ever_seen = ~np.isnan(curves).all(axis=0)
+    if ever_seen.all():
+        return model
+    increments = np.diff(model.complete(curves)[:, ever_seen]) ** 2 / np.diff(np.flatnonzero(ever_seen))
+    wander = _depths(ever_seen) * increments.sum() / max(increments.size, 1)
+    return replace(model, noise=model.noise + wander / model.scale**2)
 
 
 def _depths(seen: Array) -> Array:
@@ -183,10 +170,5 @@ def _depths(seen: Array) -> Array:
 
 def _distinct(curves: Array) -> Array:
     """The curves without repeats, in an order that depends on their values alone."""
-    distinct = _spaced(np.unique(np.where(np.isnan(curves), np.inf, curves), axis=0), MOST_CURVES)
+    distinct = spaced(np.unique(np.where(np.isnan(curves), np.inf, curves), axis=0), MOST_CURVES)
     return np.where(np.isinf(distinct), np.nan, distinct)
-
-
-def _spaced(rows: Array, at_most: int) -> Array:
-    count = min(at_most, len(rows))
-    return rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
