@@ -8,9 +8,11 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting import dispersion, weighting
+from bayesfda.fitting.elimination import with_elimination
 from bayesfda.fitting.identities import Identities, identify
 from bayesfda.fitting.record import Fit, Observed, Training
 from bayesfda.fitting.rows import Given, Usable, usable_rows
+from bayesfda.fitting.shared_curves import Shared, with_shared_errors
 from bayesfda.fitting.solving import Settings, Solution, solve
 from bayesfda.inputs.replicates import from_groups
 from bayesfda.inputs.table import Table
@@ -36,12 +38,16 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     table, sample_names = _set_aside(rows.table, naming)
 
     subset = kept_rows(len(table))
-    design, values = learn_design(table.loaded(subset) if table.is_lazy else table, terms, context)
+    shown = table.loaded(subset) if table.is_lazy else table
+    design, values = learn_design(shown, terms, context)
     refuse_outcome_as_predictor(design, table, getattr(given.y, "name", None), rows.outcome)
     of_classes = hasattr(family, "classes")
     identities = identify(
         rows._replace(table=table), design, values, replicates, rows.counts_copies(family), of_classes
     )
+    if given.replicates is not False:
+        design, values, identities = with_shared_errors(Shared(design, values, identities), table, shown, rows.outcome)
+    design = with_elimination(design, values, identities.replicates.codes, settings, table.is_lazy)
     sample = Sample(
         features=_features(design, table, values),
         outcome=family.transform(rows.outcome),

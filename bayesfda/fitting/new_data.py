@@ -11,7 +11,7 @@ from bayesfda.arrays import Array
 from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Findings, Fit
 from bayesfda.fitting.rows import log_exposure, trials_of
-from bayesfda.inference.posterior import Rows
+from bayesfda.inference.posterior import Rows, leading_theta
 from bayesfda.inputs.outcome import amounts_per_row
 from bayesfda.inputs.table import Table
 from bayesfda.options import Option
@@ -75,8 +75,10 @@ class NewData:
     def level_noise(self) -> Array | float:
         """What the effects of new levels add to each row's variance, in units of σ²."""
         variances = self.fit.level_noise
-        terms = self.fit.design.with_levels
-        return sum(term.is_new_level(self.values[term]) * variances[term.name] for term in terms)
+        return sum(
+            term.is_new_level(self.values[term]) * term.loadings(self.values[term]) ** 2 * variances[term.name]
+            for term in self.fit.design.with_levels
+        )
 
     @property
     def variance(self) -> Array:
@@ -110,6 +112,6 @@ def own_noise_share(fit: Fit) -> float:
 
 def _input_variance(fit: Fit, values: TermValues) -> Array:
     def draw() -> Array:
-        return fit.posterior.draws(INPUT_DRAWS, np.random.default_rng(0)).theta
+        return leading_theta(fit.posterior, INPUT_DRAWS, np.random.default_rng(0))
 
     return fit.design.input_variance(values, lambda: fit.remembered("draws for imputed inputs", draw))
