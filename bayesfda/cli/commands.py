@@ -47,6 +47,8 @@ class Study:
         Names, option("--preprocess", "STEP", "snv, msc or savgol:WINDOW,POLYORDER,DERIV. Repeatable, in order.")
     ] = None
     impute: Annotated[bool, option("--impute", None, "Complete curves that have missing points.")] = False
+    absent: Annotated[bool, option("--absent", None, "Empty points do not exist, as in shorter curves.")] = False
+    noisy: Annotated[bool, option("--noisy", None, "Allow for white measurement noise in the curves.")] = False
     covariates: Annotated[Names, option("--covariate", "COLUMN", "A column to adjust for. Repeatable.")] = None
     smooths: Annotated[
         Names,
