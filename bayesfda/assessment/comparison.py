@@ -82,12 +82,17 @@ def _table(
     table[rmse_column] = pd.Series({name: each.rmse for name, each in scored.items()})
     if all(each.accuracy is not None for each in scored.values()):
         table["accuracy"] = pd.Series({name: each.accuracy for name, each in scored.items()})
+    if all(each.concordance is not None for each in scored.values()):
+        table["concordance"] = pd.Series({name: each.concordance for name, each in scored.items()})
+        del table[rmse_column]
     table["edf"] = pd.Series({name: fit.posterior.edf for name, fit in fits.items()})
     table["held_out"] = held_out
     return table
 
 
 def _check_kinds(fits: Mapping[str, Fit]) -> None:
+    if len({fit.family.censored for fit in fits.values()}) > 1:
+        raise ValueError("A survival model can be compared only with other survival models.")
     if len({fit.family.integer_valued for fit in fits.values()}) > 1:
         families = ", ".join(f"{name!r} is {fit.family.name}" for name, fit in fits.items())
         raise ValueError(f"Probabilities of counts or classes cannot be compared with densities: {families}.")

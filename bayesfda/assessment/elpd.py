@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from arviz_stats import ELPDDataLOO
 
+from bayesfda.assessment.concordance import concordance_of
 from bayesfda.assessment.held_out import HeldOut, score_rows
 from bayesfda.assessment.scored import Scored
 from bayesfda.fitting.record import Fit
@@ -18,11 +19,16 @@ class Elpd(ELPDDataLOO):
     """ArviZ's leave-one-out result, which also says what was held out and gives the RMSE."""
 
     held_out: str = ""
-    rmse: float = np.nan  # for classes, the root of the Brier score
+    rmse: float = np.nan  # for classes, the root of the Brier score; censored times have none
     accuracy: float | None = None  # of a classifier
+    concordance: float | None = None  # of a survival model
 
     def _header(self) -> str:
-        figure = f"RMSE {self.rmse:.4g}" if self.accuracy is None else f"Accuracy {self.accuracy:.1%}"
+        figure = f"RMSE {self.rmse:.4g}"
+        if self.accuracy is not None:
+            figure = f"Accuracy {self.accuracy:.1%}"
+        if self.concordance is not None:
+            figure = f"Concordance {self.concordance:.3f}"
         return f"{self.n_data_points:,} rows, holding out {self.held_out}. {figure}."
 
 
@@ -53,7 +59,7 @@ def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
         probabilities = probabilities_of(scored.scores)
         squared_errors = brier_scores(probabilities, scored.outcome)
         accuracy = float(np.average(probabilities.argmax(axis=1) == scored.outcome, weights=scored.frequencies))
-    return Elpd(
+    elpd = Elpd(
         elpd=float(pointwise.sum()),
         se=scored.standard_error(scored.scores.log_density),
         p=fitted - float(pointwise.sum()),
@@ -67,3 +73,4 @@ def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
         rmse=float(np.sqrt(np.average(squared_errors, weights=scored.frequencies))),
         accuracy=accuracy,
     )
+    return replace(elpd, rmse=np.nan, concordance=concordance_of(scored)) if fit.family.censored else elpd

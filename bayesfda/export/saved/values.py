@@ -5,7 +5,7 @@ for a value, and `{"pspline": {options}}` for a model, step, term or family.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,8 @@ OPTION_CLASSES: dict[str, type] = {
     "binomial": families.Binomial,
     "gamma": families.Gamma,
     "beta": families.Beta,
+    "ordinal": families.Ordinal,
+    "proportional_hazards": families.ProportionalHazards,
 }
 
 
@@ -128,7 +130,7 @@ def _taken_apart(value: Any) -> Tagged:
         return Tagged(parts[0], list(parts[1:]))
     tag = tag_of(value, OPTION_CLASSES)
     if isinstance(value, families.Family):
-        return Tagged(tag, {"classes": value.classes} if isinstance(value, families.Bernoulli | Categorical) else {})
+        return Tagged(tag, {each.name: getattr(value, each.name) for each in fields(value)})
     return Tagged(tag, value.get_params(deep=False))
 
 
