@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting.dispersion import Dispersion
+from bayesfda.fitting.shifted import Shifted
 from bayesfda.fitting.solving import Settings, Solution
+from bayesfda.fitting.uneven_rows import UnevenRows
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.posterior import Posterior
@@ -48,6 +51,7 @@ class Training:
     sample: Sample
     kept: TermValues  # what each term keeps of the rows, or of an evenly spaced subset of many
     other_columns: pd.DataFrame | None
+    uneven: UnevenRows | None = None  # set where the sample's weights allow for each row's gaps
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,11 @@ class Fit:
     dispersion: Dispersion | None = None  # of Poisson counts
     findings: Findings[Any, Any] = field(default_factory=Findings)  # empty while there is `training`
 
-    @property
+    @cached_property
     def posterior(self) -> Posterior:
-        return self.solution.posterior
+        """What every answer rests on. Ask `solution.posterior` about the engine that made it."""
+        solution = self.solution
+        return Shifted(solution.posterior, solution.shift) if solution.shift else solution.posterior
 
     @property
     def family(self) -> Family:

@@ -8,6 +8,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.families.categorical import Categorical
+from bayesfda.fitting.shifted import Shift
 from bayesfda.fitting.weighting import AUTO, SURVEY
 from bayesfda.inference import sampling
 from bayesfda.inference.chains.sampled import Sampled
@@ -67,6 +68,7 @@ class Solution:
     typical_noise: float  # that of a new row whose weight is not given
     reweighting: Reweighting | None = None
     reml: Parts | None = None  # set where `form` alone cannot give it
+    shift: Shift | None = None  # what `posterior` lacks because it takes completed curves as known
 
     @property
     def form(self) -> MixedForm:
