@@ -210,7 +210,7 @@ def _symbol(fit: Fit, name: str) -> str:
 
 
 def _estimates(fit: Fit) -> Iterator[tuple[str, str]]:
-    posterior = fit.posterior
+    posterior = fit.solution.posterior
     parts = fit.solution.gaussian.parts
     shape = {}
     if isinstance(posterior, Sampled):

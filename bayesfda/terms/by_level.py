@@ -82,6 +82,9 @@ class LevelCurve(LearnedCurve):
     def input_variance(self, values: Any, drawn_beta: Callable[[], Array]) -> Array:
         return super().input_variance(values.curves, drawn_beta) * values.is_member
 
+    def model_errors(self, values: Any, drawn_beta: Array) -> Array:
+        return super().model_errors(values.curves, drawn_beta) * values.is_member[:, None]
+
     def kept(self, values: Any) -> Any:
         return MarkedCurves(super().kept(values.curves), values.is_member.copy())
 

@@ -45,8 +45,7 @@ class LearnedCurve(LearnedTerm):
         stretches = (grid.points[grid.segments == segment] for segment in range(grid.segments.max() + 1))
         extent = listing(f"{points.min():g} to {points.max():g}" for points in stretches).replace("'", "")
         described = f"{self.model!r} on {counted(len(grid), 'point')}, t = {extent} ({self.quadrature} weights)"
-        imputation = ["missing points imputed"] if self.reader.imputes else []
-        return "; ".join([described, *imputation, *self.reader.step_names])
+        return "; ".join([described, *self.reader.treatments])
 
     def read(self, table: Table) -> Curves:
         return self.reader.read(table.loaded() if table.is_lazy else table, self.claimed)
@@ -73,23 +72,21 @@ class LearnedCurve(LearnedTerm):
 
     @property
     def has_uncertain_inputs(self) -> bool:
-        return self.reader.imputes
+        return self.reader.distribution is not None
 
     def input_variance(self, values: Curves, drawn_beta: Callable[[], Array]) -> Array | float:
-        """E (δ · coef)² for each row, where δ is its imputation error and coef follows the posterior."""
-        if not self.reader.imputes:
+        """E (δ · coef)² for each row, where δ is the error in its completed curve and coef follows the posterior."""
+        if not self.reader.is_uncertain(values.observed).any():
             return 0.0
-        variance = np.zeros(len(values))
-        incomplete = np.flatnonzero(np.isnan(values.observed).any(axis=1))
-        if len(incomplete):
-            coef = self.basis.coef(drawn_beta())
-            for row in incomplete:
-                variance[row] = np.sum((self.reader.deviations(values.observed[row]) @ coef.T) ** 2) / len(coef)
-        return variance
+        return self.reader.variances(values.observed, self.basis.coef(drawn_beta()))
+
+    def model_errors(self, values: Curves, drawn_beta: Array) -> Array:
+        """Draws of how each row's part of η errs because the model that completes the curves is estimated."""
+        return self.reader.model_errors(values.observed, self.basis.coef(drawn_beta))
 
     def kept(self, values: Curves) -> Curves:
         preprocessed = np.array(values.values)
-        return Curves(np.array(values.observed) if self.reader.imputes else preprocessed, preprocessed)
+        return Curves(np.array(values.observed) if self.has_uncertain_inputs else preprocessed, preprocessed)
 
     def labels(self, is_only_curve: bool) -> Labels:
         if is_only_curve:
@@ -116,7 +113,10 @@ class Curve(Term):
         grid: The t of each column, where the labels do not give it.
         ranges: The `(start, stop)` regions of t to keep, ends included.
         preprocess: Steps such as `SNV()`, applied in order to the kept regions.
-        missing: `"raise"`, or `"impute"` to complete each curve from a Gaussian model of the training curves.
+        missing: What an empty point means. `"raise"` refuses it. `"impute"` completes each curve from a Gaussian model
+            of the training curves. With `"absent"` the point does not exist, and adds nothing to the integral.
+        noisy: Whether the points carry white measurement noise, whose size is estimated. ω is then the effect of the
+            true curve.
         by: A column whose levels each get an intercept, an ω and a λ of their own. One ω is called `name[level]`.
     """
 
@@ -131,6 +131,7 @@ class Curve(Term):
         preprocess: Sequence[Any] = (),
         missing: str = "raise",
         by: str | None = None,
+        noisy: bool = False,
     ) -> None:
         self.columns = columns
         self.model = model
@@ -140,6 +141,7 @@ class Curve(Term):
         self.preprocess = preprocess
         self.missing = missing
         self.by = by
+        self.noisy = noisy
 
     @property
     def term_name(self) -> str:
@@ -152,7 +154,7 @@ class Curve(Term):
 
     @property
     def accepts_nan(self) -> bool:
-        return self.missing == "impute"
+        return self.missing in ("impute", "absent")
 
     def learn(self, table: Table, context: Context) -> LearnedTerm:
         return self.learn_and_read(table, context).term
@@ -161,7 +163,9 @@ class Curve(Term):
         """Imputation and preprocessing are learned from each other's results, so the values come with them."""
         model = self._model(context)
         grid = context.grid if self.grid is None else self.grid
-        options = CurveOptions(self.term_name, self.columns, grid, self.ranges, self.preprocess, self.missing)
+        options = CurveOptions(
+            self.term_name, self.columns, grid, self.ranges, self.preprocess, self.missing, self.noisy
+        )
         reader, curves = CurveReader.learn(options, table, context.quadrature, context.claimed)
         basis = model.basis(reader.grid)
         term = LearnedCurve(

@@ -139,6 +139,7 @@ def _read_curve(name: str, tree: Tree, claimed: tuple[str, ...]) -> LearnedCurve
         has_grid=columns["has_t"],
         ranges=columns["ranges"],
         imputes=columns["imputes"],
+        absent=bool(columns["absent"]),
         irregular=columns["irregular"],
         grid=grid,
         distribution=tree["imputation"] and _read_imputation(tree["imputation"]),
@@ -172,6 +173,7 @@ def _write_columns(reader: CurveReader) -> Tree:
         "ranges": reader.ranges,
         "irregular": reader.irregular,
         "imputes": reader.imputes,
+        "absent": reader.absent,
     }
 
 
@@ -199,6 +201,7 @@ def _write_imputation(distribution: CurveDistribution) -> Tree:
         "noise": model.noise,
         "rate": model.rate,
         "reach": model.reach,
+        "noisy": model.noisy,
         "widening": distribution.widening,
     }
 
@@ -212,6 +215,7 @@ def _read_imputation(tree: Tree) -> CurveDistribution:
         rate=tree["rate"],
         reach=tree["reach"],
         noise=tree["noise"],
+        noisy=bool(tree["noisy"]),
     )
     return CurveDistribution(order=tree["order"], model=model, widening=tree["widening"])
 
