@@ -108,8 +108,9 @@ class Problem:
             grid=None if ends is None else np.linspace(ends[0], ends[1], len(columns.indices)),
             ranges=[specs.interval(each, "--range") for each in options.ranges] if options.ranges else None,
             preprocess=[specs.step(each) for each in options.steps or ()],
-            missing="impute" if options.impute else "raise",
             by=options.by,
+            missing=_missing(options),
+            noisy=options.noisy,
         )
 
     def _between(self, spec: str, taken: list[str]) -> list[Hashable]:
@@ -131,6 +132,14 @@ def _term_columns(options: Study) -> list[str]:
     """Those that terms take by name. Several terms may take one, as a trend and a season do."""
     terms = as_terms([bf.Curve(by=options.by), *_other_terms(options)])
     return list(dict.fromkeys(column for term in terms for column in term.claimed_columns))
+
+
+def _missing(options: Study) -> str:
+    if options.impute and options.absent:
+        raise ValueError("Give --impute or --absent, not both: an empty point was either not measured or is not there.")
+    if options.absent:
+        return "absent"
+    return "impute" if options.impute else "raise"
 
 
 def _replicates(table: pd.DataFrame, name: str | None) -> pd.Series | bool | None:

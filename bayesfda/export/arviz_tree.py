@@ -72,7 +72,8 @@ def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
 
 def _statistics(fit: Fit, draws: Draws) -> Variables:
     """The sampler's own, and the name of each draw's rung."""
-    statistics = dict(fit.posterior.statistics) if isinstance(fit.posterior, Sampled) else {}
+    posterior = fit.solution.posterior
+    statistics = dict(posterior.statistics) if isinstance(posterior, Sampled) else {}
     penalties = fit.solution.form.penalties
     for penalty, rungs in zip(penalties, draws.rungs.T, strict=True):
         if len(penalty.blocks) > 1:
@@ -103,6 +104,8 @@ def _pointwise(fit: Fit, draws: Draws, prior_draws: Draws) -> dict[str, dict[str
         warn("log_likelihood is left out: the components were chosen with y, so PSIS would be wrong. Use fit.loo().")
         return groups
 
+    if fit.solution.shift:  # PSIS needs the draws that this likelihood gave
+        predictor = predictors(fit.solution.posterior.draws(fit.settings.draws, fit.settings.rng()), rows)
     powers = family.powers(sample.outcomes)
     jacobian = family.log_jacobian(fit.observed.outcome)
     log_likelihood = np.empty_like(predictor)
