@@ -55,15 +55,16 @@ def _scored_alike(fit: Fit, one: Units, other: Units) -> bool:
 
 
 def _held_out(fit: Fit, units: Units) -> HeldOut:
-    sample = fit.data(f"Holding out {units}").sample
+    training = fit.data(f"Holding out {units}")
+    sample = training.sample
     solution = fit.solution
     chose_lambda = fit.settings.smoothing.criterion and solution.form.penalties
     scores = blank_scores(fit.family, len(sample))
-    if not (solution.used_outcome or chose_lambda):
+    if not (solution.used_outcome or chose_lambda or training.uneven):
         scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
     split = partitions.split_by(sample.replicates, units.codes)
     pending = np.unique(units.codes[np.isnan(scores.log_density) | split])
-    quick = solution.posterior is solution.gaussian and sample.features.size <= QUICK_CELLS
+    quick = solution.posterior is solution.gaussian and sample.features.size <= QUICK_CELLS and not training.uneven
     if len(pending) > (MOST_REFITS if quick else FOLDS):
         return held_out(fit, units.in_folds(fit.observed.outcome))
 
@@ -82,8 +83,10 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
 
 def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, float]:
     """The prediction of these rows by a fit without them, and that fit's σ."""
-    rest = sample.take(np.delete(np.arange(len(sample)), rows))
+    uneven = fit.data("Refitting").uneven
     try:
+        sample = uneven.weighed(fit.design, sample, fit.settings, without=rows) if uneven else sample
+        rest = sample.take(np.delete(np.arange(len(sample)), rows))
         if fit.family.integer_valued and not np.ptp(rest.outcome / (1 if rest.trials is None else rest.trials)):
             raise ValueError("The other rows all have the same outcome.")
         solution = solve(fit.design, rest, fit.settings, refit=True)

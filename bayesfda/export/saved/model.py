@@ -1,5 +1,6 @@
 """A whole model as a tree of the schema, and back."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from bayesfda.export.saved.terms import read_prior, read_term, write_term
 from bayesfda.export.saved.values import from_json, options_from_json, options_to_json, priors_as_text, to_json
 from bayesfda.fitting.dispersion import Dispersion
 from bayesfda.fitting.record import Fit, Observed
+from bayesfda.fitting.shifted import Shift
 from bayesfda.fitting.solving import Settings
 from bayesfda.fitting.weighting import AUTO
 from bayesfda.inputs.replicates import Replicates
@@ -46,6 +48,7 @@ def write_model(model: SavedModel, groups: Any) -> Tree:
         "rows": _write_rows(fit.observed, fit.dispersion),
         "terms": [write_term(term, fit.prior_of(term)) for term in fit.design.terms],
         **write_with_classes(fit.solution),
+        "shift": fit.solution.shift and fit.solution.shift._asdict(),
         "findings": write_findings(findings_of(fit, groups)),  # last, so that a refusal comes before any refit
     }
 
@@ -75,6 +78,7 @@ def _read_fit(tree: Tree) -> Fit:
     design = Design.of(terms, claimed, tree["settings"]["unused_columns"])
     priors = {from_json(term["name"]): read_prior(term["prior"]) for term in tree["terms"]}
     solution = read_solution(tree, design, [priors[term.name] for term in design.terms], settings.family)
+    solution = replace(solution, shift=tree["shift"] and Shift(**tree["shift"]))
     rows = tree["rows"]
     return Fit(
         design=design,
