@@ -98,7 +98,8 @@ class EventTimes(NamedTuple):
     predictor: Array
 
     def logpdf(self, y: Array) -> Array:
-        return self.baseline.log_density(y, self.predictor)
+        with np.errstate(over="ignore"):  # so late an event has no density
+            return self.baseline.log_density(y, self.predictor)
 
     def cdf(self, y: Array) -> Array:
         """For an event at a visit it is taken halfway up the step, as for counts."""

@@ -111,7 +111,8 @@ class Sampled:
             log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
             new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)), held.trials)
             # A row's leverage is about its true k, which the draws understate when it is near 1.
-            np.maximum.at(pareto_k, member, self._leverage(outcomes, predictor))
+            with np.errstate(invalid="ignore"):  # a k that could not be found stays NaN
+                np.maximum.at(pareto_k, member, self._leverage(outcomes, predictor))
             trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
             predicted = self.predictive(new.take(trusted), log_weights[member[trusted]].T)
             scores.fill(rows[trusted], predicted, held.outcome[trusted])
