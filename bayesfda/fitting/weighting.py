@@ -7,12 +7,14 @@ from bayesfda.families import Family
 from bayesfda.inputs import partitions
 from bayesfda.messages import listing
 from bayesfda.models.sample import Sample
+from bayesfda.options import Option
 
 AUTO = "auto"
 FREQUENCY = "frequency"
 SURVEY = "survey"
 WEIGHTINGS = (AUTO, FREQUENCY, SURVEY)
 
+LEAST_EFFECTIVE_SIZE = 10
 HARMLESS = 1.2  # Σw²/Σw. Reading smaller weights as counts narrows the bands by under 9%
 LARGEST_USUAL_COUNT = 20  # the median count of rows that agree in curve and outcome, where curves seldom recur
 
@@ -31,7 +33,13 @@ def check_option(weighting: str, family: Family, has_weights: bool) -> None:
 def to_effective_size(weights: Array) -> Array:
     """Scaled to sum to Kish's (Σw)²/Σw², the number of equally weighted rows that would give as precise a mean."""
     relative = weights / weights.max()
-    return relative * relative.sum() / (relative @ relative)
+    scaled = relative * relative.sum() / (relative @ relative)
+    if scaled.sum() < LEAST_EFFECTIVE_SIZE:
+        raise ValueError(
+            f"The survey weights are worth only {scaled.sum():.2g} equally weighted rows, and a design-based interval "
+            f"needs {LEAST_EFFECTIVE_SIZE}. The largest is {1 / relative.sum():.0%} of their total."
+        )
+    return scaled
 
 
 def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
@@ -51,7 +59,7 @@ def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
     raise ValueError(
         f"The {family.name} family reads weights as counts of identical rows, but these {sign}. If they are not "
         f"counts, the bands would be about {narrowing:.3g} times too narrow. For sampling or balancing weights, give "
-        "weighting='survey'; for counts, weighting='frequency'."
+        f"{Option.SURVEY}; for counts, {Option.FREQUENCY}."
     )
 
 
