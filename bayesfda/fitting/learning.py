@@ -1,6 +1,7 @@
 """From a table and its outcomes to a `Fit`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,14 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting import dispersion, weighting
+from bayesfda.fitting.calibration import shift_of
 from bayesfda.fitting.elimination import with_elimination
 from bayesfda.fitting.identities import Identities, identify
 from bayesfda.fitting.record import Fit, Observed, Training
 from bayesfda.fitting.rows import Given, Usable, usable_rows
 from bayesfda.fitting.shared_curves import Shared, with_shared_errors
 from bayesfda.fitting.solving import Settings, Solution, solve
+from bayesfda.fitting.uneven_rows import UnevenRows
 from bayesfda.inputs.replicates import from_groups
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
@@ -62,16 +65,21 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     )
     weighting.refuse_false_counts(sample, family, settings.weighting)
 
+    uneven = None if table.is_lazy else UnevenRows.find(design, values, sample, settings)
+    sample = uneven.weighed(design, sample, settings) if uneven else sample
+
     solution = solve(design, sample, settings)
     _refuse_idle_smoothing(design, solution, settings)
     variance_check = dispersion.of_counts(solution, sample) if family.checks_dispersion else None
     if variance_check and variance_check.excessive:
         warn(variance_check.warning)
+    shift = shift_of(design, values, sample, solution, settings, rows=subset if table.is_lazy else slice(None))
+    solution = replace(solution, shift=shift) if shift else solution
 
     values = values if table.is_lazy else values.take(subset)
     kept = TermValues({term.name: term.kept(values[term]) for term in design.terms}, values.n_rows)
     others = [columns for columns in (other_columns(design, table), sample_names) if columns is not None]
-    training = Training(sample, kept, pd.concat(others, axis=1) if others else None)
+    training = Training(sample, kept, pd.concat(others, axis=1) if others else None, uneven)
     observed = _observed(given, rows, identities, family)
     return Fit(design, settings, solution, observed, training, dispersion=variance_check)
 

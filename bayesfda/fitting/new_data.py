@@ -100,8 +100,11 @@ def own_noise_share(fit: Fit) -> float:
     """σ² has absorbed the imputation error of the training curves. This share of it is the outcome's own noise."""
 
     def share() -> float:
+        training = fit.data("Imputation")
+        if training.uneven:
+            return training.uneven.own_noise_share(fit.design, training.sample, fit.solution)
         noise_variance = fit.posterior.noise_sd**2 * fit.solution.typical_noise
-        absorbed = _input_variance(fit, fit.data("Imputation").kept).mean() / noise_variance
+        absorbed = _input_variance(fit, training.kept).mean() / noise_variance
         return 1.0 if np.isnan(absorbed) else max(1 - float(absorbed), 0.1)
 
     if fit.findings.own_noise_share is not None:

@@ -139,11 +139,6 @@ class CurveReader:
         observed = self._observe(table, columns[kept], points[kept])
         return Curves(observed, self._preprocess(self._completed(observed)))
 
-    def deviations(self, observed: Array) -> Array:
-        """Rows d whose Σ d dᵀ is the covariance of one incomplete curve, after preprocessing, given its points."""
-        assert self.distribution is not None
-        return self._changes(self._completed(observed[None]), self.distribution.deviations(observed)[None])[0]
-
     def is_uncertain(self, observed: Array) -> Array:
         """For each row, whether its true curve is not wholly known."""
         if self.distribution is None:
