@@ -15,7 +15,7 @@ from bayesfda.inference.exact.classes.probabilities import brier_scores, probabi
 from bayesfda.messages import counted
 
 
-class _Figures:
+class Figures:
     held_out: str
     predictions: pd.DataFrame
 
@@ -30,7 +30,7 @@ class _Figures:
 
 
 @dataclass(frozen=True, repr=False)
-class Validation(_Figures):
+class Validation(Figures):
     """How well held-out rows were predicted. An error is predicted − observed.
 
     Attributes:
@@ -82,7 +82,7 @@ class Validation(_Figures):
 
 
 @dataclass(frozen=True, repr=False)
-class ClassValidation(_Figures):
+class ClassValidation(Figures):
     """How well the classes of held-out rows were predicted. Rows count by their weights.
 
     Attributes:

@@ -20,6 +20,7 @@ File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, TXT or xlsx ta
 References = Annotated[Path | None, option("--references", "FILE", "A second table of lab values, joined by id.")]
 Id = Annotated[str | None, option("--id", "COLUMN", "The sample ids, where the column's name does not show it.")]
 Exposure = Annotated[str | None, option("--exposure", "COLUMN", "What each count was observed over, or one number.")]
+Trials = Annotated[str | None, option("--trials", "COLUMN", "What each binomial count is out of, or one number.")]
 Names = list[str] | None
 
 
@@ -59,13 +60,28 @@ class Study:
     groups: Annotated[Names, option("--group", "COLUMN", "A random intercept for each level. Repeatable.")] = None
     family: Annotated[
         str,
-        option("--family", "NAME", "gaussian, lognormal, student_t, poisson, negative_binomial, binary or classes."),
+        option(
+            "--family",
+            "NAME",
+            "gaussian, lognormal, student_t, gamma, beta, poisson, negative_binomial, binomial, binary, classes "
+            "or survival.",
+        ),
     ] = "gaussian"
     method: Annotated[
-        str, option("--method", "NAME", "For classes: logistic, discriminant, or auto for the first if there are two.")
+        str,
+        option("--method", "NAME", "For classes: logistic, discriminant, ordinal, or auto for one of the first two."),
     ] = "auto"
+    order: Annotated[str | None, option("--order", "A,B,C", "Ordinal classes, from the lowest to the highest.")] = None
+    event: Annotated[
+        str | None,
+        option("--event", "COLUMN", "For survival: 1 where the time is an event's, and 0 if it is censored."),
+    ] = None
     exposure: Exposure = None
-    weights: Annotated[str | None, option("--weights", "COLUMN", "Each row's precision.")] = None
+    trials: Trials = None
+    weights: Annotated[str | None, option("--weights", "COLUMN", "Each row's weight.")] = None
+    weighting: Annotated[
+        str, option("--weighting", "KIND", "survey, frequency, or auto: precisions for measurements, and else counts.")
+    ] = "auto"
     smoothing: Annotated[str, option("--smoothing", "RULE", "bayes, reml, gcv, mise, loo or a number λ.")] = "bayes"
     quadrature: Annotated[str, option("--quadrature", "RULE", "trapezoid, or sum for the plain Xω.")] = "trapezoid"
     hold_out: Annotated[
@@ -109,4 +125,8 @@ class PredictOptions:
     references: References = None
     id: Id = None
     exposure: Exposure = None
+    trials: Trials = None
+    times: Annotated[
+        list[float] | None, option("--time", "TIME", "For survival: give the chance of outliving it. Repeatable.")
+    ] = None
     prob: Annotated[float | None, option("--prob", "P", "The probability of each interval. By default, 0.95.")] = None

@@ -1,6 +1,7 @@
 """`bayesfda predict`."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,8 @@ import pandas as pd
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import PredictOptions
 from bayesfda.estimators.saving import load
-from bayesfda.families import Bernoulli
+from bayesfda.families import Bernoulli, Ordinal
+from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, listing, warn
 
@@ -20,10 +22,10 @@ def predict(options: PredictOptions) -> None:
     terms = design.claimed
     with_levels = [name for term in design.terms for name in term.text_columns]
     table = tables.read(options.file, options.references, options.id, terms, with_levels)
-    exposure = tables.amounts(table, options.exposure)
+    amounts = {"exposure": tables.amounts(table, options.exposure), "trials": tables.amounts(table, options.trials)}
     X = table.drop(columns=[name for name in (target, specs.value(target)) if name in table and name not in terms])
 
-    predictions = _predictions(estimator, X, options.prob, exposure)
+    predictions = _predictions(estimator, X, options, amounts)
     if design.curves:
         outliers = estimator.outliers(X)
         predictions = pd.concat([predictions, outliers], axis=1)
@@ -33,13 +35,24 @@ def predict(options: PredictOptions) -> None:
     sys.stdout.write(as_csv(rows))
 
 
-def _predictions(estimator: Any, X: pd.DataFrame, prob: float | None, exposure: Any) -> pd.DataFrame:
-    level = {} if prob is None else {"prob": prob}
-    if not hasattr(estimator, "classes_"):
-        return estimator.predict_interval(X, exposure=exposure, **level).rename(columns={"mean": "predicted"})
-    tables.refuse_exposure_of_classes(exposure)
+def _predictions(estimator: Any, X: pd.DataFrame, options: PredictOptions, amounts: dict[str, Any]) -> pd.DataFrame:
+    family = estimator._fitted.family
+    level = {} if options.prob is None else {"prob": options.prob}
+    if options.times and not family.censored:
+        raise ValueError("--time does not apply to this model; it is for survival.")
+    if not (hasattr(estimator, "classes_") or family.censored):
+        return estimator.predict_interval(X, **amounts, **level).rename(columns={"mean": "predicted"})
+    tables.refuse_exposure_of_classes(exposure_or_trials(family, **amounts))
+    if family.censored:
+        hazards = estimator.predict_interval(X, **level).rename(columns={"mean": "log_relative_hazard"})
+        return pd.concat([hazards, *_survival(estimator, X, options.times or [], level)], axis=1)
     names = [f"probability_of_{label}" for label in estimator.classes_]
-    if isinstance(estimator._fitted.family, Bernoulli):
+    if isinstance(family, Ordinal):
+        by_class = estimator.predict_interval(X, **level)
+        chances = pd.concat(
+            [_named(by_class[label], name) for label, name in zip(family.classes, names, strict=True)], axis=1
+        )
+    elif isinstance(family, Bernoulli):
         chances = estimator.predict_interval(X, **level).rename(columns={"mean": names[1]})
     elif level:
         raise ValueError("--prob does not apply to this model, which gives each class's probability and no interval.")
@@ -47,3 +60,13 @@ def _predictions(estimator: Any, X: pd.DataFrame, prob: float | None, exposure: 
         chances = pd.DataFrame(estimator.predict_proba(X), X.index, names)
     chances.insert(0, "predicted", estimator.predict(X))
     return chances
+
+
+def _survival(estimator: Any, X: pd.DataFrame, times: list[float], level: dict[str, float]) -> Iterator[pd.DataFrame]:
+    for time in times:
+        band = estimator.predict_survival(X, time, **level)
+        yield _named(pd.DataFrame({name: band[name][:, 0] for name in band}, X.index), f"survival_to_{time:g}")
+
+
+def _named(band: pd.DataFrame, name: str) -> pd.DataFrame:
+    return band.rename(columns={"mean": name, "lower": f"{name}_lower", "upper": f"{name}_upper"})

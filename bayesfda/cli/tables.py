@@ -76,4 +76,4 @@ def amounts(table: pd.DataFrame, name: str | None) -> pd.Series | float | None:
 
 def refuse_exposure_of_classes(exposure: pd.Series | float | None) -> None:
     if exposure is not None:
-        raise ValueError("--exposure does not apply to classes; it is for counts.")
+        raise ValueError("--exposure does not apply to classes or to survival; it is for counts.")

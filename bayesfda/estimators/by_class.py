@@ -24,7 +24,7 @@ class ByClass(FunctionalEstimator):
 
     @property
     def classes_(self) -> Array:
-        """The labels, sorted."""
+        """The labels, sorted; or in the order that an ordinal fit was given."""
         return self._fitted.family.classes  # type: ignore[attr-defined]
 
     def discriminant(self, label: Hashable) -> FunctionalRegressor:

@@ -1,6 +1,7 @@
 """The scikit-learn classifier."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,11 @@ from bayesfda.arrays import Array
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.validation import ClassValidation, held_out_rows
 from bayesfda.estimators.by_class import ByClass
-from bayesfda.families import Bernoulli, Family
+from bayesfda.families import Bernoulli, Family, Ordinal
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.weighting import SURVEY
 from bayesfda.inference.exact.classes.probabilities import ClassProbabilities
 from bayesfda.inputs.outcome import amounts_of, per_row, rows_with_outcomes
 from bayesfda.inputs.row_labels import observation_coords
@@ -23,10 +25,11 @@ from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.models.base import Model
 from bayesfda.models.smoothing import Smoothing
-from bayesfda.results import prediction
+from bayesfda.options import Option
+from bayesfda.results import ordinal, prediction
 from bayesfda.terms.base import Term
 
-METHODS = ("auto", "logistic", "discriminant")
+METHODS = ("auto", "logistic", "discriminant", "ordinal")
 
 
 class FunctionalClassifier(ClassifierMixin, ByClass):
@@ -35,7 +38,8 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
     Args:
         method: `"logistic"` is Bayesian logistic regression for two classes, logit P(y = classes_[1]) = α + ∫Xω.
             `"discriminant"` is penalized discriminant analysis for any number, in closed form.
-            `"auto"` is the first for two classes and the second for more.
+            `"auto"` is the first for two classes and the second for more. `"ordinal"` is proportional odds for
+            ordered classes: numbers, or an ordered `pd.Categorical`, whose order `classes_` then keeps.
 
     The other options are those of `FunctionalRegressor`, without `family`. Wherever a result holds outcomes as numbers,
     as draws do, a class is its place in `classes_`.
@@ -49,6 +53,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         terms: Sequence[Term | str] | None = None,
         grid: Any = None,
         quadrature: str = "trapezoid",
+        weighting: str = "auto",
         smoothing: str | float = "bayes",
         priors: dict[str, Any] | None = None,
         engine: str = "auto",
@@ -60,6 +65,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         self.terms = terms
         self.grid = grid
         self.quadrature = quadrature
+        self.weighting = weighting
         self.smoothing = smoothing
         self.priors = priors
         self.engine = engine
@@ -72,16 +78,16 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, replicates: Any = None) -> Self:
-        """Fit to labels of any one type. A row of weight 2 is as two. Rows with no label are left out, with a warning.
+        """Fit to labels of any one type. Rows with no label are left out, with a warning.
 
-        `replicates` is as for `FunctionalRegressor`.
+        `sample_weight` and `replicates` are as for `FunctionalRegressor`.
         """
         table = Table.of(X)
         if y is None:
             return self._learn(table, y, sample_weight, None, replicates, Bernoulli())
         labels = per_row(y, table, "y")
         classes = _classes(labels)
-        family = self._family(classes)
+        family = self._family(classes, y)
         if sample_weight is not None:
             _refuse_weightless_classes(classes, labels, sample_weight, table)
         outcome = pd.Series(labels, table.index, name=getattr(y, "name", None))
@@ -91,6 +97,8 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         """The probability of each of `classes_`, of shape (rows, classes)."""
         if self._is_discriminant:
             return NewData.map_rows(probabilities, self._fitted, Table.of(X))
+        if self._is_ordinal:
+            return NewData.map_rows(ordinal.probabilities, self._fitted, Table.of(X))
         chance = NewData.map_rows(prediction.means, self._fitted, Table.of(X))
         return np.column_stack([1 - chance, chance])
 
@@ -117,7 +125,12 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         return ClassValidation.of(Scored.of_test_set(self._fitted, X, y), self.classes_)
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "mean") -> pd.DataFrame:  # type: ignore[override]
-        """A logistic fit's interval on the probability of `classes_[1]`. `kind="outcome"` bounds the 0 or 1 itself."""
+        """An interval on the probability of `classes_[1]`; or for an ordinal fit on each class's, in columns by class.
+
+        `kind="outcome"` bounds the class's place itself.
+        """
+        if self._is_ordinal and kind == "mean":
+            return ordinal.class_intervals(self._fitted, Table.of(X), prob)
         if self._is_discriminant:
             raise ValueError("A discriminant has no intervals: its uncertainty is in predict_proba's probabilities.")
         return super().predict_interval(X, prob, kind)
@@ -132,20 +145,37 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         coords = observation_coords(new.index)
         return xr.DataArray(prediction.by_chain(drawn), dims=("chain", "draw", "obs"), coords=coords, name="y")
 
-    def _family(self, classes: Array) -> Family:
+    @property
+    def cutpoints_(self) -> pd.DataFrame:
+        """Of an ordinal fit: the η at which each class or a higher one has even odds, with 95% intervals."""
+        if not self._is_ordinal:
+            raise AttributeError('Only a fit by method="ordinal" has cutpoints_.')
+        return ordinal.cutpoints(self._fitted)
+
+    @property
+    def _is_ordinal(self) -> bool:
+        return isinstance(self._fitted.family, Ordinal)
+
+    def _family(self, classes: Array, y: Any) -> Family:
         if self.method not in METHODS:
             raise ValueError(f"method must be one of {listing(METHODS)}, not {self.method!r}.")
+        if self.method == "ordinal":
+            return Ordinal.of(_in_order(classes, y))
         if self.method == "discriminant" or (self.method == "auto" and len(classes) > 2):
             self._refuse_what_a_discriminant_lacks()
             return Categorical(classes)
         if len(classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported by the logistic method. y has the classes "
-                f"{listing(classes)}, so use the discriminant method."
+                f"{listing(classes)}, so use the discriminant method, or the ordinal one."
             )
         return Bernoulli(classes)
 
     def _refuse_what_a_discriminant_lacks(self) -> None:
+        if self.weighting == SURVEY:
+            raise ValueError(
+                "Survey weights do not apply to a discriminant. The logistic and ordinal methods take them."
+            )
         if self.priors:
             raise ValueError("priors does not apply to a discriminant, which has a closed form.")
         if self.engine in ("pymc", "laplace"):
@@ -170,6 +200,19 @@ def _classes(labels: Array) -> Array:
         raise ValueError(
             f"Unknown label type: y is continuous, with the values {listing(classes)}. "
             "Use FunctionalRegressor, or give the classes as text."
+        )
+    return classes
+
+
+def _in_order(classes: Array, y: Any) -> Array:
+    """The alphabet would put "high" before "low", so text must bring its own order."""
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return classes[np.argsort(dtype.categories.get_indexer(classes))]
+    if not all(isinstance(label, Real | np.bool_) for label in classes):
+        raise ValueError(
+            f"The ordinal method needs the order of the classes {listing(classes)}. "
+            f"Give them as numbers, or order them with {Option.ORDER}."
         )
     return classes
 

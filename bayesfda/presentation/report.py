@@ -60,6 +60,7 @@ def write_report(
     comparison = compare(fits, groups) if others else None
     classes = getattr(estimator, "classes_", None)
     outcome = fit.observed.outcome if classes is None else classes.astype(str)[fit.observed.outcome.astype(int)]
+    outcome = np.abs(outcome) if fit.family.censored else outcome
     outliers = estimator.outliers(rows) if fit.design.curves else None
     is_discriminant = isinstance(fit.family, Categorical)
     page = _environment().get_template("report.html.jinja")
@@ -163,8 +164,11 @@ def _is_rival(other: Fit, fit: Fit, name: str) -> bool:
 
 
 def _surprises(predictions: pd.DataFrame) -> pd.DataFrame:
-    worst = predictions.iloc[np.argsort(predictions["log_density"].to_numpy())[: MOST_ROWS // 2]]
-    return _as_text(worst.filter(["observed", "predicted", "residual", "probability"]))
+    chance = predictions["log_density"]
+    if "event" in predictions:  # the density of an event's time cannot be ranked with the chance of outliving one
+        chance = (1 - predictions["pit"]).mask(predictions["event"] & (predictions["pit"] < 0.5), predictions["pit"])
+    worst = predictions.iloc[np.argsort(chance.to_numpy())[: MOST_ROWS // 2]]
+    return _as_text(worst.filter(["time", "event", "observed", "predicted", "residual", "probability"]))
 
 
 def _outside(outliers: pd.DataFrame) -> pd.DataFrame:

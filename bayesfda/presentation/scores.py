@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from bayesfda.assessment.survival import SurvivalValidation
 from bayesfda.assessment.validation import ClassValidation, Validation
 
 
@@ -19,11 +20,12 @@ COMPARED = {
     "loo_rmse": Column("RMSE", "{:.4g}"),
     "test_rmse": Column("RMSE", "{:.4g}"),
     "accuracy": Column("accuracy", "{:.1%}"),
+    "concordance": Column("concordance", "{:.3f}"),
     "edf": Column("edf"),
 }
 
 
-def key_figures(validation: Validation | ClassValidation) -> dict[str, str]:
+def key_figures(validation: Validation | ClassValidation | SurvivalValidation) -> dict[str, str]:
     """The figures that matter for this kind of outcome, by name."""
     if isinstance(validation, ClassValidation):
         return {
@@ -32,6 +34,12 @@ def key_figures(validation: Validation | ClassValidation) -> dict[str, str]:
             "AUC": f"{validation.auc:.3f}",
             "Brier score": f"{validation.brier:.3f}",
             "Log loss": f"{validation.log_loss:z.3f}",
+        }
+    if isinstance(validation, SurvivalValidation):
+        return {
+            "Concordance": f"{validation.concordance:.3f}",
+            "Log score": f"{validation.log_score:.3f}",
+            "Events ÷ expected": f"{validation.event_ratio:.2f}",
         }
     return {
         "RMSE": f"{validation.rmse:.4g}",

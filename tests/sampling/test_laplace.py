@@ -201,8 +201,9 @@ def test_a_poor_approximation_warns_and_shows_in_the_summary(curves):
 def test_a_centre_that_is_far_off_fails_the_check(monkeypatch, curves):
     X, signal = curves
     monkeypatch.setattr(centre, "MOST_PASSES", 1)
+    classifier = estimator("bernoulli", bf.PSpline(8), weighting="frequency", **LAPLACE)
     with pytest.warns(UserWarning, match="failed its check"):
-        estimator("bernoulli", bf.PSpline(8), **LAPLACE).fit(X, outcomes("bernoulli", 2 * signal), np.full(60, 50))
+        classifier.fit(X, outcomes("bernoulli", 2 * signal), np.full(60, 50))
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,17 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.assessment.survival import SurvivalValidation
 from bayesfda.assessment.validation import ClassValidation, Validation
+from bayesfda.families import ProportionalHazards
 from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, brief, dots, legend, literal, prepared, zero_line
+from bayesfda.presentation.plots.survival import plot_risk_groups
 
 MOST_BINS = 10
 LEAST_IN_BIN = 15
 MOST_COUNTED = 15  # with more classes, the cells of a confusion matrix are too small for their counts
 
-type AnyValidation = Validation | ClassValidation
+type AnyValidation = Validation | ClassValidation | SurvivalValidation
 
 
 def plot_predictions(
@@ -23,9 +26,12 @@ def plot_predictions(
 ) -> Axes:
     """Held-out predictions against what was observed.
 
-    For two classes, the probabilities given to each class's rows. For more, the confusion matrix.
+    For two classes, the probabilities given to each class's rows. For more, the confusion matrix. For survival, the
+    Kaplan–Meier curves of the rows with the lowest, middle and highest hazards.
     """
     validation = validation or estimator.validate()
+    if isinstance(validation, SurvivalValidation):
+        return plot_risk_groups(estimator, validation, ax)
     if _has_many_classes(validation):
         return _plot_confusion(validation, ax)
     name = brief(estimator._fitted.observed.name)
@@ -63,7 +69,10 @@ def plot_calibration(
         ax.vlines(bins["predicted"], lower, upper, color=BLUE, alpha=0.5)
         ax.plot(bins["predicted"], bins["observed"], "o", color=BLUE, markersize=5)
         return ax
-    title = f"{validation.coverage:.0%} of outcomes inside their 95% interval"
+    if isinstance(validation, SurvivalValidation):
+        title = f"{validation.event_ratio:.2f} times the expected events"
+    else:
+        title = f"{validation.coverage:.0%} of outcomes inside their 95% interval"
     ax = prepared(ax, "Predictive quantile (PIT)", "Share below it − expected share", title)
     pit = np.sort(_uniform_if_calibrated(estimator, validation.predictions))
     levels = np.linspace(0, 1, 401)
@@ -85,7 +94,10 @@ def plot_residuals(estimator: FittedEstimator, validation: AnyValidation | None 
         raise ValueError("More than two classes have no residuals. See plot_predictions and plot_calibration.")
     rows = validation.predictions
     label = _probability_label(validation) if isinstance(validation, ClassValidation) else "Held-out prediction"
-    ax = prepared(ax, label, "Observed − predicted")
+    if isinstance(validation, SurvivalValidation):
+        ax = prepared(ax, "Held-out log relative hazard", "Event − cumulative hazard")
+    else:
+        ax = prepared(ax, label, "Observed − predicted")
     bins = _binned(rows)
     points = ax.scatter(rows["predicted"], rows["residual"], **dots(len(rows)))
     means = ax.errorbar(bins["predicted"], bins["residual"], 2 * bins["se"], fmt="s", color=ORANGE, ms=4, linewidth=1)
@@ -107,9 +119,17 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def _uniform_if_calibrated(estimator: FittedEstimator, rows: pd.DataFrame) -> pd.Series:
-    """A count's PIT is the middle of a step of the CDF. Only a random place on that step is uniform."""
-    step = np.exp(rows["log_density"]) if estimator._fitted.family.integer_valued else 0
-    return rows["pit"] + step * np.random.default_rng(0).uniform(-0.5, 0.5, len(rows))
+    """A count's PIT is the middle of a step of the CDF. Only a random place on that step is uniform.
+
+    So it is for a tied event, and a censored row's PIT is somewhere beyond that of its time.
+    """
+    family = estimator._fitted.family
+    places = np.random.default_rng(0).random(len(rows))
+    if isinstance(family, ProportionalHazards):
+        step = np.exp(rows["log_density"]) * family.stretches(rows["time"].to_numpy())
+        return rows["pit"] + np.where(rows["event"], step * (places - 0.5), (1 - rows["pit"]) * places)
+    step = np.exp(rows["log_density"]) if family.integer_valued else 0
+    return rows["pit"] + step * (places - 0.5)
 
 
 def _binned(rows: pd.DataFrame) -> pd.DataFrame:
