@@ -23,6 +23,7 @@ REACH = 5.0  # standard errors on each side of the peak
 EDGE = 1e-4  # of the peak's density: a box whose edge has more is widened
 CELLS = 96  # along each side of that box
 N_DRAWS = 4096
+MOST_STEPS = 12
 NEGLIGIBLE = 1e-6  # the total weight of the other penalties' parts that are left out
 MOST_PARTS = 1024  # beyond this many in all, each node takes only its share of the other penalties' parts
 LEAST_PARTS = 8  # of a node
@@ -96,17 +97,20 @@ class _Centre:
 
     @classmethod
     def found(cls, variances: Variances, point: Parts, integrate_others: Chooser) -> Self:
-        def peak(start: Array, point: Parts) -> Array:
-            return variances.climb(start, lambda _: point, 0.02 / np.sqrt(variances.form.eliminated.n_levels))
-
-        better = peak(variances.start, point)
-        for _ in range(3):
+        """Near the peak will do. The others start at `point`, and are integrated wherever the steps settle."""
+        better = variances.start
+        for steps_left in reversed(range(MOST_STEPS)):
             x = better
             whitened = variances.whitened(x)
+            near = variances.standard_errors(x)
+            better = variances.scoring_step(x, whitened, point)
+            if np.any(np.abs(better - x) > near) and steps_left:
+                continue
             parts = integrate_others(whitened.form).main(NEGLIGIBLE)
             heaviest = int(parts.weights.argmax())
-            better = peak(x, parts.take(np.array([heaviest])))
-            if np.all(np.abs(better - x) < variances.standard_errors(x)):
+            point = parts.take(np.array([heaviest]))
+            better = variances.scoring_step(x, whitened, point)
+            if np.all(np.abs(better - x) <= near):
                 break
         batch = next(batch for batch in parts.batches() if heaviest < batch.stop)
         guide = parts.take(np.arange(len(parts))[batch])
@@ -149,7 +153,7 @@ class _Density:
 
     @classmethod
     def over(cls, variances: Variances, centre: _Centre, low: Array, high: Array) -> Self:
-        counts = np.minimum(3 + np.ceil(6 * (high - low)), 17).astype(int).tolist()
+        counts = np.minimum(4 + np.floor(5 * (high - low)), 17).astype(int).tolist()
         points = [chebyshev.chebpts1(count) for count in counts]
         grid = low + (high - low) * (_grid(points) + 1) / 2
         series = np.array([centre.guided(variances.whitened(x)) for x in grid.reshape(-1, len(counts))])
@@ -202,6 +206,7 @@ def _gauss_rule(points: Array, mass: Array) -> tuple[Array, Array]:
     mean = mass @ points
     sd = max(np.sqrt(mass @ (points - mean) ** 2), points[1] - points[0])
     count = 2 if sd < 0.04 else 3 if sd < 0.2 else 6
+    count += mean < 2 * sd  # near no variance, the levels' effects spread as √x, which is less like a polynomial
     polynomials = np.linalg.qr(np.sqrt(mass)[:, None] * np.vander((points - mean) / sd, count, increasing=True)).Q
     nodes, vectors = np.linalg.eigh(polynomials.T * points @ polynomials)
     weights = vectors[0] ** 2

@@ -52,7 +52,7 @@ class Variances:
             total += penalty.blocks[0].canonical.log_prior(values)[places]
         return total.reshape(x.shape[:-1]) - np.log(-np.expm1(-x)).sum(axis=-1)
 
-    def climb(self, start: Array, choose: Chooser, tolerance: float) -> Array:
+    def climb(self, start: Array, choose: Chooser) -> Array:
         """The x of the greatest evidence, with the other penalties wherever `choose` puts them."""
         from scipy.optimize import minimize
 
@@ -61,13 +61,13 @@ class Variances:
         def loss(x: Array) -> tuple[float, Array]:
             whitened = self.whitened(x)
             at = Eliminated(whitened, choose(whitened.form).solve(whitened.form))
-            return -at.log_evidence[0] / n_levels, -at.variance_slopes * np.exp(x) / self.typical / n_levels
+            return -at.log_evidence[0] / n_levels, -self.slopes(x, at) / n_levels
 
         bounds = [(LEAST_X, MOST_X)] * len(start)
-        options = {"ftol": 1e-15, "gtol": tolerance}
+        options = {"ftol": 1e-15, "gtol": 1e-8}
         return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 
-    def standard_errors(self, x: Array) -> Array:
+    def covariance(self, x: Array) -> Array:
         """From the Fisher information ½ (‖GⱼᵀV⁻¹Gₖ‖² − tr GⱼᵀV⁻¹Gⱼ · tr GₖᵀV⁻¹Gₖ / n) about the variances 1/λ."""
         levels = self.form.eliminated
         columns = levels.whitened_columns(levels.covariance_roots(self.log_lambdas(x)))
@@ -76,7 +76,23 @@ class Variances:
         traces = products.diagonal().sum(axis=0)
         information = (np.sum(products**2, axis=2) - np.outer(traces, traces) / self.form.n_rows) / 2
         values, vectors = np.linalg.eigh(information)
-        return np.sqrt(vectors**2 @ (1 / np.maximum(values, 1)))
+        return vectors / np.maximum(values, 1) @ vectors.T
+
+    def standard_errors(self, x: Array) -> Array:
+        return np.sqrt(self.covariance(x).diagonal())
+
+    def slopes(self, x: Array, at: Eliminated) -> Array:
+        """Of the evidence, along x."""
+        return at.variance_slopes * np.exp(x) / self.typical
+
+    def scoring_step(self, x: Array, whitened: Whitened, point: Parts) -> Array:
+        """Where Fisher scoring of the variances goes from x. For levels of one size, that is nearly the peak."""
+        slopes = self.slopes(x, Eliminated(whitened, point.solve(whitened.form)))
+        is_free = (x > LEAST_X) | (slopes > 0)
+        information = np.linalg.inv(self.covariance(x))[np.ix_(is_free, is_free)]
+        step = np.zeros(len(x))
+        step[is_free] = np.linalg.solve(information, slopes[is_free])
+        return np.clip(x + np.log1p(np.maximum(step, -0.99)), LEAST_X, MOST_X)
 
 
 def reml_point(form: MixedForm, search: Chooser, refine: Callable[[Parts, MixedForm], Parts]) -> Parts:
@@ -86,7 +102,7 @@ def reml_point(form: MixedForm, search: Chooser, refine: Callable[[Parts, MixedF
     point = search(variances.whitened(x).form)
     for _ in range(3):
         earlier = point
-        x = variances.climb(x, partial(refine, point), 1e-8)
+        x = variances.climb(x, partial(refine, point))
         point = search(Whitened.kept(form, variances.log_lambdas(x)).form)
         if np.array_equal(point.rungs, earlier.rungs):
             break
