@@ -58,6 +58,7 @@ class Study:
     offsets: Annotated[Names, option("--offset", "COLUMN", "A known part of the linear predictor. Repeatable.")] = None
     by: Annotated[str | None, option("--by", "COLUMN", "Give each of its levels an ω of its own.")] = None
     groups: Annotated[Names, option("--group", "COLUMN", "A random intercept for each level. Repeatable.")] = None
+    slope: Annotated[str | None, option("--slope", "COLUMN", "A random slope along it, for the first --group.")] = None
     family: Annotated[
         str,
         option(
