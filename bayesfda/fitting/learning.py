@@ -70,7 +70,7 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
 
     solution = solve(design, sample, settings)
     _refuse_idle_smoothing(design, solution, settings)
-    variance_check = dispersion.of_counts(solution, sample) if family.checks_dispersion else None
+    variance_check = dispersion.checked(design, solution, sample, family)
     if variance_check and variance_check.excessive:
         warn(variance_check.warning)
     shift = shift_of(design, values, sample, solution, settings, rows=subset if table.is_lazy else slice(None))
