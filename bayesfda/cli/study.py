@@ -123,9 +123,18 @@ def _other_terms(options: Study) -> list[Any]:
     return [
         *(options.covariates or ()),
         *map(specs.smooth, options.smooths or ()),
-        *map(bf.Group, options.groups or ()),
+        *_groups(options),
         *map(bf.Offset, options.offsets or ()),
     ]
+
+
+def _groups(options: Study) -> list[Any]:
+    if not options.groups:
+        if options.slope is not None:
+            raise ValueError("--slope gives each level of a group a slope, so it needs --group.")
+        return []
+    first, *others = options.groups
+    return [bf.Group(first, slope=options.slope), *map(bf.Group, others)]
 
 
 def _term_columns(options: Study) -> list[str]:
