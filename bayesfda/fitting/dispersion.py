@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesfda.arrays import squared_norms
 from bayesfda.families import Family
 from bayesfda.fitting.solving import Solution
 from bayesfda.inference.exact import search
@@ -89,39 +88,3 @@ def _at_the_mean(solution: Solution, sample: Sample, family: Family) -> Sample:
     predictor += np.average(outcome - predictor, weights=sample.shared_weights * factor)
     outcome, factor = family.working(sample.outcomes, predictor, {})
     return replace(sample, outcome=outcome, weights=sample.weights * factor).less_offset()
-
-
-def of_counts(solution: Solution, sample: Sample) -> Dispersion | None:
-    """On the Gaussian approximation, a residual e of leverage h and weight μ gives μe²/(1 − h) without a refit.
-
-    λ is chosen with the scale left free. The fit's own λ would hide the excess, by letting the curves chase it.
-    """
-    if sample.trials is not None and (sample.trials == 1).all():
-        return None  # a single trial cannot vary more than its mean allows
-    form = solution.form.with_known_scale(False)
-    working = solution.working(sample).loaded("Checking the dispersion")
-    samples = pd.factorize(sample.replicates)[0]
-    frequencies = np.bincount(samples, sample.shared_weights)
-    means = np.bincount(samples, working.shared_weights) / frequencies
-    features, outcome = (
-        weighted_means(values, samples, working.shared_weights) for values in (working.features, working.outcome)
-    )
-
-    conditional = search.reml_point(form).solve(form)
-    rows = Projection(form, features, training=True)
-    scores = rows.along(conditional.rungs).scores
-    errors = outcome - rows.flat @ form.flat_outcome - scores @ conditional.means[0]
-    leverage = (
-        np.minimum(frequencies, 1)
-        * means
-        * (squared_norms(rows.flat) + conditional.rotated(scores) ** 2 @ conditional.variances[0])
-    )
-    shares = frequencies * (leverage < MOST_LEVERAGE)
-    shares /= shares.sum()
-    ratio = shares @ (means * errors**2 / (1 - np.minimum(leverage, MOST_LEVERAGE)))
-
-    # Each term has the variance 2 + 1/μ, or a binomial's a little less. The ratio is taken as the scaled χ²
-    # with those two moments, on the degrees of freedom that the fit leaves.
-    dof = 2 * (1 - shares @ leverage) / (shares**2 / np.maximum(frequencies, 1) @ (2 + 1 / means))
-    limit = max(HARMLESS, float(special.chdtri(dof, FALSE_ALARMS) / dof))
-    return Dispersion(float(ratio), limit, of_trials=sample.trials is not None)
