@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.families import Family
+from bayesfda.families.categorical import Categorical
 from bayesfda.inputs import partitions
 from bayesfda.messages import listing
 from bayesfda.models.sample import Sample
@@ -24,6 +25,8 @@ def check_option(weighting: str, family: Family, has_weights: bool) -> None:
         raise ValueError(f"weighting must be one of {listing(WEIGHTINGS)}, not {weighting!r}.")
     if weighting != AUTO and not has_weights:
         raise ValueError(f"The weighting is {weighting!r}, but no weights were given.")
+    if weighting == FREQUENCY and isinstance(family, Categorical):
+        raise ValueError("The weighting 'frequency' does not apply to a discriminant, which takes only their ratios.")
     if weighting == FREQUENCY and not family.frequency_weights:
         raise ValueError(
             f"The weighting 'frequency' does not apply to the {family.name} family, whose weights are precisions."
@@ -45,6 +48,8 @@ def to_effective_size(weights: Array) -> Array:
 def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
     """A survey weight of 30,000, read as a count, would claim that 30,000 people were measured."""
     if weighting != AUTO or not family.frequency_weights:
+        return
+    if isinstance(family, Categorical):  # a discriminant takes only the weights' ratios
         return
     weights = sample.weights
     narrowing = np.sqrt(weights @ weights / weights.sum())
