@@ -10,6 +10,7 @@ from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Findings, Fit
 from bayesfda.inference.exact.classes.discriminant import Discriminant, with_copies
+from bayesfda.inference.laplace.approximation import WorkingFit
 from bayesfda.inference.posterior import Rows
 
 
@@ -35,7 +36,7 @@ def _function_of(fit: Fit, place: int) -> Fit:
     return Fit(
         design=fit.design,
         settings=replace(fit.settings, family=Gaussian()),
-        solution=replace(fit.solution, gaussian=function, posterior=function),
+        solution=replace(fit.solution, least_squares=WorkingFit(function), posterior=function),
         observed=replace(fit.observed, outcome=indicator, name=name, frequencies=None),
         training=training,
         findings=Findings(own_noise_share=1.0, screens=fit.findings.screens),

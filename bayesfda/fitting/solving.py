@@ -1,6 +1,7 @@
 """From a design and a sample to a posterior. Fitting and every refit go through `solve`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.families.categorical import Categorical
+from bayesfda.fitting.deferred import Deferred
 from bayesfda.fitting.shifted import Shift
 from bayesfda.fitting.weighting import AUTO, SURVEY
 from bayesfda.inference import sampling
@@ -21,7 +23,7 @@ from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import Given
 from bayesfda.inference.laplace import centre, pilot, sandwich
 from bayesfda.inference.laplace import engine as laplace
-from bayesfda.inference.laplace.approximation import Approximation, Reweighting
+from bayesfda.inference.laplace.approximation import Approximation, Reweighting, WorkingFit
 from bayesfda.inference.posterior import CHAINS, Posterior, Rows
 from bayesfda.messages import listing, warn
 from bayesfda.models.base import Prior, check_count
@@ -61,14 +63,30 @@ class Settings:
 @dataclass(frozen=True)
 class Solution:
     priors: tuple[Prior, ...]  # one for each of the design's terms
-    gaussian: Mixture  # the exact posterior; for a sampled fit, its Gaussian approximation at one λ
+    least_squares: WorkingFit | Deferred[WorkingFit]  # neither predictions nor bands need a sampled fit's
     posterior: Posterior
     average_row: Array  # the weighted mean of the features
     unit_noise: float  # the noise variance of a row of weight 1, in units of σ²: below 1 if rows were copied
     typical_noise: float  # that of a new row whose weight is not given
-    reweighting: Reweighting | None = None
-    reml: Parts | None = None  # set where `form` alone cannot give it
     shift: Shift | None = None  # what `posterior` lacks because it takes completed curves as known
+
+    @property
+    def gaussian(self) -> Mixture:
+        """The exact posterior; for a sampled fit, its Gaussian approximation at one λ."""
+        return self._working_fit.mixture
+
+    @property
+    def reweighting(self) -> Reweighting | None:
+        return self._working_fit.reweighting
+
+    @property
+    def reml(self) -> Parts | None:
+        """Set where `form` alone cannot give it."""
+        return self._working_fit.reml
+
+    @property
+    def _working_fit(self) -> WorkingFit:
+        return self.least_squares.get() if isinstance(self.least_squares, Deferred) else self.least_squares
 
     @property
     def form(self) -> MixedForm:
@@ -107,7 +125,7 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     if not _needs_draws(settings, priors):
         form = MixedForm.build(design, priors, rough, integrated=settings.smoothing.is_integrated)
         posterior = search.posterior(form, design, rough, settings.smoothing)
-        return Solution(priors, posterior, posterior, average_row, noise.unit, noise.typical)
+        return Solution(priors, WorkingFit(posterior), posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)
     merged = merged.loaded("Sampling")
@@ -119,26 +137,18 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     sampled = _by_laplace(hierarchy, merged, settings, priors, refit)
     if sampled is None:
         sampled = sampling.sample(hierarchy, design, merged, settings.draws, settings.rng(stream=4), given)
-    gaussian = chosen or approximation.around(sampled)
+    least_squares = chosen or Deferred(partial(approximation.around, sampled))
     if settings.weighting == SURVEY:
         sampled = sandwich.design_based(sampled, merged)
-    return Solution(
-        priors=priors,
-        gaussian=gaussian.mixture,
-        posterior=sampled,
-        average_row=average_row,
-        unit_noise=noise.unit,
-        typical_noise=noise.typical,
-        reweighting=gaussian.reweighting,
-        reml=gaussian.reml,
-    )
+    return Solution(priors, least_squares, sampled, average_row, noise.unit, noise.typical)
 
 
 def _by_discriminant(design: Design, sample: ClassSample, n_classes: int, smoothing: Smoothing) -> Solution:
     priors = sample.priors(design, smoothing)
     posterior = Discriminant.fit(design, priors, sample, n_classes, smoothing.strength)
     average_row = np.average(sample.features, axis=0, weights=sample.shared_weights)
-    return Solution(priors, posterior.functions[-1], posterior, average_row, unit_noise=1.0, typical_noise=1.0)
+    last = WorkingFit(posterior.functions[-1])
+    return Solution(priors, last, posterior, average_row, unit_noise=1.0, typical_noise=1.0)
 
 
 def _by_laplace(

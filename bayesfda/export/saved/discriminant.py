@@ -8,6 +8,7 @@ from bayesfda.fitting.solving import Solution
 from bayesfda.inference.exact.classes.densities import ClassDensities
 from bayesfda.inference.exact.classes.discriminant import ClassFunction, Discriminant
 from bayesfda.inference.exact.classes.evidence import with_outcome
+from bayesfda.inference.laplace.approximation import WorkingFit
 
 
 def write_with_classes(solution: Solution) -> Tree:
@@ -62,4 +63,4 @@ def with_classes(solution: Solution, tree: Tree | None) -> Solution:
         trust=tree["trust"],
     )
     posterior = Discriminant.from_functions(functions, tree["target"], densities, tree["correlation"])
-    return replace(solution, gaussian=functions[-1], posterior=posterior)
+    return replace(solution, least_squares=WorkingFit(functions[-1]), posterior=posterior)

@@ -22,7 +22,7 @@ from bayesfda.inference.form.scatter import Scatter
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import EffectPrior
-from bayesfda.inference.laplace.approximation import Reweighting
+from bayesfda.inference.laplace.approximation import Reweighting, WorkingFit
 from bayesfda.inference.posterior import Draws
 from bayesfda.models.base import Prior
 from bayesfda.terms.design import Design
@@ -63,15 +63,18 @@ def read_solution(tree: Tree, design: Design, priors: Sequence[Prior], family: F
     )
     if gaussian["levels"]:
         mixture = _with_levels(mixture, gaussian["levels"], design, priors)
+    least_squares = WorkingFit(
+        mixture=mixture,
+        reweighting=gaussian["reweighting"] and _read_reweighting(gaussian["reweighting"]),
+        reml=gaussian["reml"] and _read_parts(gaussian["reml"]),
+    )
     return Solution(
         priors=tuple(priors),
-        gaussian=mixture,
+        least_squares=least_squares,
         posterior=_read_draws(draws, _read_form(draws["form"], design, priors), family) if draws else mixture,
         average_row=gaussian["average_row"],
         unit_noise=gaussian["unit_noise"],
         typical_noise=gaussian["typical_noise"],
-        reweighting=gaussian["reweighting"] and _read_reweighting(gaussian["reweighting"]),
-        reml=gaussian["reml"] and _read_parts(gaussian["reml"]),
     )
 
 

@@ -43,7 +43,7 @@ class WorkingFit(NamedTuple):
     """The weighted least-squares problem that stands in for the likelihood, solved at one λ."""
 
     mixture: Mixture
-    reweighting: Reweighting
+    reweighting: Reweighting | None = None  # unless the likelihood is that problem
     reml: Parts | None = None  # for counts and classes, whose evidence is more than that of this problem
 
 
