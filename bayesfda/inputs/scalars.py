@@ -21,6 +21,8 @@ def finite_numbers(column: pd.Series, what: str) -> Array:
 
 def holds_dates(column: pd.Series) -> bool:
     """Judged by the first value. Text that is a number, such as "2021", is no date."""
+    if column.dtype.kind not in "OU":
+        return column.dtype.kind == "M"
     first = column.iloc[:1].astype(object)
     return bool(pd.to_numeric(first, errors="coerce").isna().all() and _timestamps(first).notna().all())
 
