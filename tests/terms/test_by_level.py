@@ -20,18 +20,18 @@ def fitted(table, *terms, y=None, **options):
 
 
 @pytest.fixture(scope="module")
-def default(study):
-    return fitted(study, model=None, smoothing="bayes")
+def by_arm(study):
+    return fitted(study, smoothing="bayes")
 
 
-def test_each_level_has_its_own_answers(default):
-    bands = default.coefficient()
+def test_each_level_has_its_own_answers(by_arm):
+    bands = by_arm.coefficient()
     assert bands["mean"].dims == ("arm", "t")
-    assert_allclose(bands["upper"].sel(arm="placebo"), default.coefficient("x[placebo]")["upper"])
-    assert default.frequentist()["se"].dims == ("arm", "t")
-    assert default.regions()[["arm", "sign"]].to_numpy().tolist() == [["drug", 1], ["drug", -1]]
-    assert default.relevance()["matters"].to_dict() == {"drug": True, "placebo": False}
-    effects = default.effect(2, 8)
+    assert_allclose(bands["upper"].sel(arm="placebo"), by_arm.coefficient("x[placebo]")["upper"])
+    assert by_arm.frequentist()["se"].dims == ("arm", "t")
+    assert by_arm.regions()[["arm", "sign"]].to_numpy().tolist() == [["drug", 1], ["drug", -1]]
+    assert by_arm.relevance()["matters"].to_dict() == {"drug": True, "placebo": False}
+    effects = by_arm.effect(2, 8)
     assert effects.loc["placebo", "lower"] < 0 < effects.loc["placebo", "upper"] < effects.loc["drug", "lower"]
 
 
@@ -66,7 +66,7 @@ def test_without_a_penalty_it_is_one_fit_a_level(study):
         assert_allclose(fit.validate().predictions["predicted"][rows.index], alone.validate().predictions["predicted"])
 
 
-@pytest.mark.parametrize("model", [bf.Ridge(), bf.PLS(3), bf.FPCR(n_basis=8)])
+@pytest.mark.parametrize("model", [bf.Averaged(), bf.Ridge(), bf.PLS(3), bf.FPCR(n_basis=8)])
 def test_other_models_tell_the_levels_apart(study, model):
     effects = fitted(study, model=model, smoothing="bayes").effect(2, 8)["mean"]
     assert abs(effects["placebo"]) < 0.25 * effects["drug"]
@@ -92,23 +92,25 @@ def test_a_gap_widens_only_through_its_own_level(study):
     assert wider[1] < 1.1 * whole[1]
 
 
-def test_plots_show_each_level(study, default):
-    axes = default.plot("x", ax=Figure().subplots(2))
+def test_plots_show_each_level(study):
+    fit = fitted(study)
+    axes = fit.plot("x", ax=Figure().subplots(2))
     assert [ax.get_title("left") for ax in axes] == ["y on x[drug]", "y on x[placebo]"]
-    ax = bf.plot_contrast(default, "drug", "placebo", ax=Figure().subplots())
-    assert_allclose(ax.lines[-1].get_ydata(), default.contrast("drug", "placebo")["mean"])
-    ax = bf.plot_curves(default, study, term="x[drug]", ax=Figure().subplots())
+    ax = bf.plot_contrast(fit, "drug", "placebo", ax=Figure().subplots())
+    assert_allclose(ax.lines[-1].get_ydata(), fit.contrast("drug", "placebo")["mean"])
+    ax = bf.plot_curves(fit, study, term="x[drug]", ax=Figure().subplots())
     assert len(ax.collections[0].get_paths()) == (study["arm"] == "drug").sum()
 
 
-def test_a_saved_model_answers_alike(study, default, tmp_path):
-    default.save(tmp_path / "model.nc")
+def test_a_saved_model_answers_alike(study, tmp_path):
+    fit = fitted(study, model=bf.Spline(5), smoothing="bayes")
+    fit.save(tmp_path / "model.nc")
     loaded = bf.load(tmp_path / "model.nc")
-    assert loaded.contrast("drug", "placebo").identical(default.contrast("drug", "placebo"))
-    assert loaded.predict_interval(study).equals(default.predict_interval(study))
-    default.coefficient().to_netcdf(tmp_path / "omega.nc")
-    assert xr.load_dataset(tmp_path / "omega.nc").equals(default.coefficient())
-    assert loaded.outliers(study, "x").equals(default.outliers(study))
+    assert loaded.contrast("drug", "placebo").identical(fit.contrast("drug", "placebo"))
+    assert loaded.predict_interval(study).equals(fit.predict_interval(study))
+    fit.coefficient().to_netcdf(tmp_path / "omega.nc")
+    assert xr.load_dataset(tmp_path / "omega.nc").equals(fit.coefficient())
+    assert loaded.outliers(study, "x").equals(fit.outliers(study))
 
 
 @pytest.mark.parametrize(
@@ -126,14 +128,14 @@ def test_bad_levels_are_named(study, changes, terms, message):
         fitted(study.assign(**changes), *terms, y=outcome(study))
 
 
-def test_bad_questions_are_named(study, default):
+def test_bad_questions_are_named(study, by_arm):
     with pytest.raises(ValueError, match="unseen categories: 'herb'"):
-        default.predict(study.assign(arm="herb"))
+        by_arm.predict(study.assign(arm="herb"))
     with pytest.raises(ValueError, match="'arm' has no level 'herb'"):
-        default.contrast("herb", "drug")
+        by_arm.contrast("herb", "drug")
     with pytest.raises(ValueError, match="two different levels"):
-        default.contrast("drug", "drug")
+        by_arm.contrast("drug", "drug")
     with pytest.raises(ValueError, match=r"must be one of 'x\[drug\]', 'x\[placebo\]'"):
-        default.criteria()
+        by_arm.criteria()
     with pytest.raises(ValueError, match="no levels to compare"):
         fitted(study, bf.Curve("x_")).contrast("drug", "placebo")

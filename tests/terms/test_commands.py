@@ -25,10 +25,10 @@ def test_fit_report_and_predict(study, tmp_path, monkeypatch):
     table = study.head(60).assign(y=study.eval("signal + known + noise + sin(age / 6)"))
     table.to_csv("data.csv", index=False)
     options = "--curve x_ --by arm --smooth age:6 --smooth date:4,periodic=365.25 --offset known"
-    run(f"fit data.csv --target y {options} --model pspline:6 --against none --out out")
+    run(f"fit data.csv --target y {options} --model spline:5 --against none --out out")
 
     terms = [bf.Curve("x_", by="arm"), bf.Smooth("age", 6), bf.Smooth("date", 4, 365.25), bf.Offset("known")]
-    fit = bf.FunctionalRegressor(bf.PSpline(6), terms=terms).fit(table, table["y"])
+    fit = bf.FunctionalRegressor(bf.Spline(5), terms=terms).fit(table, table["y"])
     assert_allclose(pd.read_csv(StringIO(run("predict out/model.nc data.csv")))["predicted"], fit.predict(table), 1e-5)
     assert_allclose(pd.read_csv("out/smooths.csv").query("term == 'age'")["upper"], fit.smooth("age")["upper"], 1e-5)
     assert_allclose(pd.read_csv("out/coefficient.csv")["mean"], np.ravel(fit.coefficient()["mean"]), 1e-5)

@@ -110,7 +110,7 @@ def test_it_is_plotted_by_name(default):
 
 
 def test_a_saved_model_answers_alike(study, tmp_path):
-    fit = fitted(study, bf.Smooth("age"), bf.Smooth("date", 5, periodic=365.25), smoothing="bayes")
+    fit = fitted(study, bf.Smooth("date", 5, periodic=365.25), model=bf.Spline(5), smoothing="bayes")
     fit.save(tmp_path / "model.nc")
     loaded = bf.load(tmp_path / "model.nc")
     assert loaded.smooth("date").identical(fit.smooth("date"))
