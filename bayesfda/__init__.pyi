@@ -5,6 +5,7 @@ from .datasets import load_tecator as load_tecator
 from .estimators.classifier import FunctionalClassifier as FunctionalClassifier
 from .estimators.regressor import FunctionalRegressor as FunctionalRegressor
 from .estimators.saving import load as load
+from .estimators.survival import FunctionalSurvival as FunctionalSurvival
 from .families.base import Family as Family
 from .families.likelihood import Parameter as Parameter
 from .inputs.histories import lagged as lagged
@@ -42,6 +43,7 @@ from .presentation.plots import plot_residuals as plot_residuals
 from .presentation.plots import plot_shrinkage as plot_shrinkage
 from .presentation.plots import plot_signs as plot_signs
 from .presentation.plots import plot_smooth as plot_smooth
+from .presentation.plots.survival import plot_survival as plot_survival
 from .presentation.report import write_report as write_report
 from .terms.base import LearnedTerm as LearnedTerm
 from .terms.base import Term as Term

@@ -5,9 +5,10 @@ from typing import Any
 
 from bayesfda.estimators.classifier import FunctionalClassifier
 from bayesfda.estimators.regressor import FunctionalRegressor
+from bayesfda.estimators.survival import FunctionalSurvival
 from bayesfda.export.saved import files
 
-ESTIMATORS = {"regressor": FunctionalRegressor, "classifier": FunctionalClassifier}
+ESTIMATORS = {"regressor": FunctionalRegressor, "classifier": FunctionalClassifier, "survival": FunctionalSurvival}
 
 
 def load(path: str | PathLike[str]) -> Any:
