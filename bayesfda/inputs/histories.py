@@ -49,6 +49,8 @@ def lagged(series: Any, lags: int | Iterable[int]) -> pd.DataFrame:
     for lag in wanted:
         earlier = known.get_indexer(pd.MultiIndex.from_arrays([owners, days - lag]))
         history[f"{prefix}{lag}"] = np.where(earlier >= 0, values[earlier], np.nan)
+    if empty := [name for name, column in history.items() if np.isnan(column).all()]:
+        warn(f"No row has a value for {listing(empty)}. Lags count days: for weeks or months, use series.to_period().")
     return pd.DataFrame(history, series.index)
 
 

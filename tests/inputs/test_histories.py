@@ -51,6 +51,13 @@ def test_rows_without_dates_are_consecutive_only_with_a_warning():
     assert_array_equal(history["lag1"], TEMP.shift())
 
 
+def test_months_are_steps_only_as_periods():
+    monthly = TEMP.resample("MS").mean()
+    with pytest.warns(UserWarning, match="No row has a value for 'temp_lag1'.*to_period"):
+        bf.lagged(monthly, 1)
+    assert_array_equal(bf.lagged(monthly.to_period(), 1)["temp_lag1"], monthly.shift())
+
+
 def test_a_history_is_a_curve_over_the_lag():
     history = bf.lagged(TEMP.rename("pm10"), 5).dropna()
     y = history["pm10_lag2"] + np.random.default_rng(1).normal(0, 0.1, len(history))
