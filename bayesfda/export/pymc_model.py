@@ -79,6 +79,9 @@ class Named:
             whole = family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters)
             pm.Potential("replicate_shares", whole - unshared)
 
+    def times(self, vector: Any, matrix: Any) -> Any:
+        return vector @ matrix
+
     def _log_parameter(self, scale: Scale) -> Any:
         if scale.distribution is not None:
             return pt.log(variable(scale.name, scale.distribution)) - scale.shift

@@ -47,6 +47,7 @@ def test_the_sampler_has_the_joint_density_times_the_jacobian(problem):
         found = unknowns(np, point, whitening.change, whitening.roles)
         return np.r_[found.log_sigma, found.scales[1:], found.coefficients[np.argsort(whitening.order)]]
 
+    gradient = model.compile_dlogp(mode="FAST_COMPILE")
     owners = problem.owners([0, 0])
     columns = np.hstack([problem.flat, problem.scores(0, 0), problem.scores(1, 0)])
     for point in np.random.default_rng(1).normal(size=(3, 64)):
@@ -66,6 +67,10 @@ def test_the_sampler_has_the_joint_density_times_the_jacobian(problem):
             np.linalg.slogdet(jacobian).logabsdet,
         ]
         assert log_density({"point": point}) == pytest.approx(sum(terms), abs=1e-5)
+        slopes = [
+            (log_density({"point": point + step}) - log_density({"point": point - step})) / 2e-5 for step in steps
+        ]
+        np.testing.assert_allclose(gradient({"point": point})[: whitening.size], slopes, rtol=1e-5, atol=1e-5)
 
 
 def test_to_pymc_scales_each_term_by_sigma_and_its_lambda(study):

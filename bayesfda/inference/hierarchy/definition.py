@@ -85,7 +85,7 @@ class Scales(NamedTuple):
 
 
 class Coordinates(Protocol):
-    """Each method gives a part of the model its place in the current `pm.Model`."""
+    """They give each part of the model its place in the current `pm.Model`."""
 
     def scales(self) -> Scales:
         """Under their priors."""
@@ -96,6 +96,9 @@ class Coordinates(Protocol):
     def observe(self, predictor: Any, parameters: Parameters) -> None:
         """The outcomes."""
 
+    def times(self, vector: Any, matrix: Any) -> Any:
+        """The product with a matrix of data."""
+
 
 def define(family: Likelihood, precisions: Precisions, features: Any, offset: Any, coordinates: Coordinates) -> None:
     """Fill the current `pm.Model`. `features` has a column for each row of the data."""
@@ -103,9 +106,9 @@ def define(family: Likelihood, precisions: Precisions, features: Any, offset: An
     parameters = {name: pt.exp(logs[place]) for place, name in enumerate(family.parameter_names)}
     parameters["sigma"] = pt.exp(log_sigma)
     # A flat element gets a precision too, which nothing uses: a zero would leave NaN in the gradient.
-    precision = precisions.floor + precisions.is_flat + pt.exp(logs) @ precisions.ownership
+    precision = precisions.floor + precisions.is_flat + coordinates.times(pt.exp(logs), precisions.ownership)
     coefficients = coordinates.coefficients(precision / parameters["sigma"] ** 2)
-    coordinates.observe(offset + coefficients @ features, parameters)
+    coordinates.observe(offset + coordinates.times(coefficients, features), parameters)
 
 
 def _parameters(problem: Problem, given: Given) -> Iterator[Scale]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from bayesfda.inference.hierarchy.definition import Precisions
 from bayesfda.inference.hierarchy.laws import log_lambda_for
+from bayesfda.inference.nuts.product import times
 
 
 class Bounds(NamedTuple):
@@ -81,13 +82,13 @@ def unknowns(xp: Any, point: Any, change: Change, roles: Roles) -> Unknowns:
     logs = scales
     for place in roles.sds:
         logs = _with(xp, logs, place, log_lambda_for(log_sigma, scales[..., place]))
-    strength = xp.exp(logs) @ change.precisions.ownership
+    strength = _times(xp, xp.exp(logs), change.precisions.ownership)
     precision = directions.information + strength
     if roles.has_sigma:  # the first scale is log σ − ½ log(R(λ)/r₀)
         log_sigma = log_sigma + xp.log1p((directions.energy * strength / precision).sum(axis=-1)) / 2
 
     log_sd = log_sigma[..., None] - xp.log(precision) / 2
-    coefficients = (directions.pull / precision + xp.exp(log_sd) * z) @ change.mixing
+    coefficients = _times(xp, directions.pull / precision + xp.exp(log_sd) * z, change.mixing)
     log_jacobian += log_sd.sum(axis=-1)
     for place in range(roles.n_levels):
         bounds = Bounds._make(each[place] for each in change.levels)
@@ -95,6 +96,10 @@ def unknowns(xp: Any, point: Any, change: Change, roles: Roles) -> Unknowns:
         coefficients = _with(xp, coefficients, place, level)
         log_jacobian += log_slope - xp.log(bounds.scale)
     return Unknowns(scales, logs, log_sigma, coefficients, point[..., size:], log_jacobian)
+
+
+def _times(xp: Any, vector: Any, matrix: Any) -> Any:
+    return vector @ matrix if xp is np else times(vector, matrix)
 
 
 def _with(xp: Any, array: Any, place: int, value: Any) -> Any:

@@ -19,6 +19,7 @@ from bayesfda.inference.hierarchy.definition import Scales, define
 from bayesfda.inference.hierarchy.toolkit import nutpie, pm, pt
 from bayesfda.inference.nuts.coordinates import Roles, unknowns
 from bayesfda.inference.nuts.data import CELLS, Data, Matrices
+from bayesfda.inference.nuts.product import times
 
 SMALLEST_SIZE = 64  # of the point. Each next size is four times the last.
 RARE_COLLECTIONS = 200_000  # new objects between two runs of the garbage collector
@@ -93,6 +94,9 @@ class Whitened:
         rows = self.data.rows
         outcomes = Outcomes(rows.outcome, rows.weights, rows.shares, rows.trials)
         pm.Potential("y", self.structure.family.log_likelihood_in_pymc(pm, outcomes, predictor, parameters))
+
+    def times(self, vector: Any, matrix: Any) -> Any:
+        return times(vector, matrix)
 
 
 def _tabulated(values: Any, data: Data) -> Any:
