@@ -47,7 +47,7 @@ def identify(
         found = replicates.by_ids(found, ids, outcome, bool(design.with_levels)) if ids else found
         grids = [curve.basis.grid for curve in design.curves]
         if likeness.is_worth_a_search(outcome, found.n_samples, grids):
-            records = distinct_rows(features[:, None], outcome[:, None])
+            records = _records(features, outcome)
             alike = replicates.by_curves(found, _sketches(rows.table, design, values), outcome, grids, records)
             found = found if of_classes and _are_the_classes(alike.codes, outcome) else alike
     _refuse_too_few_samples(found)
@@ -57,6 +57,12 @@ def identify(
     units = _by_levels(design, values, samples, found) or _by_samples(samples, curves if design.curves else samples)
     identity = partitions.joined(features, found.codes)
     return Identities(identity, copies, found, units.codes, units.term, units.noun, equal_curves)
+
+
+def _records(features: Array, outcome: Array) -> Array:
+    """A code shared by rows with the same features and outcome."""
+    are_distinct = partitions.count(features) == len(features)
+    return features if are_distinct else distinct_rows(features[:, None], outcome[:, None])
 
 
 def _are_the_classes(samples: Array, outcome: Array) -> bool:
@@ -99,7 +105,7 @@ def _copies(features: Array, outcome: Array, found: Replicates) -> Array:
     own = np.arange(len(outcome))
     if partitions.count(features) == len(features):
         return own
-    codes = distinct_rows(features[:, None], outcome[:, None])
+    codes = _records(features, outcome)
     first = partitions.first_rows(codes)
     n_varying = np.sum(np.bincount(features[first]) > 1)
     n_repeated = np.sum(np.bincount(features) > 1)

@@ -5,9 +5,11 @@ removed, and rows with different outcomes show how close chance alone brings the
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from bayesfda.arrays import Array, squared_norms
@@ -67,8 +69,10 @@ def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     def scans_in(rows: Array) -> Array:
         return _scans(_distances(sketches[rows], outcome[rows], sketch_widths(grids)), outcome[rows])
 
+    if len(blocks) == 1:
+        return pd.factorize(scans_in(order)[np.argsort(order)])[0]
     # Enough replicates to matter would show in any one block.
-    if len(blocks) > 1 and size > TALL * n_points:
+    if size > TALL * n_points:
         middle = blocks[len(blocks) // 2]
         if partitions.count(scans_in(middle)) == len(middle):
             return np.arange(size)
@@ -81,6 +85,7 @@ def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     return partitions.linked(rows[rows != partners], partners[rows != partners], size)
 
 
+@lru_cache(maxsize=8)
 def _averaging(grid: Grid) -> Array:
     (width,) = sketch_widths([grid])
     rank = np.argsort(np.argsort(grid.points))
@@ -114,6 +119,8 @@ def _distances(sketches: Array, outcome: Array, widths: list[int]) -> Array:
 def _scans(distances: Array, outcome: Array) -> Array:
     """Clusters that stand apart are plain to see. Any others show only in the run of all the ties."""
     clusters = _standing_apart(distances, outcome)
+    if partitions.count(clusters) == len(clusters):
+        return _closer_than_chance(distances, outcome)
     leaders = partitions.first_rows(clusters)
     return _closer_than_chance(distances[leaders][:, leaders], outcome[leaders])[clusters]
 
@@ -121,14 +128,18 @@ def _scans(distances: Array, outcome: Array) -> Array:
 def _standing_apart(distances: Array, outcome: Array) -> Array:
     """Clusters with one outcome, unless clusters of mixed outcomes show that they come by chance."""
     size = len(outcome)
+    tied = outcome[:, None] == outcome
+    to_others = np.where(tied, np.inf, distances).min(axis=1)
+    room = to_others / distances.min(axis=1)  # no cluster with one outcome has a wider gap, squared
+    if not any(np.count_nonzero(room >= gap.ratio**2) >= max(1, gap.share * size) for gap in GAPS):
+        return np.arange(size)
     nearest = np.sort(distances, axis=1)[:, : min(MOST_SCANS, size // 2) + 1]
     ratios = nearest[:, 1:] / nearest[:, :-1]
     rows = np.arange(size)
     widest = ratios.argmax(axis=1)
     radius = nearest[rows, widest]
     ratio = np.sqrt(ratios[rows, widest])
-    tied = outcome[:, None] == outcome
-    pure = radius < np.where(tied, np.inf, distances).min(axis=1)
+    pure = radius < to_others
     for gap in GAPS:
         apart = ratio >= gap.ratio
         n_pure = int(np.sum(apart & pure))
@@ -171,8 +182,10 @@ def _closer_than_chance(distances: Array, outcome: Array) -> Array:
     excess = n_closer - ODDS * n_chance * ordered
     last = int(excess.argmax())
     surprise = special.bdtrc(n_closer[: last + 1] - 1, len(ranks), ordered[: last + 1]).min()
+    if surprise > SIGNIFICANCE:
+        return np.arange(size)
     close = ranks <= ordered[last]
     joined_share = len(np.union1d(rows[close], partners[close])) / len(np.union1d(rows, partners))
-    if surprise > SIGNIFICANCE or joined_share < LEAST_JOINED:
+    if joined_share < LEAST_JOINED:
         return np.arange(size)
     return partitions.linked(rows[close], partners[close], size)

@@ -111,7 +111,8 @@ def repeated_ids(table: Table, unused: Sequence[str]) -> Ids | None:
 
 def comparable(outcome: Array) -> Array:
     """The outcomes in single precision, through which a copy may have gone, unless that is too coarse for them."""
-    if np.abs(outcome).max() > min(1e4 * outcome.std(), 1e30) or outcome.std() < 1e-30:
+    spread = outcome.std()
+    if np.abs(outcome).max() > min(1e4 * spread, 1e30) or spread < 1e-30:
         return outcome
     return outcome.astype(np.float32).astype(float)
 
@@ -136,6 +137,8 @@ def by_curves(found: Replicates, sketches: Array, outcome: Array, grids: Sequenc
     known = partitions.joined(found.codes, records)
     leaders = partitions.first_rows(known)
     codes = likeness.alike(sketches[leaders], outcome[leaders], grids)
+    if partitions.count(codes) == len(codes):
+        return found
     has_partner = (np.bincount(codes)[codes] > 1)[known]
     codes = np.where(has_partner, codes[known], len(codes) + np.arange(len(known)))
     return found.with_more(pd.factorize(codes)[0], "their equal outcomes and close curves")
