@@ -245,3 +245,13 @@ def test_the_command_line_passes_the_options_on(unequal, tmp_path, monkeypatch):
     fit = bf.FunctionalRegressor(bf.PSpline(6), terms=[bf.Curve("x_", missing="absent", noisy=True)]).fit(table, y)
     assert_allclose(bf.load("out/model.nc").predict(table), fit.predict(table), rtol=1e-4)
     assert "not both" in CliRunner().invoke(app, f"{command} --impute").output
+
+
+def test_noisy_replicate_scans_still_bound_omega():
+    rng = np.random.default_rng(10)
+    X = waves(50, rng)
+    y = signal_of(X, sine) + rng.normal(0, 0.05, 50)
+    scans = X.repeat(3, axis=0) + rng.normal(0, 0.3, (150, len(T)))
+    regressor = bf.FunctionalRegressor(terms=[bf.Curve(noisy=True)], grid=T, random_state=0)
+    effect = regressor.fit(scans, y.repeat(3), replicates=np.arange(150) // 3).effect(0, 0.5)
+    assert 0.1 < effect["lower"] < 1 / np.pi < effect["upper"] < 0.55

@@ -120,7 +120,7 @@ class MixedForm:
             penalties.append(penalty.with_canonical(rank=[prior.rank] * len(blocks)) if prior.rank else penalty)
         flat = flat @ upper_inverse(split.triangle)
         if sample.has_replicates:
-            penalties = _with_scatter(penalties, flat, sample)
+            penalties = _with_scatter(design, penalties, flat, sample)
         return cls(flat, flat_outcome, outcome, sample.n_observations, tuple(penalties))
 
     def with_levels(self, levels: Levels, terms: Sequence[LearnedTerm], priors: Sequence[Prior]) -> Self:
@@ -227,15 +227,19 @@ def _is_quick(integrated: bool, n_penalties: int, sample: Sample) -> bool:
     return integrated and n_penalties == 1 and not sample.has_replicates
 
 
-def _with_scatter(penalties: list[Penalty], flat: Array, sample: Sample) -> list[Penalty]:
+def _with_scatter(design: Design, penalties: list[Penalty], flat: Array, sample: Sample) -> list[Penalty]:
     differences = sample.scan_differences()
     measured = [_of_differences(penalty, flat, differences) for penalty in penalties]
     n_differences = len(sample) - sample.n_observations
     n_directions = sum(min(max(len(rung.singular) for rung in rungs), n_differences) for rungs in measured)
     share = min(1.0, n_differences / max(n_directions, 1))
+    # A model of the curves has already shrunk the directions in which their scans differ. Taking those differences
+    # as a prior would set ω free there, so they stay in the likelihood, and the prior gains no constant.
+    completed = {curve.name for curve in design.curves if curve.reader.has_model_errors}
     return [
         penalty.with_canonical(
-            scatter=[Scatter(rung.singular, share) for rung in rungs], observed=[rung.observed for rung in rungs]
+            scatter=[Scatter(np.empty(0) if penalty.name in completed else rung.singular, share) for rung in rungs],
+            observed=[rung.observed for rung in rungs],
         )
         for penalty, rungs in zip(penalties, measured, strict=True)
     ]
