@@ -1,13 +1,13 @@
 """Fill the gaps in curves, and take out their noise, by a Gaussian model of the training curves."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.inputs.factor_model import FactorModel
-from bayesfda.inputs.principal import principal_models
+from bayesfda.inputs.principal import Principal, principal_models
 from bayesfda.inputs.refinement import N_REFINED, ModelErrors, completion_errors, refine, with_broad_shapes_as_factors
 from bayesfda.inputs.stationary import smoothed_mean, stationary_model
 from bayesfda.inputs.tuning import Split, n_tuning_curves, spaced
@@ -35,7 +35,7 @@ class CurveDistribution:
 
     @classmethod
     def learn(cls, values: Array, points: Array, noisy: bool = False) -> Self:
-        """From (n, p) curves with NaN in their gaps. Held-out curves choose between two kinds of factors."""
+        """From (n, p) curves with NaN in their gaps."""
         order = np.argsort(points)
         t = (points[order] - points.min()) / (np.ptp(points) or 1.0)
         curves = _distinct(values[:, order])
@@ -43,30 +43,20 @@ class CurveDistribution:
         filled = np.array([np.interp(t, t[known], curve[known]) for curve, known in zip(curves, seen, strict=True)])
         size = max(np.sqrt(filled.var(axis=0).mean()), 1e-6 * np.abs(filled).max()) or 1.0
         split = Split.of(len(curves))
-        kept = curves[split.kept]
         held = curves[split.held]
 
-        tested, model = principal_models(curves, filled, t, size, split, noisy)
+        principal = principal_models(curves, filled, t, size, split, noisy)
         if not noisy and np.mean(~seen) < NEGLIGIBLE_GAPS:
-            return cls(order, _with_wander(model, curves), _widening(tested, held))
+            return cls(order, _with_wander(principal.of_all, curves), _widening(principal.of_kept, held))
 
-        lent_share = _lent_share(model, curves)
-        tested = refine(with_broad_shapes_as_factors(tested), kept).model
-        if (noisy or np.mean(~seen) > FEW_GAPS) and np.nanvar(curves) > 0:
-            stationary = stationary_model(curves, t, smoothed_mean(curves, t), size, noisy)
-            rival = refine(with_broad_shapes_as_factors(stationary), kept).model
-            if _deviance(rival, held) < _deviance(tested, held):
-                tested = rival
-                model = stationary_model(curves, t, rival.mean, size, noisy)
-                lent_share *= min(N_REFINED / len(t), 1)  # only the refined factors are fitted to the curves
-
-        model = with_broad_shapes_as_factors(model)
+        start = _likelier_start(principal, curves, split, size)
+        model = with_broad_shapes_as_factors(start.model)
         if noisy:
-            measured = _with_measured_noise(refine(model, curves).model, curves, lent_share)
+            measured = _with_measured_noise(refine(model, curves).model, curves, start.lent_share)
             model = replace(model, noise=measured.noise, rate=measured.rate)
         model, errors, n_seen = refine(model, curves)
         model = model if noisy else _with_wander(model, curves)
-        excess = (_widening(tested, held) ** 2 - 1) * len(kept) / len(curves)  # it falls as 1/n
+        excess = (_widening(start.tested, held) ** 2 - 1) * len(split.kept) / len(curves)  # it falls as 1/n
         return cls(order, model, np.sqrt(1 + excess), errors, is_uneven=bool(n_seen.max() > UNEVEN * n_seen.min()))
 
     @property
@@ -95,6 +85,33 @@ class CurveDistribution:
         """Draws of how the true distribution would complete (n, p) curves differently: (n, draws, p)."""
         assert self.errors is not None
         return completion_errors(self.model, self.errors, values[:, self.order])[:, :, np.argsort(self.order)]
+
+
+class _Start(NamedTuple):
+    model: FactorModel  # yet to be refined
+    tested: FactorModel  # its like, refined without the held-out curves
+    lent_share: float
+
+
+def _likelier_start(principal: Principal, curves: Array, split: Split, size: float) -> _Start:
+    """The curves' own factors, unless those of a smooth kernel predict the held-out curves better."""
+    model = principal.of_all
+    held = curves[split.held]
+
+    def refined(start: FactorModel) -> FactorModel:
+        return refine(with_broad_shapes_as_factors(start), curves[split.kept]).model
+
+    own = _Start(model, refined(principal.of_kept), _lent_share(model, curves))
+    shows_own_factors = not model.noisy and np.isnan(curves).mean() <= FEW_GAPS
+    if shows_own_factors or np.nanvar(curves) == 0:
+        return own
+    rival = refined(stationary_model(curves, model.t, smoothed_mean(curves, model.t), size, model.noisy))
+    if _deviance(own.tested, held) <= _deviance(rival, held):
+        return own
+    fitted_share = min(N_REFINED / len(model.t), 1)  # of a kernel's directions, only these are fitted to the curves
+    return _Start(
+        stationary_model(curves, model.t, rival.mean, size, model.noisy), rival, own.lent_share * fitted_share
+    )
 
 
 def _deviance(model: FactorModel, curves: Array) -> float:
