@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.inference.chains.empirical import Predictive
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.posterior import Distribution, Draws, Posterior, Rows, Scores, WithLevels
 from bayesfda.models.sample import Sample
@@ -58,8 +59,11 @@ class Shifted:
         return self._centred.linear(rows, extra_variance + self._variance(rows))
 
     def predictive(self, rows: Rows) -> Distribution:
-        variance = rows.input_variance + self._variance(rows.features)
-        return self._centred.predictive(replace(rows, input_variance=variance))
+        return self._centred.predictive(self._less_sure(rows))
+
+    def mixture(self, rows: Rows) -> Predictive:
+        assert isinstance(self._centred, Sampled)
+        return self._centred.mixture(self._less_sure(rows))
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         return self._scattered(self._centred.draws(count, rng), rng)
@@ -84,6 +88,9 @@ class Shifted:
 
     def _variance(self, rows: Matrix) -> Array:
         return squared_norms(rows[:, : self.n_leading] @ self.shift.spread.T)
+
+    def _less_sure(self, rows: Rows) -> Rows:
+        return replace(rows, input_variance=rows.input_variance + self._variance(rows.features))
 
     def _scattered(self, draws: Draws, rng: np.random.Generator) -> Draws:
         theta = draws.theta.copy()
