@@ -84,7 +84,7 @@ def test_the_shift_is_what_a_refit_on_changed_curves_would_give(sparse, monkeypa
     sample = fit.training.sample
     errors = np.nanmean(X, axis=1) ** 2 + np.nan_to_num(X[:, 5])
     monkeypatch.setattr(CurveReader, "model_errors", lambda *_: np.tile(errors[:, None], N_DRAWS))
-    shift = shift_of(fit.design, fit.training.kept, sample, fit.solution, replace(fit.settings, seed=0), slice(None))
+    shift = shift_of(fit.design, fit.training.kept, sample, fit.solution, fit.family, slice(None))
     moved = solve(fit.design, replace(sample, outcome=y - errors), fit.settings).posterior.mean - fit.posterior.mean
     miss = shift.spread[0] * np.sqrt(N_DRAWS) - moved
     assert np.linalg.norm(sample.features @ miss) < 0.1 * np.linalg.norm(sample.features @ moved)

@@ -14,7 +14,7 @@ from bayesfda.arrays import Array, row_blocks
 from bayesfda.families import Family
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.shifted import Shift
-from bayesfda.fitting.solving import Settings, Solution
+from bayesfda.fitting.solving import Solution
 from bayesfda.inference.posterior import Posterior, leading_theta, n_leading
 from bayesfda.inputs import partitions
 from bayesfda.inputs.refinement import N_DRAWS
@@ -27,17 +27,16 @@ PROBIT_SCALE = 0.346  # expit(η) is close to Φ(η√0.346)
 
 
 def shift_of(
-    design: Design, values: TermValues, sample: Sample, solution: Solution, settings: Settings, rows: slice
+    design: Design, values: TermValues, sample: Sample, solution: Solution, family: Family, rows: slice
 ) -> Shift | None:
     """`values` are of these evenly spaced `rows` of the sample. There is no shift if all their curves are known.
 
     Nor is there for a discriminant, whose θ describes the completed curves and estimates no effect of the true ones.
     """
-    family = settings.family
     if isinstance(family, Categorical) or not any(curve.reader.has_model_errors for curve in design.curves):
         return None
     posterior = solution.posterior
-    rng = settings.rng(stream=7)
+    rng = np.random.default_rng(1)  # fixed, so that an exact fit gives the same bands each time
     theta = leading_theta(posterior, N_DRAWS, rng)
     part = sample.take(rows).loaded("Imputation")
     errors = np.sum([curve.model_errors(values[curve], theta[:, curve.columns]) for curve in design.curves], axis=0)

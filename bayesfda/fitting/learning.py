@@ -73,7 +73,7 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     variance_check = dispersion.checked(design, solution, sample, family)
     if variance_check and variance_check.excessive:
         warn(variance_check.warning)
-    shift = shift_of(design, values, sample, solution, settings, rows=subset if table.is_lazy else slice(None))
+    shift = shift_of(design, values, sample, solution, family, rows=subset if table.is_lazy else slice(None))
     solution = replace(solution, shift=shift) if shift else solution
 
     values = values if table.is_lazy else values.take(subset)
