@@ -16,6 +16,7 @@ from bayesfda.inputs.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import Sample
 from bayesfda.terms.group import LearnedGroup
+from bayesfda.terms.shared_curve import LearnedSharedCurve
 
 FOLDS = 10
 
@@ -58,6 +59,8 @@ def units_of(fit: Fit, groups: Any = None) -> Units:
         raise ValueError("groups has one level, so nothing is left to fit when it is held out.")
     if observed.replicates:
         _warn_if_parted(observed.replicates.codes, codes)
+    if any(isinstance(term, LearnedSharedCurve) and term.name == observed.group for term in fit.design.terms):
+        _warn_if_curves_parted(observed.units, codes)
     return Units(codes, noun)
 
 
@@ -74,9 +77,21 @@ def level_noise_of(fit: Fit, units: Units, sample: Sample) -> Array:
 
 def _warn_if_parted(replicates: Array, units: Array) -> None:
     """A few may be two samples with one outcome, which the curves could not tell apart."""
-    repeated = np.bincount(replicates)[replicates] > 1
-    if partitions.split_by(replicates, units)[repeated].mean() > 0.5:
+    if _are_mostly_parted(replicates, units):
         warn("groups parts the scans of a sample. Its outcome is on both sides of a split, so the scores are too good.")
+
+
+def _warn_if_curves_parted(curves: Array, units: Array) -> None:
+    if _are_mostly_parted(curves, units):
+        warn(
+            "groups parts the rows that share a curve. Their shared error is on both sides of a split, "
+            "so the scores are too good for new curves."
+        )
+
+
+def _are_mostly_parted(codes: Array, units: Array) -> bool:
+    repeated = np.bincount(codes)[codes] > 1
+    return bool(partitions.split_by(codes, units)[repeated].mean() > 0.5)
 
 
 def default_columns(fit: Fit) -> tuple[str, ...]:

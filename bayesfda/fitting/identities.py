@@ -48,7 +48,8 @@ def identify(
         grids = [curve.basis.grid for curve in design.curves]
         if likeness.is_worth_a_search(outcome, found.n_samples, grids):
             records = _records(features, outcome)
-            alike = replicates.by_curves(found, _sketches(rows.table, design, values), outcome, grids, records)
+            sketches = _sketches(rows.table, design, values)
+            alike = replicates.by_curves(found, sketches, outcome, grids, records, _have_one_outcome(curves, outcome))
             found = found if of_classes and _are_the_classes(alike.codes, outcome) else alike
     _refuse_too_few_samples(found)
 
@@ -63,6 +64,13 @@ def _records(features: Array, outcome: Array) -> Array:
     """A code shared by rows with the same features and outcome."""
     are_distinct = partitions.count(features) == len(features)
     return features if are_distinct else distinct_rows(features[:, None], outcome[:, None])
+
+
+def _have_one_outcome(curves: Array, outcome: Array) -> Array:
+    """Which rows' curve does. Where a curve is shared by several outcomes, two of them can tie only by chance."""
+    if partitions.count(curves) == len(curves):
+        return np.ones(len(curves), dtype=bool)
+    return ~partitions.split_by(curves, outcome)
 
 
 def _are_the_classes(samples: Array, outcome: Array) -> bool:

@@ -132,11 +132,16 @@ def by_ids(found: Replicates, ids: Ids, outcome: Array, has_groups: bool) -> Rep
     return found.with_more(ties.codes, ids.source) if ties.exceed_chance else found
 
 
-def by_curves(found: Replicates, sketches: Array, outcome: Array, grids: Sequence[Grid], records: Array) -> Replicates:
-    """Rows whose curves are alike. `records` are shared by exact copies, which show nothing about the others."""
+def by_curves(
+    found: Replicates, sketches: Array, outcome: Array, grids: Sequence[Grid], records: Array, searched: Array
+) -> Replicates:
+    """Those of the `searched` rows whose curves are alike. `records` are shared by exact copies, which show nothing."""
     known = partitions.joined(found.codes, records)
     leaders = partitions.first_rows(known)
-    codes = likeness.alike(sketches[leaders], outcome[leaders], grids)
+    compared = searched[leaders]
+    codes = len(leaders) + np.arange(len(leaders))
+    codes[compared] = likeness.alike(sketches[leaders[compared]], outcome[leaders[compared]], grids)
+    codes = pd.factorize(codes)[0]
     if partitions.count(codes) == len(codes):
         return found
     has_partner = (np.bincount(codes)[codes] > 1)[known]

@@ -61,6 +61,8 @@ def test_a_group_that_crosses_the_curves_does_not_leak_them_into_the_scores():
     fitted = fit(*birds(year_sd=2), [bf.Group("site")], smoothing=1.0)
     assert "shared_day at a time (20 in all)" in fitted.loo().held_out
     assert fitted.validate().r2 < 0.05
+    with pytest.warns(UserWarning, match="parts the rows that share a curve"):
+        assert fitted.validate(groups="site").r2 > 0.5
 
 
 def test_a_coarser_group_is_still_held_out_whole():
@@ -84,6 +86,18 @@ def test_scans_copies_and_a_few_repeats_need_no_term():
     assert not groups_of(fit(table.iloc[thrice], y[thrice]))
     assert not groups_of(fit(table.iloc[thrice], y[thrice] + np.tile([0, 1, 2], 60), replicates=thrice))
     assert not groups_of(fit(*birds(year=np.r_[np.arange(200), np.arange(8)])))
+
+
+def test_birds_whose_rounded_outcomes_tie_are_not_scans_of_one_sample():
+    table, y = birds()
+    fitted = fit(table, y.round(1), ["site"], smoothing="reml")
+    assert groups_of(fitted) == ["shared_day"]
+    assert "Replicates" not in fitted.summary()
+
+
+def test_a_model_that_can_fit_every_curve_is_refused():
+    with pytest.raises(ValueError, match=r"so few distinct curves.*replicates=False"):
+        fit(*birds(year=np.arange(6).repeat(10)), model=bf.PCR(5))
 
 
 def test_gaps_and_preprocessing_do_not_hide_a_shared_curve(tmp_path):

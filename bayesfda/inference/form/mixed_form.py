@@ -21,6 +21,7 @@ from bayesfda.options import Option
 from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.design import Design
 from bayesfda.terms.group import is_eliminated
+from bayesfda.terms.shared_curve import LearnedSharedCurve
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
 LEAST_OBSERVED = 1e-6  # so that a term which differs only between scans still has a prior on λ
@@ -112,10 +113,7 @@ class MixedForm:
             atoms = Atoms.of(split, rows[:, term.columns] @ prior.dictionary, outcome, dof)
             blocks = tuple(atoms.block(rung, quick) for rung in prior.rungs)
             if not all(len(block.canonical.singular) for block in blocks):
-                raise ValueError(
-                    f"{term.name!r} has nothing to penalize: it is the same in every row, or its unpenalized part and "
-                    "the covariates already account for all its variation."
-                )
+                raise ValueError(_nothing_to_penalize(term))
             penalty = Penalty(term.name, term.columns, prior, atoms.overlap, blocks)
             penalties.append(penalty.with_canonical(rank=[prior.rank] * len(blocks)) if prior.rank else penalty)
         flat = flat @ upper_inverse(split.triangle)
@@ -221,6 +219,19 @@ class MixedForm:
         for penalty, beta in zip(self.penalties, penalized, strict=True):
             theta[:, penalty.columns] += beta
         return theta
+
+
+def _nothing_to_penalize(term: LearnedTerm) -> str:
+    if isinstance(term, LearnedSharedCurve):
+        return (
+            "The rows share so few distinct curves that the unpenalized coefficients can fit each one, and ω cannot be "
+            f"told from the error that a curve's rows share. Use fewer components or {Option.RIDGE}; or, if the rows' "
+            f"errors are independent, give {Option.NO_REPLICATES}."
+        )
+    return (
+        f"{term.name!r} has nothing to penalize: it is the same in every row, or its unpenalized part and "
+        "the covariates already account for all its variation."
+    )
 
 
 def _is_quick(integrated: bool, n_penalties: int, sample: Sample) -> bool:
