@@ -2,9 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from bayesfda.arrays import Array
+from bayesfda.fitting.record import Fit
 from bayesfda.fitting.solving import Settings
 from bayesfda.fitting.weighting import SURVEY
+from bayesfda.inference.form.mixed_form import MixedForm
+from bayesfda.inference.laplace.approximation import WorkingFit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.levels import MOST_LEVELS
 from bayesfda.models.sparse import Sparse
@@ -32,6 +37,18 @@ def with_elimination(design: Design, values: TermValues, samples: Array, setting
             _refuse_too_many_levels(term, obstacle or f"the larger group {largest.grouping!r} beside it")
     terms = [replace(chosen[term.name], eliminated=True) if term.name in chosen else term for term in design.terms]
     return Design.of(terms, design.claimed, design.unused)
+
+
+def as_dense(fit: Fit, purpose: str) -> Fit:
+    """The same fit, whose training features and mixed form have a column for each level."""
+    if not fit.design.eliminated:
+        return fit
+    training = fit.data(purpose)
+    sample = replace(training.sample, features=np.asarray(training.sample.features))
+    solution = fit.solution
+    form = MixedForm.build(fit.design, solution.priors, solution.working(sample))
+    solution = replace(solution, least_squares=WorkingFit(replace(solution.gaussian, form=form)))
+    return replace(fit, solution=solution, training=replace(training, sample=sample), memory={})
 
 
 def _obstacle(design: Design, settings: Settings) -> str | None:

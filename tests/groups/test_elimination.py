@@ -63,6 +63,15 @@ def test_criteria_paths_and_relevance_equal_the_dense_fits():
     assert fast.relevance()["probability"] == pytest.approx(slow.relevance()["probability"], rel=1e-4)
 
 
+def test_reml_can_find_no_variance_at_all():
+    noise = np.sin(np.arange(len(TABLE)) * 2.0)
+    table = TABLE.assign(y=TABLE["a_3"] + noise - pd.Series(noise).groupby(TABLE["subject"]).transform("mean"))
+    fast, slow = twins(INTERCEPTS, table, None, smoothing="reml")
+    assert_same(fast.predict_interval(NEW), slow.predict_interval(NEW))
+    assert "upper limit of λ for 'subject'" in " ".join(fast.summary().split())
+    assert fast.variance_components_.loc["subject", "sd_lower"] == 0
+
+
 def test_replicates_equal_the_dense_fit():
     sample = np.arange(len(TABLE)).repeat(2)
     scans = TABLE.iloc[sample].reset_index(drop=True)

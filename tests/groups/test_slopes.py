@@ -1,10 +1,14 @@
 """`Group(slope=...)`, as users meet it."""
 
+from io import StringIO
+
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import bayesfda as bf
+from bayesfda.cli import app
 from tests.groups.cohorts import cohort, fitted
 
 TABLE = cohort(30)
@@ -79,3 +83,13 @@ def test_a_slope_that_cannot_be_fitted_is_named(slope, column, message):
     table = TABLE if column is None else TABLE.assign(when=np.resize(column, len(TABLE)))
     with pytest.raises(ValueError, match=message):
         fitted(table, [bf.Curve("a_"), bf.Group("subject", slope=slope)], False)
+
+
+def test_the_command_line_fits_and_predicts_slopes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("visits.csv", index=False)
+    command = "fit visits.csv --target y --curve a_=pspline:6 --covariate age --smoothing 1 --slope time --out out"
+    assert "needs --group" in CliRunner().invoke(app, command).output
+    assert CliRunner().invoke(app, f"{command} --group subject").exit_code == 0
+    predicted = pd.read_csv(StringIO(CliRunner().invoke(app, "predict out/model.nc visits.csv").stdout))["predicted"]
+    assert predicted.to_numpy() == pytest.approx(fitted(TABLE, TERMS, False, smoothing=1.0).predict(TABLE), abs=1e-3)

@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.linalg import lapack
 
 from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.inference.form import small
-from bayesfda.linalg import compress
+from bayesfda.linalg import compress, stacked_factor
 from bayesfda.models.levelled import Levelled
 
 DEPENDENT = 1e-10  # of its length: a level's column that adds less to its others adds nothing
@@ -55,15 +56,23 @@ class Levels:
     def of(cls, features: Levelled, outcome: Array, weights: Array) -> Self:
         root_weights = np.sqrt(weights)
         axes, triangles = _orthonormalized(features.loadings.T * root_weights, features.codes, features.n_levels)
-        rows = np.column_stack([features.leading, outcome])
-        by_level = features.codes, np.arange(len(rows))
-        shape = features.n_levels, len(rows)
-        totals = np.stack([sparse.csr_array((axis * root_weights, by_level), shape) @ rows for axis in axes])
-        for block in row_blocks(*rows.shape):
+        totals = np.empty((len(axes), features.n_levels, features.leading.shape[1] + 1))
+        for axis, total in zip(axes, totals, strict=True):
+            summing = sparse.csr_array(
+                (axis * root_weights, (features.codes, np.arange(len(axis)))), (len(total), len(axis))
+            )
+            total[:, :-1] = summing @ features.leading
+            total[:, -1] = summing @ outcome
+
+        def within_levels(block: slice) -> Array:
+            rows = np.column_stack([features.leading[block], outcome[block]])
             for axis, total in zip(axes, totals, strict=True):
-                rows[block] -= (axis[block] / root_weights[block])[:, None] * total[features.codes[block]]
-        rows[:, 0] = 1  # `compress` needs an intercept, of which nothing is left within the levels
-        within = compress(rows[:, :-1], rows[:, -1], weights)
+                rows -= (axis[block] / root_weights[block])[:, None] * total[features.codes[block]]
+            rows[:, 0] = 1  # `compress` needs an intercept, of which nothing is left within the levels
+            return compress(rows[:, :-1], rows[:, -1], weights[block])
+
+        width = totals.shape[2]
+        within = stacked_factor([within_levels(block) for block in row_blocks(len(outcome), width, 32 * width)])
         within[:, 0] = 0
         return cls(within, totals, triangles)
 
@@ -87,8 +96,7 @@ class Levels:
 
     @cached_property
     def basis(self) -> Basis:
-        stacked = np.vstack([self.within, *self.totals])
-        orthonormal, factor = linalg.qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
+        orthonormal, factor = _tall_qr(np.vstack([self.within, *self.totals]))
         within, totals = np.split(orthonormal, [len(self.within)])
         return Basis(within.T @ within, totals.reshape(self.n_effects, self.n_levels, -1).copy(), factor)
 
@@ -151,6 +159,14 @@ class Levels:
 
     def _whitened_totals(self, roots: Array, block: slice) -> Array:
         return small.solve_lower(roots[:, :, block, None], self.basis.totals[:, block])
+
+
+def _tall_qr(rows: Array) -> tuple[Array, Array]:
+    """By LAPACK's recursive reflections, which are the quicker for many rows."""
+    rank = min(rows.shape)
+    reflectors, factors, _ = lapack.dgeqrt(min(rank, 32), rows)
+    orthonormal = lapack.dgemqrt(reflectors[:, :rank], factors, np.eye(len(rows), rank, order="F"), overwrite_c=True)[0]
+    return orthonormal, np.triu(reflectors[:rank])
 
 
 def _orthonormalized(columns: Array, codes: Array, n_levels: int) -> tuple[Array, Array]:
