@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array, normalized, row_blocks, squared_norms
+from bayesfda.arrays import Array, normalized, squared_norms
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
@@ -14,7 +14,7 @@ from bayesfda.inference.laplace.coupling import Coupling, Ridge
 from bayesfda.inference.laplace.parameters import Marginal, Peak
 from bayesfda.inference.laplace.pilot import LONGEST_STEP, Guess
 from bayesfda.inference.laplace.quadratic import Conditional, Given, Moments, Quadratic, RungDirections, expanded
-from bayesfda.inference.laplace.working import row_variances
+from bayesfda.inference.laplace.working import row_variances, summed_blocks
 from bayesfda.linalg import compress
 from bayesfda.models.sample import Sample
 
@@ -168,16 +168,15 @@ def _marginal(
     family = hierarchy.family
     n_flat = hierarchy.flat.shape[1]
 
-    def of_block(logs: Array) -> Array:
+    def log_likelihood(logs: Array) -> Array:
         parameters = dict(zip(family.parameter_names, np.exp(logs.T)[..., None], strict=True))
         sigma = parameters.get("sigma", np.ones((1, 1)))
-        centres = predictor + ridge.shift(logs) if ridge else predictor
+        fit = np.zeros(len(logs))
+        for rows in summed_blocks(family, len(sample), 2 * len(logs)):
+            centres = predictor[rows] + ridge.shift(logs, rows) if ridge else predictor[rows]
+            sides = centres + np.array([-1, 1])[:, None, None] * sigma * spread[rows]
+            fit += family.log_likelihood(sample.outcomes.take(rows), sides, parameters).mean(axis=0)
         penalty = ridge.penalty(logs) if ridge else squared_norms(moments.penalized)
-        sides = centres + np.array([-1, 1])[:, None, None] * sigma * spread
-        fit = family.log_likelihood(sample.outcomes, sides, parameters).mean(axis=0)
         return fit + n_flat * np.log(sigma[:, 0]) - penalty / (2 * sigma[:, 0] ** 2)
-
-    def log_likelihood(logs: Array) -> Array:
-        return np.concatenate([of_block(logs[block]) for block in row_blocks(len(logs), len(sample), at_least=4)])
 
     return Marginal([hierarchy.parameters[name] for name in family.parameter_names], log_likelihood)

@@ -45,9 +45,9 @@ class Ridge(NamedTuple):
     penalized: Array  # √P c
     penalized_slopes: Array
 
-    def shift(self, logs: Array) -> Array:
+    def shift(self, logs: Array, rows: slice = slice(None)) -> Array:
         """Of η."""
-        return self.coupling.growth(logs) @ self.predictor_slopes.T
+        return self.coupling.growth(logs) @ self.predictor_slopes[rows].T
 
     def penalty(self, logs: Array) -> Array:
         return squared_norms(self.penalized + self.coupling.growth(logs) @ self.penalized_slopes.T)

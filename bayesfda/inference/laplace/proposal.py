@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from bayesfda.arrays import Array, row_blocks, squared_norms
-from bayesfda.families import Family
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference.chains.importance import systematic_counts
 from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.parameters import Profiles
 from bayesfda.inference.laplace.strata import TEMPERING, Strata, Stratum, strata_of
+from bayesfda.inference.laplace.working import summed_blocks
 from bayesfda.models.sample import Sample
 
 type Columns = dict[str, Array]  # named arrays that lead with the draw
@@ -101,11 +101,11 @@ class Proposal:
 
 
 def _log_likelihood(family: Likelihood, sample: Sample, drawn: Columns) -> Array:
-    """Of each draw. Independent rows are summed in blocks that stay in the cache."""
+    """Of each draw."""
     theta = drawn["theta"]
     parameters = {name: drawn[name][:, None] for name in family.parameter_names}
     total = np.zeros(len(theta))
-    for rows in row_blocks(len(sample), 20 * len(theta)) if isinstance(family, Family) else [slice(None)]:
+    for rows in summed_blocks(family, len(sample), len(theta)):
         predictor = theta @ sample.features[rows].T
         predictor += sample.offset[rows]
         with np.errstate(over="ignore"):  # such a draw has no weight

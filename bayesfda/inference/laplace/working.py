@@ -1,5 +1,6 @@
 """A Gaussian stand-in for the likelihood, and the linear algebra of a regression on it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayesfda.arrays import Array, row_blocks, squared_norms
+from bayesfda.families import Family
+from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.linalg import triangular_factor, upper_inverse
 
@@ -14,6 +17,11 @@ from bayesfda.linalg import triangular_factor, upper_inverse
 def row_variances(rows: Array, root: Array) -> Array:
     """Of rows · c, where c has the covariance root rootᵀ."""
     return np.concatenate([squared_norms(rows[block] @ root) for block in row_blocks(len(rows), 8 * len(root))])
+
+
+def summed_blocks(likelihood: Likelihood, n_rows: int, n_points: int) -> Iterable[slice]:
+    """Rows whose log likelihoods add up to the whole. Independent ones come in blocks that stay in the cache."""
+    return row_blocks(n_rows, 8 * n_points) if isinstance(likelihood, Family) else [slice(None)]
 
 
 @dataclass(frozen=True)
