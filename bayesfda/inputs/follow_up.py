@@ -27,7 +27,7 @@ def given_follow_up(y: Any, event: Any) -> FollowUp:
             "Or give y as a structured array of the two."
         )
     if fields is None:
-        return FollowUp(y, event, getattr(y, "name", None))
+        return FollowUp(y, event, getattr(y, "name", None) or "time")
     if event is not None:
         raise ValueError("y is a structured array, which holds the events already. Leave out event=.")
     flags = [name for name in fields if y.dtype[name].kind == "b"]

@@ -60,5 +60,5 @@ def kaplan_meier(rows: pd.DataFrame) -> pd.Series:
 
 def _survival_axes(ax: Axes | None, estimator: FittedEstimator, title: str) -> Axes:
     ax = prepared(ax, brief(estimator._fitted.observed.name), "Survival", title)
-    ax.margins(x=0)
+    ax.margins(x=0.01)
     return ax
