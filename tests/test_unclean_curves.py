@@ -147,6 +147,19 @@ def test_noise_does_not_attenuate_log_odds():
     assert effect["lower"] < 3 < effect["upper"]
 
 
+def test_ordered_classes_and_survival_are_predicted_from_noisy_curves():
+    rng = np.random.default_rng(11)
+    X = waves(80, rng)[:, ::2]
+    risk = 2 * signal_of(X, np.ones_like)
+    measured = X + rng.normal(0, 0.5, X.shape)
+    options = {"terms": [bf.Curve(model=bf.PSpline(5), noisy=True)], "engine": "laplace", "random_state": 0}
+    grades = np.digitize(rng.logistic(risk), [-1, 1])
+    ordinal = bf.FunctionalClassifier(method="ordinal", **options).fit(measured, grades)
+    assert np.corrcoef(ordinal.predict_proba(measured)[:, -1], risk)[0, 1] > 0.85
+    survival = bf.FunctionalSurvival(**options).fit(measured, rng.exponential(np.exp(-risk)), event=np.ones(80, bool))
+    assert np.corrcoef(np.ravel(survival.predict_survival(measured, [1.0])["mean"]), risk)[0, 1] < -0.85
+
+
 @pytest.fixture(scope="module")
 def unequal():
     rng = np.random.default_rng(4)

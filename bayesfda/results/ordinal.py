@@ -10,6 +10,7 @@ from bayesfda.arrays import Array
 from bayesfda.families import Ordinal
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
+from bayesfda.fitting.shifted import Shifted
 from bayesfda.inference.chains.empirical import Empirical, Predictive
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.intervals import blocks_for, describe, tails
@@ -19,7 +20,7 @@ from bayesfda.inputs.table import Table
 def cutpoints(fit: Fit) -> pd.DataFrame:
     """By the class that begins at each."""
     family = fit.family
-    posterior = fit.posterior
+    posterior = fit.solution.posterior
     assert isinstance(family, Ordinal)
     assert isinstance(posterior, Sampled)
     edges = family.in_scipy(np.zeros(1), family.of_rows(posterior.chains.parameters, np.ones(1))).edges
@@ -53,5 +54,5 @@ def _means_and_bounds(new: NewData, levels: tuple[float, float]) -> Array:
 def _mixtures(new: NewData) -> Iterator[Predictive]:
     """A block of rows at a time."""
     posterior = new.fit.posterior
-    assert isinstance(posterior, Sampled)
+    assert isinstance(posterior, Sampled | Shifted)
     return (posterior.mixture(new.rows(block)) for block in blocks_for(posterior, len(new)))

@@ -12,6 +12,7 @@ from bayesfda.families import ProportionalHazards
 from bayesfda.families.baseline import LARGEST_LOG
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
+from bayesfda.fitting.shifted import Shifted
 from bayesfda.inference.chains.empirical import TOLERANCE, Predictive
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.intervals import blocks_for, tails
@@ -102,5 +103,5 @@ def _curve_bands(new: NewData, times: Array, probabilities: tuple[float, float])
 
 def _predictive(new: NewData, block: slice) -> Predictive:
     posterior = new.fit.posterior
-    assert isinstance(posterior, Sampled)
+    assert isinstance(posterior, Sampled | Shifted)
     return posterior.mixture(new.rows(block))
