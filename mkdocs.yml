@@ -13,6 +13,7 @@ nav:
       - Comparing models: comparing.md
       - Reading ω: omega.md
       - Real studies: studies.md
+      - Gaps, noise and unequal lengths: unclean-curves.md
       - Replicate scans: replicates.md
       - Classes: classes.md
       - ArviZ and the prior: arviz.md
