@@ -16,6 +16,7 @@ nav:
       - Gaps, noise and unequal lengths: unclean-curves.md
       - Replicate scans: replicates.md
       - Classes: classes.md
+      - Outcomes and weights: outcomes.md
       - ArviZ and the prior: arviz.md
       - Sampling: sampling.md
       - The Laplace engine: laplace.md
