@@ -1,7 +1,6 @@
 """A fit's model in the user's coordinates. Its variables have the names that `to_arviz` gives them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy import special
 
 from bayesfda.export.arviz_tree import named
 from bayesfda.families.likelihood import Parameters
+from bayesfda.fitting.elimination import as_dense
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.hierarchy.definition import Definition, Scale, Scales, define
 from bayesfda.inference.hierarchy.density import Density
@@ -25,8 +25,8 @@ from bayesfda.terms.base import suffixed
 
 
 def build(fit: Fit, rung: str | Mapping[str, str] | None) -> Any:
+    fit = as_dense(fit, "to_pymc()")
     sample, places = fit.data("to_pymc()").sample.merged()
-    sample = replace(sample, features=np.asarray(sample.features))  # with a column for each level of any group
     given = Given(fit.settings.priors or {}, fit.solution.unit_noise)
     definition = Definition.of(Problem(hierarchy_of(fit), sample), _rungs(fit, rung), given)
     first = np.unique(places, return_index=True)[1]

@@ -154,6 +154,12 @@ def test_a_saved_or_pickled_fit_gives_the_same_answers(smoothing, tmp_path):
         assert copy.loo().elpd == fit.loo().elpd
 
 
+def test_the_pymc_model_is_that_of_the_dense_fit():
+    fast, slow = (each.to_pymc() for each in twins(SLOPES, smoothing="reml"))
+    assert fast.named_vars_to_dims == slow.named_vars_to_dims
+    assert_same(fast["features"].get_value(), slow["features"].get_value())
+
+
 def test_sweeping_inverts_as_eigenvectors_do():
     rows = np.random.default_rng(0).normal(size=(30, 10, 4, 6))
     matrices = rows @ rows.swapaxes(-1, -2)
