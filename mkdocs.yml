@@ -14,6 +14,7 @@ nav:
       - Reading ω: omega.md
       - Real studies: studies.md
       - Gaps, noise and unequal lengths: unclean-curves.md
+      - Groups: groups.md
       - Replicate scans: replicates.md
       - Classes: classes.md
       - Outcomes and weights: outcomes.md
