@@ -43,7 +43,8 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
     subset = kept_rows(len(table))
     shown = table.loaded(subset) if table.is_lazy else table
     design, values = learn_design(shown, terms, context)
-    refuse_outcome_as_predictor(design, table, getattr(given.y, "name", None), rows.outcome)
+    as_given = np.abs(rows.outcome) if family.censored else rows.outcome
+    refuse_outcome_as_predictor(design, table, getattr(given.y, "name", None), as_given)
     of_classes = hasattr(family, "classes")
     identities = identify(
         rows._replace(table=table), design, values, replicates, rows.counts_copies(family), of_classes

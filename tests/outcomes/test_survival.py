@@ -159,6 +159,13 @@ def test_times_of_zero_are_fitted_and_missing_ones_are_named(cohort):
     assert fit.fixed_effects_.loc["age", "mean"] == pytest.approx(0.5, abs=0.2)
 
 
+def test_the_time_is_refused_as_a_predictor(cohort):
+    table, signal = cohort
+    times, events = followed(signal)
+    with pytest.raises(ValueError, match="The outcome 'age' is among the predictors"):
+        bf.FunctionalSurvival(**OPTIONS).fit(table.assign(age=times), times, events)
+
+
 def test_the_kaplan_meier_curve_keeps_a_censored_row_at_risk_to_its_time():
     rows = pd.DataFrame({"time": [1, 2, 2, 3, 4], "event": [True, True, False, True, False]})
     assert kaplan_meier(rows).tolist() == pytest.approx([0.8, 0.6, 0.3, 0.3])
