@@ -13,12 +13,14 @@ from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Study
 from bayesfda.families import FAMILIES
 from bayesfda.inputs.columns import Columns
+from bayesfda.inputs.follow_up import given_follow_up
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.terms.learning import as_terms
 
 BINARY = "binary"
 OF_CLASSES = (BINARY, "classes")
+SURVIVAL = "survival"
 NONE = "none"
 
 
@@ -28,22 +30,26 @@ class Problem:
 
     options: Study
     X: pd.DataFrame
-    y: pd.Series
+    y: Any  # a Series, or for survival a `FollowUp`
     weights: Any
-    exposure: Any
+    exposure: Any  # or a binomial's trials
     hold_out: pd.Series | None
     replicates: pd.Series | bool | None
 
     @classmethod
     def each_in(cls, file: Path, options: Study) -> list[Self]:
         """One for each target. No target, exposure or weight is left in X, where it could enter a curve."""
-        if options.family not in (families := [*FAMILIES, *OF_CLASSES]):
+        if options.family not in (families := [*FAMILIES, *OF_CLASSES, SURVIVAL]):
             raise specs.unknown(options.family, "family", families)
-        if options.method != "auto" and options.family not in OF_CLASSES:
-            raise ValueError("--method is for classifying, so it needs --family classes.")
+        _check_outcome_options(options)
         terms = _term_columns(options)
         listed = [*(options.covariates or ()), *(options.groups or ())]
-        named = [*options.targets, *listed, *(name for name in terms if name not in listed)]
+        named = [
+            *options.targets,
+            *filter(None, [options.event]),
+            *listed,
+            *(name for name in terms if name not in listed),
+        ]
         if repeated := sorted({name for name in named if named.count(name) > 1}):
             raise ValueError(f"{listing(repeated)} is given more than once among the targets and the terms.")
         labelling = [name for name in (options.hold_out, options.replicates) if name not in (None, NONE, *named)]
@@ -52,12 +58,14 @@ class Problem:
         for name in terms:
             if not isinstance(tables.label(table, name), str):
                 raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")
-        outcomes = [tables.outcome(table, name, options.family in OF_CLASSES) for name in options.targets]
-        weights, exposure = (tables.amounts(table, name) for name in (options.weights, options.exposure))
+        outcomes = [_outcome(table, name, options) for name in options.targets]
+        weights, exposure = (
+            tables.amounts(table, name) for name in (options.weights, options.exposure or options.trials)
+        )
         hold_out = None if options.hold_out is None else table[tables.label(table, options.hold_out)]
         replicates = _replicates(table, options.replicates)
         roles = [each.name for each in (weights, exposure, hold_out, replicates) if isinstance(each, pd.Series)]
-        roles += [tables.label(table, name) for name in options.targets]
+        roles += [tables.label(table, name) for name in filter(None, [*options.targets, options.event])]
         X = table.drop(columns=[name for name in roles if name not in terms])
         X = X if options.axis is None else X.rename_axis(columns=options.axis)
         return [cls(options, X, y, weights, exposure, hold_out, replicates) for y in outcomes]
@@ -73,16 +81,21 @@ class Problem:
         shared = {
             "terms": [*curves, *_other_terms(options)],
             "quadrature": options.quadrature,
+            "weighting": options.weighting,
             "smoothing": specs.value(smoothing),
             "engine": options.engine,
             "draws": options.draws,
             "random_state": options.seed,
         }
         prior = None if model is None else specs.model(model)
-        if options.family not in OF_CLASSES:
+        if options.family in FAMILIES:
             regressor = bf.FunctionalRegressor(prior, family=options.family, **shared)
-            return regressor.fit(self.X, self.y, self.weights, exposure=self.exposure, replicates=self.replicates)
+            amounts = {"trials" if options.trials else "exposure": self.exposure}
+            return regressor.fit(self.X, self.y, self.weights, **amounts, replicates=self.replicates)
         tables.refuse_exposure_of_classes(self.exposure)
+        if options.family == SURVIVAL:
+            survival = bf.FunctionalSurvival(prior, **shared)
+            return survival.fit(self.X, self.y, sample_weight=self.weights, replicates=self.replicates)
         if options.family == BINARY and self.y.nunique() > 2:
             raise ValueError(f"{self.y.name!r} has {self.y.nunique()} classes, so use --family classes.")
         classifier = bf.FunctionalClassifier(prior, method=options.method, **shared)
@@ -149,6 +162,32 @@ def _missing(options: Study) -> str:
     if options.absent:
         return "absent"
     return "impute" if options.impute else "raise"
+
+
+def _check_outcome_options(options: Study) -> None:
+    if options.method != "auto" and options.family not in OF_CLASSES:
+        raise ValueError("--method is for classifying, so it needs --family classes.")
+    if options.order and options.method != "ordinal":
+        raise ValueError("--order is for ordered classes, so it needs --method ordinal.")
+    if (options.event is None) == (options.family == SURVIVAL):
+        raise ValueError("--family survival and --event go together: the target holds the times.")
+    if (options.trials is None) == (options.family == "binomial"):
+        raise ValueError("--family binomial and --trials go together: the target holds the successes.")
+    if options.trials and options.exposure:
+        raise ValueError("--exposure does not apply to the binomial family.")
+
+
+def _outcome(table: pd.DataFrame, name: str, options: Study) -> Any:
+    y = tables.outcome(table, name, options.family in OF_CLASSES)
+    if options.event is not None:
+        return given_follow_up(y, table[tables.label(table, options.event)])
+    if options.order is None:
+        return y
+    order = [label.strip() for label in options.order.split(",")]
+    labels = y.dropna().drop_duplicates()
+    if len(others := labels[~labels.astype(str).isin(order)]):
+        raise ValueError(f"--order leaves out {listing(others)}, which {name!r} holds.")
+    return y.astype(pd.CategoricalDtype(sorted(labels, key=lambda label: order.index(str(label))), ordered=True))
 
 
 def _replicates(table: pd.DataFrame, name: str | None) -> pd.Series | bool | None:

@@ -6,6 +6,7 @@ from bayesfda.presentation.plots.curves import plot_curves, plot_outliers
 from bayesfda.presentation.plots.regions import plot_signs
 from bayesfda.presentation.plots.smoothing import plot_criteria, plot_path, plot_shrinkage
 from bayesfda.presentation.plots.smooths import plot_smooth
+from bayesfda.presentation.plots.survival import plot_survival
 
 __all__ = [
     "plot_calibration",
@@ -22,4 +23,5 @@ __all__ = [
     "plot_shrinkage",
     "plot_signs",
     "plot_smooth",
+    "plot_survival",
 ]
