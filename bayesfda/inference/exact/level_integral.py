@@ -24,6 +24,7 @@ EDGE = 1e-4  # of the peak's density: a box whose edge has more is widened
 CELLS = 96  # along each side of that box
 N_DRAWS = 4096
 MOST_STEPS = 12
+SHIFT_ROUNDS = 5
 NEGLIGIBLE = 1e-6  # the total weight of the other penalties' parts that are left out
 MOST_PARTS = 1024  # beyond this many in all, each node takes only its share of the other penalties' parts
 LEAST_PARTS = 8  # of a node
@@ -44,9 +45,9 @@ class Integral(NamedTuple):
 def integrate(form: MixedForm, given: Mapping[int, float], guess: Parts, integrate_others: Chooser) -> Integral:
     """`guess` is a point for the other penalties, and `integrate_others` gives their posterior on a whitened form."""
     variances = Variances(form)
-    for index, log_lambda in given.items():
-        guess.log_lambdas[0, index] = log_lambda
-    centre = _Centre.found(variances, guess, integrate_others)
+    start = Parts.single(guess.rungs[0], [given.get(index, value) for index, value in enumerate(guess.log_lambdas[0])])
+    is_free = np.array([index not in given for index in range(form.n_dense)])
+    centre = _Centre.found(variances, start, is_free, integrate_others)
     density = _Density.around(variances, centre)
 
     nodes, rule_weights = map(np.array, zip(*density.gauss_rule(), strict=True))
@@ -58,9 +59,10 @@ def integrate(form: MixedForm, given: Mapping[int, float], guess: Parts, integra
         if len(parts) * len(nodes) > most_parts:
             parts = parts.thinned(max(LEAST_PARTS, round(most_parts * weight)), (index + 0.5) / len(nodes))
         whitened = Whitened.kept(form, variances.log_lambdas(x))
-        log_weights = centre.log_weights(parts) + _log_evidence(parts, whitened)
+        guided = centre.guided(whitened)
+        parts, log_weights = centre.moved(parts, whitened, guided.shift)
         by_node.append(replace(parts, weights=normalized(log_weights)).with_levels(whitened.log_lambdas))
-        log_corrections[index] = logsumexp(log_weights) - centre.guided(whitened).log_evidence
+        log_corrections[index] = logsumexp(log_weights) - guided.log_evidence
 
     weights = normalized(np.log(rule_weights) + log_corrections)
     parts = Parts(
@@ -76,27 +78,24 @@ def integrate(form: MixedForm, given: Mapping[int, float], guess: Parts, integra
     return Integral(parts.take(parts.weights > 0), density.draws(tilt))
 
 
-def _log_evidence(parts: Parts, whitened: Whitened) -> Array:
-    return np.concatenate([at.log_evidence for _, at in parts.solved(whitened.form)]) + whitened.log_constant
-
-
 class _Guided(NamedTuple):
     log_evidence: float
     log_residual: float
+    shift: float
 
 
 @dataclass(frozen=True)
 class _Centre:
-    """The other penalties' posterior at the peak of x. Elsewhere the same parts are only weighed again."""
+    """The other penalties' posterior at the peak of x. Elsewhere the same parts are only shifted and weighed."""
 
     x: Array
     whitened: Whitened
     parts: Parts
     guide: Parts  # those that can be solved at once with the heaviest, which stand for all while x is mapped
-    guide_log_weights: Array
+    is_free: Array  # which of their λs are not given
 
     @classmethod
-    def found(cls, variances: Variances, point: Parts, integrate_others: Chooser) -> Self:
+    def found(cls, variances: Variances, point: Parts, is_free: Array, integrate_others: Chooser) -> Self:
         """Near the peak will do. The others start at `point`, and are integrated wherever the steps settle."""
         better = variances.start
         for steps_left in reversed(range(MOST_STEPS)):
@@ -114,16 +113,36 @@ class _Centre:
                 break
         batch = next(batch for batch in parts.batches() if heaviest < batch.stop)
         guide = parts.take(np.arange(len(parts))[batch])
-        return cls(better, whitened, parts, guide, np.log(guide.weights) - _log_evidence(guide, whitened))
+        return cls(better, whitened, parts, guide, is_free)
 
-    def log_weights(self, parts: Parts) -> Array:
-        """What each part weighs before its evidence."""
-        return np.log(parts.weights) - _log_evidence(parts, self.whitened)
+    def moved(self, parts: Parts, whitened: Whitened, shift: float) -> tuple[Parts, Array]:
+        """Some of the centre's parts with their free log λs shifted, and their log weights on another whitened form."""
+        shifted = replace(parts, log_lambdas=parts.log_lambdas + shift * self.is_free)
+        gain = self._log_posterior(shifted, whitened) - self._log_posterior(parts, self.whitened)
+        return shifted, np.log(parts.weights) + gain
 
     def guided(self, whitened: Whitened) -> _Guided:
-        at = self.guide.solve(whitened.form, slice(0, len(self.guide)))
-        log_weights = self.guide_log_weights + at.log_evidence + whitened.log_constant
-        return _Guided(float(logsumexp(log_weights)), float(np.log(normalized(log_weights) @ at.residual)))
+        """The shift is that of log σ², so that the terms' own SDs, σ/√λ, stay where the data put them."""
+        at_centre = self._log_residual(self.guide, self.whitened, 0.0)
+        shift = 0.0
+        for _ in range(SHIFT_ROUNDS):
+            shift = self._log_residual(self.guide, whitened, shift) - at_centre
+        shifted, log_weights = self.moved(self.guide, whitened, shift)
+        log_residual = self._log_residual(replace(shifted, weights=normalized(log_weights)), whitened, 0.0)
+        return _Guided(float(logsumexp(log_weights)), log_residual, shift)
+
+    def _log_residual(self, guide: Parts, whitened: Whitened, shift: float) -> float:
+        shifted = replace(guide, log_lambdas=guide.log_lambdas + shift * self.is_free)
+        return float(np.log(guide.weights @ shifted.solve(whitened.form, slice(0, len(guide))).residual))
+
+    def _log_posterior(self, parts: Parts, whitened: Whitened) -> Array:
+        """Less the rungs' prior weights, which a move leaves alone."""
+        total = np.full(len(parts), whitened.log_constant)
+        for batch, at in parts.solved(whitened.form):
+            total[batch] += at.log_evidence
+            for index, block in enumerate(whitened.form.blocks(at.rungs)):
+                total[batch] += block.canonical.log_prior(at.log_lambdas[:, index])
+        return total
 
 
 @dataclass(frozen=True)
@@ -156,8 +175,8 @@ class _Density:
         counts = np.minimum(4 + np.floor(5 * (high - low)), 17).astype(int).tolist()
         points = [chebyshev.chebpts1(count) for count in counts]
         grid = low + (high - low) * (_grid(points) + 1) / 2
-        series = np.array([centre.guided(variances.whitened(x)) for x in grid.reshape(-1, len(counts))])
-        series = series.reshape(*counts, 2)
+        guided = [centre.guided(variances.whitened(x)) for x in grid.reshape(-1, len(counts))]
+        series = np.reshape([(each.log_evidence, each.log_residual) for each in guided], (*counts, 2))
         for axis, each in enumerate(points):
             series = _along(np.linalg.inv(chebyshev.chebvander(each, len(each) - 1)), series, axis)
         return cls(variances, low, high, series)

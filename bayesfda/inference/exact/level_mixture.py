@@ -51,17 +51,21 @@ class LevelMixture(Mixture):
 
     def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
         parts = self.parts.thinned(HELD_OUT_PARTS)
-        return self._with(replace(parts, effective_size=len(parts))).leave_out(sample, units, noise)
+        thinned = Mixture(self.form, replace(parts, effective_size=len(parts)), self.mean, self.noise_sd, self.edf)
+        return thinned.leave_out(sample, units, noise)
 
     def log_lambda_quantiles(self, probabilities: Array) -> Array:
-        own = np.quantile(self._variance_draws.log_lambdas, probabilities, axis=0)
-        if self.form.n_dense > 1:  # each node has only its share of an importance sample
-            return np.hstack([self._with(self.parts).log_lambda_quantiles(probabilities)[:, : self.form.n_dense], own])
-        by_node = [node.weight * mixture.log_lambda_quantiles(probabilities) for node, mixture in self._given]
-        return np.hstack([np.sum(by_node, axis=0), own])
+        if not self.variances:
+            return np.tile(self.parts.log_lambdas, (len(probabilities), 1))
+        others = self._scale_draws[1][:, : self.form.n_dense]
+        return np.hstack([np.quantile(each, probabilities, axis=0) for each in (others, self.variances.log_lambdas)])
 
     def scale_draws(self) -> tuple[Array, Array]:
-        rng = np.random.default_rng(0)
+        return self._scale_draws
+
+    @cached_property
+    def _scale_draws(self) -> tuple[Array, Array]:
+        rng = np.random.default_rng(1)  # not the seed that the nodes' own draws have
         nodes = rng.choice(len(self._given), SCALE_DRAWS, p=self._node_weights)
         sigma = np.empty(SCALE_DRAWS)
         log_lambdas = np.empty((SCALE_DRAWS, self.form.n_dense))
@@ -69,7 +73,7 @@ class LevelMixture(Mixture):
             rows = nodes == index
             sigma[rows], log_lambdas[rows] = (values[rows] for values in mixture.scale_draws())
         own, factor = self._drawn_variances(nodes, rng)
-        return sigma * factor, np.hstack([log_lambdas, own])
+        return sigma * factor, self._all_log_lambdas(log_lambdas, own, factor)
 
     def leading_draws(self, count: int, rng: np.random.Generator) -> Draws:
         """Draws whose θ stops before the levels' effects, at a cost that does not grow with their number."""
@@ -88,7 +92,7 @@ class LevelMixture(Mixture):
         }
         return Draws(
             theta=joined([each.theta for each in drawn]),
-            log_lambdas=np.hstack([joined([each.log_lambdas for each in drawn]), own]),
+            log_lambdas=self._all_log_lambdas(joined([each.log_lambdas for each in drawn]), own, factor),
             rungs=np.hstack([joined([each.rungs for each in drawn]), np.zeros(own.shape, dtype=int)]),
             parameters={"sigma": sigma},
             log_prior=priors | {"sigma": -np.log(sigma)},
@@ -140,8 +144,10 @@ class LevelMixture(Mixture):
             scales.append(given.scales)
         return StudentMixture(np.concatenate(weights), np.hstack(centres), np.hstack(scales), self.form.dof)
 
-    def _with(self, parts: Parts) -> Mixture:
-        return Mixture(self.form, parts, self.mean, self.noise_sd, self.edf)
+    def _all_log_lambdas(self, others: Array, own: Array, factor: Array) -> Array:
+        """The other terms keep their SDs, σ/√λ, where σ is multiplied by `factor`. A λ that was given stays."""
+        is_free = np.ptp(self.parts.log_lambdas[:, : self.form.n_dense], axis=0) > 0
+        return np.hstack([others + 2 * np.log(factor)[:, None] * is_free, own])
 
     @cached_property
     def _given(self) -> list[_Given]:
