@@ -136,7 +136,8 @@ def test_draws_have_the_posterior_moments():
         drawn = posterior[f"effect_{name}"]
         assert np.abs((drawn.mean("sample").to_numpy() - effects["mean"]) / effects["sd"]).max() < 4 / np.sqrt(4000)
         assert drawn.std("sample").to_numpy() == pytest.approx(effects["sd"].to_numpy(), rel=0.06)
-        expected = slow.variance_components_.loc[name, ["sd", "sd_lower", "sd_upper"]].to_numpy()
+        expected = fast.variance_components_.loc[name, ["sd", "sd_lower", "sd_upper"]].to_numpy()
+        assert expected == pytest.approx(slow.variance_components_.loc[name].to_numpy()[:3], abs=0.05)
         assert np.quantile(posterior[f"sd_{name}"], [0.5, 0.025, 0.975]) == pytest.approx(expected, abs=0.05)
     intervals = fast.predict_interval(NEW)
     below = fast.predict_draws(NEW) < intervals["lower"].to_numpy()
