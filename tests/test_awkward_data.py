@@ -106,7 +106,8 @@ def test_replicates_of_one_curve_are_held_out_together(model):
     noise = 0.01 * np.random.default_rng(0).normal(size=40)
     fitted = fit(model, np.r_[X, X], np.r_[y, y] + noise)
     assert fitted.validate().rmse > 0.15 * y.std()
-    assert fitted.validate(groups=np.arange(40)).rmse < fitted.validate().rmse
+    with pytest.warns(UserWarning, match="parts the rows that share a curve"):
+        assert fitted.validate(groups=np.arange(40)).rmse < fitted.validate().rmse
 
 
 @pytest.mark.parametrize("p", [1, 2, 3, 5])

@@ -21,6 +21,7 @@ from bayesfda.export.saved import netcdf
 from bayesfda.export.saved.schema import TEXT, Named, Stack, Variable, completed
 from bayesfda.export.saved.values import from_json, to_json
 from bayesfda.families import Gaussian, LogNormal
+from bayesfda.fitting.deferred import Deferred
 from bayesfda.inputs.preprocessing import Step
 from tests.io.format_1.cases import MODELS
 from tests.io.format_2 import make as format_2
@@ -63,6 +64,8 @@ def assert_same_records(original, loaded, path="fit"):
         assert_same_records(tuple(original.values()), tuple(loaded.values()), path)
     elif sparse.issparse(original):
         np.testing.assert_array_equal(loaded.toarray(), original.toarray(), path)
+    elif isinstance(original, Deferred):
+        assert_same_records(original.get(), loaded, path)
     elif isinstance(original, np.ndarray | pd.Index | pd.DataFrame | Real):
         np.testing.assert_array_equal(loaded, original, path)
     else:
