@@ -9,6 +9,7 @@ nav:
   - Guide:
       - Choosing a model: choosing.md
       - The models: models.md
+      - "The best predictions: Flexible": flexible.md
       - Smoothing and λ: smoothing.md
       - Comparing models: comparing.md
       - Reading ω: omega.md

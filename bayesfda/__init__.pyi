@@ -28,6 +28,7 @@ from .models.components import FPCR as FPCR
 from .models.components import FPLS as FPLS
 from .models.components import PCR as PCR
 from .models.components import PLS as PLS
+from .models.flexible.model import Flexible as Flexible
 from .models.sparse import Sparse as Sparse
 from .presentation.plots import plot_calibration as plot_calibration
 from .presentation.plots import plot_coefficient as plot_coefficient

@@ -8,17 +8,17 @@ import xarray as xr
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from bayesfda.answers import summary
+from bayesfda.answers import ensemble, summary
 from bayesfda.arrays import Array
 from bayesfda.assessment import held_out, outliers, validation
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
-from bayesfda.export import arviz_tree
+from bayesfda.export import arviz_tree, ensemble_tree
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
-from bayesfda.results import effects, frequentist, levels, omega, regions, smoothing, smooths
+from bayesfda.results import effects, frequentist, levels, members, omega, regions, smoothing, smooths
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
@@ -54,14 +54,14 @@ class FittedEstimator(BaseEstimator):
     @property
     def coef_(self) -> Array | dict[str, Array]:
         """The coefficient of each of the curve's columns; with several curves, a dict of them by name."""
-        fit = self._fitted
+        fit = self._fitted.linear("coef_")
         coefs = {term.name: term.basis.coef(fit.posterior.mean[term.columns].copy()) for term in fit.design.curves}
         return next(iter(coefs.values())) if len(coefs) == 1 else coefs
 
     @property
     def intercept_(self) -> float:
         """α. For one plain curve, `X @ coef_ + intercept_` is the linear predictor."""
-        return float(self._fitted.posterior.mean[0])
+        return float(self._fitted.linear("intercept_").posterior.mean[0])
 
     @property
     def lambda_(self) -> float | pd.Series:
@@ -84,6 +84,11 @@ class FittedEstimator(BaseEstimator):
         return effects.fixed_effects(self._fitted)
 
     @property
+    def members_(self) -> pd.DataFrame:
+        """The members of `Flexible`, heaviest first: `weight`, `view`, `metric`, `kernel`, `outcome` and `edf`."""
+        return members.members(self._fitted)
+
+    @property
     def group_effects_(self) -> pd.DataFrame:
         """Each level's random intercept, with its 95% interval."""
         return effects.group_effects(self._fitted)
@@ -100,7 +105,8 @@ class FittedEstimator(BaseEstimator):
 
     def summary(self) -> summary.Summary:
         """The model, its priors, the engine and the estimates: a string that notebooks show as HTML."""
-        return summary.summarize(self._fitted)
+        fit = self._fitted
+        return ensemble.summarize(fit) if fit.solution.ensemble else summary.summarize(fit)
 
     def coefficient(self, term: str | None = None, prob: float = 0.95, resolution: float | None = None) -> xr.Dataset:
         """ω over t: `mean`, `sd`, the pointwise band `lower` to `upper`, and `simultaneous_lower` to `_upper`.
@@ -146,11 +152,11 @@ class FittedEstimator(BaseEstimator):
 
     def criteria(self, term: str | None = None) -> pd.DataFrame:
         """Over λ: `edf`, the criteria `REML`, `GCV`, `MISE` and `LOO`, and the `posterior` density of log λ."""
-        return smoothing.criteria(self._fitted, term)
+        return smoothing.criteria(self._fitted.linear("criteria()"), term)
 
     def shrinkage(self, term: str | None = None) -> xr.Dataset:
         """The `singular_value` d and shrinkage `factor` d²/(d² + λ) of each direction, and ω's `path` over λ."""
-        return smoothing.shrinkage(self._fitted, term)
+        return smoothing.shrinkage(self._fitted.linear("shrinkage()"), term)
 
     def loo(self, groups: Any = None) -> "Elpd":
         """Held-out scores for `az.compare`. Any choice that looked at y is made again without the held-out rows.
@@ -187,7 +193,8 @@ class FittedEstimator(BaseEstimator):
 
     def to_arviz(self) -> xr.DataTree:
         """The posterior, log prior, log likelihood, posterior predictive and observed data, drawn now."""
-        return arviz_tree.to_tree(self._fitted)
+        fit = self._fitted
+        return ensemble_tree.to_tree(fit) if fit.solution.ensemble else arviz_tree.to_tree(fit)
 
     def to_pymc(self, rung: str | Mapping[str, str] | None = None) -> Any:
         """The model as a `pm.Model` with named dimensions, to read, extend and sample.
@@ -197,7 +204,7 @@ class FittedEstimator(BaseEstimator):
         """
         from bayesfda.export import pymc_model  # PyMC is slow to import
 
-        return pymc_model.build(self._fitted, rung)
+        return pymc_model.build(self._fitted.linear("to_pymc()"), rung)
 
 
 def compare(fits: Mapping[str, FittedEstimator], groups: Any = None, test: Sequence[Any] | None = None) -> pd.DataFrame:

@@ -28,10 +28,10 @@ def to_tree(fit: Fit) -> xr.DataTree:
     draws = posterior_draws(fit)
     rows = observation_coords(fit.observed.index)
     prior_draws = prior.draws(fit, min(fit.settings.draws, PRIOR_DRAWS))
-    parameters, coords = _parameters(fit, draws)
+    parameters, coords = parameters_of(fit, draws)
     groups: dict[str, Variables] = {
         "posterior": parameters,
-        "prior": _parameters(fit, prior_draws.draws)[0],
+        "prior": parameters_of(fit, prior_draws.draws)[0],
         "log_prior": {name: ((), values) for name, values in draws.log_prior.items()},
         "sample_stats": _statistics(fit, draws),
     }
@@ -49,7 +49,7 @@ def named(base: str, name: str, several: bool) -> str:
     return suffixed(base, name) if several else base
 
 
-def _parameters(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
+def parameters_of(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
     design = fit.design
     penalties = fit.solution.form.penalties
     variables: Variables = {}

@@ -12,6 +12,7 @@ from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.laplace.approximation import WorkingFit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.levels import MOST_LEVELS
+from bayesfda.models.flexible.model import Flexible
 from bayesfda.models.sparse import Sparse
 from bayesfda.options import Option
 from bayesfda.terms.design import Design, TermValues
@@ -58,6 +59,7 @@ def _obstacle(design: Design, settings: Settings) -> str | None:
         "priors=": settings.priors,
         "survey weights": settings.weighting == SURVEY,
         "Sparse()": any(isinstance(curve.model, Sparse) for curve in design.curves),
+        "Flexible()": any(isinstance(curve.model, Flexible) for curve in design.curves),
         f"{Option.SMOOTHING}{settings.smoothing!r}": settings.smoothing.criterion not in (None, "reml"),
     }
     return next((name for name, found in present.items() if found), None)

@@ -25,6 +25,10 @@ from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.design import Design, TermValues
 
 
+class NotLinearError(AttributeError, ValueError):
+    """An AttributeError too, so that `hasattr(fit, "coef_")` is false."""
+
+
 @dataclass(frozen=True)
 class Observed:
     """The rows that were fitted."""
@@ -127,6 +131,15 @@ class Fit:
         if self.training is None:
             raise ValueError(f"{purpose} needs the training data, which a saved model does not carry. Fit it again.")
         return self.training
+
+    def linear(self, purpose: str) -> "Fit":
+        """The fit itself, for an answer that only a linear model has."""
+        if self.solution.ensemble:
+            raise NotLinearError(
+                f"{purpose} needs a linear model, and Flexible() is an ensemble of linear and nonlinear ones. "
+                "Its coefficient() gives the average slope; for ω itself, fit the default model."
+            )
+        return self
 
     def remembered[Result](self, key: str, make: Callable[[], Result]) -> Result:
         if key not in self.memory:

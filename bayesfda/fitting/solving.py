@@ -9,6 +9,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.families.categorical import Categorical
+from bayesfda.fitting import flexible
 from bayesfda.fitting.deferred import Deferred
 from bayesfda.fitting.shifted import Shift
 from bayesfda.fitting.weighting import AUTO, SURVEY
@@ -18,6 +19,8 @@ from bayesfda.inference.exact import search
 from bayesfda.inference.exact.classes.discriminant import ClassSample, Discriminant
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.flexible.engine import build_ensemble
+from bayesfda.inference.flexible.ensemble import Ensemble
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import Given
@@ -93,6 +96,11 @@ class Solution:
         return self.gaussian.form
 
     @property
+    def ensemble(self) -> Ensemble | None:
+        """The posterior of `Flexible`, whose predictions are not linear in the features."""
+        return self.posterior if isinstance(self.posterior, Ensemble) else None
+
+    @property
     def used_outcome(self) -> bool:
         """Whether any term's components were chosen with y."""
         return any(prior.used_outcome for prior in self.priors)
@@ -122,10 +130,14 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     priors = tuple(term.prior(TermData(rough, design.fixed, term.columns), settings.smoothing) for term in design.terms)
     noise = _noise_levels(merged.weights, places)
     average_row = rough.average_row
+    flexible_curve = flexible.flexible_curve(design, priors)
+    if flexible_curve:
+        flexible.refuse_obstacles(merged, settings.engine, _beyond_a_closed_form(settings, priors))
     if not _needs_draws(settings, priors):
         form = MixedForm.build(design, priors, rough, integrated=settings.smoothing.is_integrated)
-        posterior = search.posterior(form, design, rough, settings.smoothing)
-        return Solution(priors, WorkingFit(posterior), posterior, average_row, noise.unit, noise.typical)
+        exact = search.posterior(form, design, rough, settings.smoothing)
+        posterior = build_ensemble(exact, flexible_curve, rough.loaded("Flexible()")) if flexible_curve else exact
+        return Solution(priors, WorkingFit(exact), posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)
     merged = merged.loaded("Sampling")
@@ -145,6 +157,8 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
 
 def _by_discriminant(design: Design, sample: ClassSample, n_classes: int, smoothing: Smoothing) -> Solution:
     priors = sample.priors(design, smoothing)
+    if flexible.flexible_curve(design, priors):
+        flexible.refuse(["classes"])
     posterior = Discriminant.fit(design, priors, sample, n_classes, smoothing.strength)
     average_row = np.average(sample.features, axis=0, weights=sample.shared_weights)
     last = WorkingFit(posterior.functions[-1])
@@ -181,13 +195,16 @@ def _needs_draws(settings: Settings, priors: tuple[Prior, ...]) -> bool:
             f"{Option.LAPLACE} does not apply with {' or '.join(obstacles)}: it approximates only the built-in "
             f"Gaussian priors. Use {Option.AUTO}, which samples."
         )
-    if not settings.family.conjugate:
-        obstacles.insert(0, f"the {settings.family.name} family")
-    if settings.weighting == SURVEY:
-        obstacles.append("survey weights")
+    obstacles = _beyond_a_closed_form(settings, priors)
     if obstacles and settings.engine == "exact":
         raise ValueError(f"{Option.EXACT} does not apply: there is no closed form with {' or '.join(obstacles)}.")
     return bool(obstacles) or settings.engine == "pymc"
+
+
+def _beyond_a_closed_form(settings: Settings, priors: tuple[Prior, ...]) -> list[str]:
+    present = {f"the {settings.family.name} family": not settings.family.conjugate}
+    present["survey weights"] = settings.weighting == SURVEY
+    return [name for name, found in present.items() if found] + _other_priors(settings, priors)
 
 
 def _other_priors(settings: Settings, priors: tuple[Prior, ...]) -> list[str]:

@@ -126,7 +126,7 @@ class WithLevels(Protocol):
 
 def n_leading(posterior: Posterior) -> int:
     """The number of coefficients before those of any eliminated group."""
-    return posterior.n_leading if isinstance(posterior, WithLevels) else len(posterior.mean)
+    return getattr(posterior, "n_leading", None) or len(posterior.mean)
 
 
 def leading_theta(posterior: Posterior, count: int, rng: np.random.Generator) -> Array:

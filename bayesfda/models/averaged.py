@@ -41,6 +41,14 @@ class Layer(NamedTuple):
     differences: int = 0
     window: Window | None = None
 
+    def size_on(self, grid: Grid) -> int:
+        """As many of its splines as the grid has room for."""
+        most = max(CUBIC + 1, int(SPLINES_A_POINT * len(grid))) if self.differences else len(grid)
+        return min(self.size, most)
+
+    def suits(self, grid: Grid) -> bool:
+        return len(grid) > CUBIC + 1 or not self.differences
+
 
 def _layers(variances: dict[int, float], window: Window | None = None) -> list[Layer]:
     return [Layer(size, variance, window=window) for size, variance in variances.items()]
@@ -142,10 +150,9 @@ class _Ladder(NamedTuple):
 @lru_cache(maxsize=8)
 def _ladder(grid: Grid, periodic: bool) -> _Ladder:
     def level(layer: Layer) -> tuple[int, int]:
-        most = max(CUBIC + 1, int(SPLINES_A_POINT * len(grid))) if layer.differences else len(grid)
-        return min(layer.size, most), layer.differences
+        return layer.size_on(grid), layer.differences
 
-    ladder = [rung for rung in LADDER if len(grid) > CUBIC + 1 or not any(layer.differences for layer in rung.layers)]
+    ladder = [rung for rung in LADDER if all(layer.suits(grid) for layer in rung.layers)]
     keys = sorted({level(layer) for rung in ladder for layer in rung.layers})
     levels = {key: spline_atoms(grid, *key, periodic) for key in keys}
     rungs = []
@@ -153,11 +160,11 @@ def _ladder(grid: Grid, periodic: bool) -> _Ladder:
     for index, (name, weight, layers) in enumerate(ladder):
         variances: dict[tuple[int, int], Array | float] = defaultdict(float)
         for layer in layers:
-            variances[level(layer)] += layer.variance * _taper(levels[level(layer)][1], layer.window, periodic)
+            variances[level(layer)] += layer.variance * taper(levels[level(layer)][1], layer.window, periodic)
         stacked = np.concatenate([variances[key] + np.zeros(len(centres)) for key, (_, centres) in levels.items()])
         atoms = np.flatnonzero(stacked > 1e-9)
         rungs.append(Rung(name, atoms, np.sqrt(stacked[atoms]), weight))
-        windows[index] = _taper(unit_positions(grid, periodic), layers[0].window, periodic)
+        windows[index] = taper(unit_positions(grid, periodic), layers[0].window, periodic)
     widths = quadrature_weights(grid, periodic)
     dictionary = sparse.diags_array(widths) @ sparse.hstack([shapes for shapes, _ in levels.values()])
     splines = widths[:, None] * spline_atoms(grid, LEVELLED_SPLINES, periodic=periodic)[0].toarray()
@@ -173,7 +180,7 @@ def _levelled(splines: Array, singular: Array, axes: Array, rank: int | None) ->
     return splines - splines @ axes.T * (1 - reference / np.hypot(reference, singular)) @ axes
 
 
-def _taper(centres: Array, window: Window | None, periodic: bool) -> Array | float:
+def taper(centres: Array, window: Window | None, periodic: bool) -> Array | float:
     """A raised cosine that overlaps the neighbouring windows."""
     if window is None:
         return 1.0

@@ -52,6 +52,14 @@ class Sample:
     def n_observations(self) -> int:
         return round(self.shares.sum())
 
+    @cached_property
+    def ranks(self) -> Array:
+        """Codes for `identity` that rise with the outcome, and so do not depend on the order of the rows."""
+        order = np.lexsort([self.features.sum(axis=1), self.outcome])
+        ranks = np.empty(len(self), dtype=int)
+        ranks[order] = pd.factorize(self.identity[order])[0]
+        return ranks
+
     @property
     def outcomes(self) -> Outcomes:
         return Outcomes(self.outcome, self.weights, self.shares, self.trials)

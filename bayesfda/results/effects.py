@@ -13,7 +13,8 @@ OUTLYING = 0.1  # a row weight below this is named in the summary
 
 def fixed_effects(fit: Fit) -> pd.DataFrame:
     rows = np.eye(fit.design.fixed.stop, fit.design.size)
-    return _table(fit, rows, pd.Index(fit.design.effects, name="effect"))
+    table = _table(fit, rows, pd.Index(fit.design.effects, name="effect"))
+    return table.iloc[1:] if fit.solution.ensemble else table  # an ensemble has no one intercept
 
 
 def group_effects(fit: Fit) -> pd.DataFrame:

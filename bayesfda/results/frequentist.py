@@ -13,7 +13,7 @@ from bayesfda.results.omega import coefficient, over_t
 
 
 def frequentist(fit: Fit, term: str | None) -> xr.Dataset:
-    curve = fit.curve(term)
+    curve = fit.linear("frequentist()").curve(term)
     return over_t(curve, _estimate(fit, fit.design.omega_rows(curve))).assign_attrs(term=curve.name)
 
 
@@ -31,9 +31,17 @@ def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
     }
 
 
+def both_estimates(fit: Fit, term: str | None, prob: float) -> xr.Dataset:
+    """The posterior's bands and the classical estimate, which is NaN for an ensemble."""
+    bands = coefficient(fit, term, prob)
+    if fit.solution.ensemble:
+        return bands.assign(estimate=np.nan * bands["mean"], se=np.nan * bands["mean"])
+    return bands.merge(frequentist(fit, term), compat="override")
+
+
 def side_by_side(fits: Mapping[str, Fit], term: str | None, prob: float) -> xr.Dataset:
     if len({fit.curve(term).quadrature for fit in fits.values()}) > 1:
         raise ValueError("The fits use different quadratures, so their ω are in different units.")
-    datasets = [coefficient(fit, term, prob).merge(frequentist(fit, term), compat="override") for fit in fits.values()]
+    datasets = [both_estimates(fit, term, prob) for fit in fits.values()]
     joined = xr.concat([each.reset_coords("segment") for each in datasets], pd.Index(fits, name="model"), join="outer")
     return joined.set_coords("segment")

@@ -12,7 +12,7 @@ from bayesfda.assessment.held_out import widening
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, tails
-from bayesfda.inference.posterior import CHAINS, Draws, Rows
+from bayesfda.inference.posterior import CHAINS, Distribution, Draws, Rows
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
 from bayesfda.results import prior
@@ -26,7 +26,11 @@ def means(new: NewData) -> Array:
     if not fit.family.is_linear:
         blocks = blocks_for(fit.posterior, len(new))
         return np.concatenate([fit.posterior.predictive(new.rows(block)).mean for block in blocks])
-    predictor = fit.design.predictor(new.values, fit.posterior.mean) + new.offset
+    if ensemble := fit.solution.ensemble:
+        blocks = row_blocks(len(new), ensemble.block_width, at_least=1024)
+        predictor = np.concatenate([ensemble.expected(fit.design.features(new.values.take(each))) for each in blocks])
+    else:
+        predictor = fit.design.predictor(new.values, fit.posterior.mean) + new.offset
     return fit.family.expected(predictor, new.variance)
 
 
@@ -44,7 +48,7 @@ def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: 
     bounds = np.empty((2, len(new)))
     for block in blocks_for(posterior, len(new)):
         rows = new.rows(block)
-        distribution = posterior.linear(rows.features, rows.input_variance) if of_mean else posterior.predictive(rows)
+        distribution = _predictor(new.fit, rows) if of_mean else posterior.predictive(rows)
         distribution = distribution if factor == 1 else distribution.widened(factor)
         bounds[:, block] = [distribution.quantile(probability) for probability in probabilities]
     bounds = (
@@ -53,6 +57,11 @@ def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: 
     if of_mean and new.trials is not None:
         bounds *= new.trials
     return np.column_stack([means(new), *bounds])
+
+
+def _predictor(fit: Fit, rows: Rows) -> Distribution:
+    ensemble = fit.solution.ensemble
+    return ensemble.of_means(rows) if ensemble else fit.posterior.linear(rows.features, rows.input_variance)
 
 
 def posterior_draws(fit: Fit) -> Draws:
@@ -69,11 +78,24 @@ def check_size(fit: Fit, n_rows: int) -> None:
 
 
 def predictive_draws(new: NewData) -> xr.DataArray:
+    if new.fit.solution.ensemble:
+        return _labelled(new, ensemble_draws(new.fit, new.rows()))
     return _outcomes(new, posterior_draws(new.fit), widening(new.fit))
 
 
+def ensemble_draws(fit: Fit, rows: Rows) -> Array:
+    """Outcomes, over (draw, row)."""
+    assert fit.solution.ensemble
+    settings = fit.settings
+    rng = settings.rng(stream=1)
+    outcomes = np.empty((settings.draws, len(rows)))
+    for block in row_blocks(len(rows), settings.draws, at_least=2000):
+        outcomes[:, block] = fit.solution.ensemble.outcome_draws(rows.take(block), settings.draws, settings.seed, rng)
+    return fit.family.restore(outcomes)
+
+
 def prior_draws(new: NewData, intercept: float | None, noise_sd: float | None) -> xr.DataArray:
-    draws, held = prior.draws(new.fit, new.fit.settings.draws, intercept, noise_sd)
+    draws, held = prior.draws(new.fit.linear("prior_predictive()"), new.fit.settings.draws, intercept, noise_sd)
     return _outcomes(new, draws).assign_attrs(held)
 
 
@@ -85,6 +107,10 @@ def _outcomes(new: NewData, draws: Draws, factor: float = 1.0) -> xr.DataArray:
         rows = new.rows(block)
         predictor = predictors(draws, rows) + _new_level_effects(new, block, draws)
         outcomes[:, block] = simulate(fit, predictor, draws, rows, rng, factor)
+    return _labelled(new, outcomes)
+
+
+def _labelled(new: NewData, outcomes: Array) -> xr.DataArray:
     return xr.DataArray(
         by_chain(outcomes), dims=("chain", "draw", "obs"), coords=observation_coords(new.index), name="y"
     )

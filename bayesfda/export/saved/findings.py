@@ -46,7 +46,7 @@ def _standard_findings(fit: Fit) -> SavedFindings:
 
     tables = {}
     penalties = fit.solution.form.without_levels.penalties  # an eliminated group's table would take too long
-    for penalty in () if isinstance(fit.family, Categorical) else penalties:
+    for penalty in () if isinstance(fit.family, Categorical) or fit.solution.ensemble else penalties:
         with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
             tables[penalty.name] = criteria(fit, penalty.name)
     findings: SavedFindings = Findings(
@@ -65,6 +65,8 @@ def _standard_findings(fit: Fit) -> SavedFindings:
 def _whole_and_folded(fit: Fit, units: Units) -> list[HeldOut]:
     """The folds serve a comparison with a model that needs them."""
     results = [held_out(fit, units)]
+    if fit.solution.ensemble:  # it is in folds already, or has too many rows to refit unasked
+        return results
     with suppress(ValueError):  # a fold may leave too few rows
         results.append(held_out(fit, units.in_folds(fit.observed.outcome)))
     return results

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bayesfda.arrays import Array
 from bayesfda.export.saved.discriminant import with_classes, write_with_classes
+from bayesfda.export.saved.ensemble import with_ensemble, write_with_ensemble
 from bayesfda.export.saved.findings import findings_of, read_findings, write_findings
 from bayesfda.export.saved.posterior import read_solution
 from bayesfda.export.saved.schema import FORMAT, FORMAT_VERSION, Tree
@@ -47,7 +48,7 @@ def write_model(model: SavedModel, groups: Any) -> Tree:
         "settings": _write_settings(fit.settings, fit.design),
         "rows": _write_rows(fit.observed, fit.dispersion),
         "terms": [write_term(term, fit.prior_of(term)) for term in fit.design.terms],
-        **write_with_classes(fit.solution),
+        **(write_with_ensemble(fit) if fit.solution.ensemble else write_with_classes(fit.solution)),
         "shift": fit.solution.shift and fit.solution.shift._asdict(),
         "findings": write_findings(findings_of(fit, groups)),  # last, so that a refusal comes before any refit
     }
@@ -79,6 +80,7 @@ def _read_fit(tree: Tree) -> Fit:
     priors = {from_json(term["name"]): read_prior(term["prior"]) for term in tree["terms"]}
     solution = read_solution(tree, design, [priors[term.name] for term in design.terms], settings.family)
     solution = replace(solution, shift=tree["shift"] and Shift(**tree["shift"]))
+    solution = with_ensemble(solution, design, tree["ensemble"])
     rows = tree["rows"]
     return Fit(
         design=design,

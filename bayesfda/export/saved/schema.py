@@ -282,6 +282,24 @@ DISCRIMINANT: Group = {
     "trust": NUMBER,
     "functions": Stack(("noise_sd",), ("mean", "flat_outcome", "outcome")),
 }
+ENSEMBLE: Group = {
+    "curve": JSON,
+    "anchor": Variable("anchor_curve", "point"),
+    "anchor_others": Variable("anchor_curve", "other"),
+    "axes": Variable("theta", "other"),
+    "noise_sd": NUMBER,
+    "squared_error": NUMBER,
+    "power": NUMBER,
+    "start": NUMBER,
+    "shift": NUMBER,
+    "scale": NUMBER,
+    "dof": NUMBER,
+    "views": Stack(("name", "least_size"), ("level_weights", "gauge", "gauge_rows", "gauge_starts")),
+    "members": Stack(
+        ("name", "weight", "view", "kernel", "length", "is_root", "lambda", "noise_sd", "held_out_variance", "edf"),
+        ("metric", "metric_rows", "metric_starts", "coefficients", "other_outcome", "overlap", "right", "singular"),
+    ),
+}
 
 HELD_OUT: Group = {
     "unit": Variable("row"),
@@ -338,6 +356,7 @@ MODEL: Group = {
     "gaussian": GAUSSIAN,
     "draws": DRAWS,
     "discriminant": DISCRIMINANT,
+    "ensemble": ENSEMBLE,
     "shift": SHIFT,
     "findings": FINDINGS,
 }

@@ -14,6 +14,7 @@ from bayesfda.inputs.grid import Grid
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.preprocessing import LearnedMSC, LearnedSavitzkyGolay, LearnedSNV, LearnedStep
 from bayesfda.models.base import Basis, Prior, Rung
+from bayesfda.models.flexible.model import FlexiblePrior
 from bayesfda.models.sparse import SparsePrior
 from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.by_level import Level, LevelCurve
@@ -33,7 +34,7 @@ TERM_KINDS: dict[str, type] = {
     **GROUP_KINDS,
 }
 STEP_KINDS: dict[str, type] = {"snv": LearnedSNV, "msc": LearnedMSC, "savitzky_golay": LearnedSavitzkyGolay}
-PRIOR_KINDS: dict[str, type] = {"gaussian": Prior, "sparse": SparsePrior}
+PRIOR_KINDS: dict[str, type] = {"gaussian": Prior, "sparse": SparsePrior, "flexible": FlexiblePrior}
 
 
 def write_term(term: LearnedTerm, prior: Prior) -> Tree:

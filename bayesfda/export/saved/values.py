@@ -21,6 +21,7 @@ from bayesfda.inputs.row_labels import LABEL_BUILDERS, arrow_dtype_parts, index_
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.classical import Flat, PSpline, Ridge, Spline
 from bayesfda.models.components import FPCR, FPLS, PCR, PLS
+from bayesfda.models.flexible.model import Flexible
 from bayesfda.models.sparse import Sparse
 from bayesfda.terms.curve import Curve
 from bayesfda.terms.group import Group
@@ -38,6 +39,7 @@ OPTION_CLASSES: dict[str, type] = {
     "fpcr": FPCR,
     "fpls": FPLS,
     "sparse": Sparse,
+    "flexible": Flexible,
     "snv": SNV,
     "msc": MSC,
     "savitzky_golay": SavitzkyGolay,

@@ -131,6 +131,8 @@ def plot_estimates(
     entries: dict[str, Any] = {f"{first}: posterior, {percent(prob)} band": (band, line)}
     for name, colour in zip(fits, cycle(OTHERS)):
         own = along_t(ax, table.sel(model=name).dropna("t", subset=["estimate"]))
+        if not own.sizes["t"]:  # an ensemble has no frequentist estimate
+            continue
         jagged = abs(own["estimate"].diff("t")).mean() > 0.35 * own["estimate"].std()  # it would hide the others
         style: dict[str, Any] = {"linewidth": 0.6, "alpha": 0.6, "zorder": 1.8} if jagged else {"linewidth": 1.1}
         (entries[f"{name}: estimate"],) = ax.plot(own["t"], own["estimate"], color=colour, **style)

@@ -39,7 +39,8 @@ def omega_label(fit: Fit, term: str | None) -> str:
     """ω and its units, such as "octane per unit X per nm"."""
     unit = _axis(fit, term).unit
     along = "point" if fit.curve(term).quadrature == "sum" else brief(unit) or "unit t"
-    return f"ω(t)\n{predictor_label(fit)} per unit X per {along}"
+    symbol = "average slope" if fit.solution.ensemble else "ω(t)"
+    return f"{symbol}\n{predictor_label(fit)} per unit X per {along}"
 
 
 def predictor_label(fit: Fit) -> str:
