@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 import bayesfda as bf
-from bayesfda.cli.commands import CompareOptions
+from bayesfda.cli.commands import CompareOptions, Study
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, show_table
 from bayesfda.families import FAMILIES
 from bayesfda.messages import warn
-from bayesfda.presentation.scores import ranking
+from bayesfda.presentation.scores import flexible_verdict, ranking
 
 PENALIZED = ("averaged", "ridge", "pspline")
 COMPONENTS = ("pcr", "pls", "fpcr", "fpls")
@@ -29,13 +29,14 @@ def compare(options: CompareOptions) -> None:
         if options.models:
             fits = {model: problem.fit(model, options.smoothing) for model in options.models}
         else:
-            models = PENALIZED + COMPONENTS if refits_are_cheap(problem) else PENALIZED
+            models: tuple[str, ...] = PENALIZED + COMPONENTS if refits_are_cheap(problem) else PENALIZED
+            models += flexible_if_it_applies(problem)
             fits, failures = fit_what_suits(problem, models, options.smoothing, cross_validate=test is None)
             if len(fits) < 2:
                 raise next(iter(failures.values()))
             warn_of(failures)
         table = bf.compare(fits, problem.groups, None if test is None else (test.X, test.y, test.exposure))
-        show_comparison(problem, table)
+        show_comparison(problem, table, fits)
 
 
 def _for_scoring(options: CompareOptions) -> CompareOptions:
@@ -45,17 +46,31 @@ def _for_scoring(options: CompareOptions) -> CompareOptions:
     return options
 
 
-def show_comparison(problem: Problem, table: pd.DataFrame) -> None:
+def show_comparison(problem: Problem, table: pd.DataFrame, fits: dict[str, Any]) -> None:
     say(f"Models of {problem.y.name}, best first, holding out {table['held_out'].iloc[0]}")
     show_table(ranking(table))
+    if verdict := flexible_verdict(table, fits):
+        say(f"\n{verdict}")
     say()
+
+
+def flexible_if_it_applies(problem: Problem) -> tuple[str, ...]:
+    options = problem.options
+    return (
+        ("flexible",)
+        if _is_conjugate(options) and len(options.curves or ()) < 2 and options.engine in ("auto", "exact")
+        else ()
+    )
+
+
+def _is_conjugate(options: Study) -> bool:
+    return options.family in FAMILIES and FAMILIES[options.family].conjugate
 
 
 def refits_are_cheap(problem: Problem) -> bool:
     """Component models are refitted for every held-out row, which takes minutes with sampling or several penalties."""
     options = problem.options
-    is_exact = options.family in FAMILIES and FAMILIES[options.family].conjugate
-    return is_exact and not options.groups and len(options.curves or ()) < 2
+    return _is_conjugate(options) and not options.groups and len(options.curves or ()) < 2
 
 
 def fit_what_suits(

@@ -18,10 +18,12 @@ from bayesfda.fitting.classes import has_several_functions
 from bayesfda.io.atomic import staged
 from bayesfda.io.csv_output import as_csv
 from bayesfda.presentation.scores import confusion_table, key_figures
+from bayesfda.results.frequentist import both_estimates
 from bayesfda.results.regions import regions_by_term
 from bayesfda.results.smooths import smooths_by_term
 
 LONGEST_NAME = 60  # characters, which is at most 240 bytes
+MOST_ROWS_FOR_FLEXIBLE = 3000
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # names that Windows reserves
 
 
@@ -48,7 +50,7 @@ def fit(options: FitOptions, warned: list[str]) -> None:
         notes = list(dict.fromkeys(about_file + warned[start:]))
         if alternatives := _alternatives(problem, options):
             fits = {options.model or "this model": estimator} | alternatives
-            comparing.show_comparison(problem, bf.compare(fits, problem.groups))
+            comparing.show_comparison(problem, bf.compare(fits, problem.groups), fits)
         outcomes.append(Outcome(problem, estimator, alternatives, notes))
     if options.out is None:
         say("Add --out DIR to write a report and save the model.")
@@ -96,7 +98,12 @@ def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
     all_have_models = options.curves and all("=" in curve for curve in options.curves)
     if options.out is None or all_have_models:
         return {}
-    usual = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
+    linear = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
+    flexible = comparing.flexible_if_it_applies(problem)
+    if flexible and len(problem.y) > MOST_ROWS_FOR_FLEXIBLE:
+        say("Flexible takes minutes to compare on so many rows. Ask for it with --against flexible.\n")
+        flexible = ()
+    usual = (*linear, "averaged", *flexible)
     own = repr(specs.model(options.model or "averaged"))
     fits, failures = comparing.fit_what_suits(
         problem, [name for name in usual if repr(specs.model(name)) != own], "bayes"
@@ -151,7 +158,5 @@ def _coefficients(estimator: Any) -> pd.DataFrame:
 
 
 def _coefficient(estimator: Any, name: str) -> pd.DataFrame:
-    bands = estimator.coefficient(name)
-    classical = estimator.frequentist(name)
-    both = bands.assign(frequentist=classical["estimate"], frequentist_se=classical["se"])
+    both = both_estimates(estimator._fitted, name, 0.95).rename(estimate="frequentist", se="frequentist_se")
     return both.drop_vars("segment").to_dataframe()

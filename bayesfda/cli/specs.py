@@ -10,7 +10,7 @@ from typing import Any
 import bayesfda as bf
 from bayesfda.messages import listing
 
-_MODELS = ("Averaged", "Ridge", "PSpline", "Spline", "Flat", "PCR", "PLS", "FPCR", "FPLS", "Sparse")
+_MODELS = ("Averaged", "Ridge", "PSpline", "Spline", "Flat", "PCR", "PLS", "FPCR", "FPLS", "Sparse", "Flexible")
 MODELS = {name.lower(): name for name in _MODELS}
 STEPS = {"snv": "SNV", "msc": "MSC", "savgol": "SavitzkyGolay"}
 WORDS = {"none": None, "true": True, "false": False}

@@ -21,7 +21,7 @@ from bayesfda.inputs.table import Table
 from bayesfda.io.atomic import replacing
 from bayesfda.models.classical import Ridge
 from bayesfda.presentation import plots
-from bayesfda.presentation.scores import confusion_table, key_figures, ranking
+from bayesfda.presentation.scores import confusion_table, flexible_verdict, key_figures, ranking
 
 THIS_MODEL = "this model"
 MOST_ROWS = 10  # of a table that could be as long as the data
@@ -87,6 +87,8 @@ def write_report(
         outside=None if outliers is None else _outside(outliers),
         comparison=comparison,
         ranking=None if comparison is None else ranking(comparison),
+        verdict="" if comparison is None else flexible_verdict(comparison, fits),
+        is_ensemble=fit.solution.ensemble is not None,
     )
     with replacing(path) as unfinished:
         unfinished.write_text(html, encoding="utf-8")

@@ -1,9 +1,13 @@
 """Held-out scores in words and tables, for the report and the terminal alike."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.assessment.relevance import LEAST_GAIN, STANDARD_ERRORS
 from bayesfda.assessment.survival import SurvivalValidation
 from bayesfda.assessment.validation import ClassValidation, Validation
 
@@ -58,6 +62,21 @@ def ranking(comparison: pd.DataFrame) -> pd.DataFrame:
     shown = {name: column for name, column in COMPARED.items() if name in comparison}
     columns = {column.title: comparison[name].map(column.format.format) for name, column in shown.items()}
     return pd.DataFrame(columns).rename_axis("model").reset_index()
+
+
+def flexible_verdict(comparison: pd.DataFrame, fits: Mapping[str, FittedEstimator]) -> str:
+    """In plain words, whether `Flexible` beats the best linear model. Empty unless both kinds were compared."""
+    is_flexible = np.array([fits[name]._fitted.solution.ensemble is not None for name in comparison.index])
+    if is_flexible.all() or not is_flexible.any():
+        return ""
+    flexible = comparison[is_flexible].iloc[0]
+    linear = comparison[~is_flexible].iloc[0]
+    rmse = "loo_rmse" if "loo_rmse" in comparison else "test_rmse"
+    is_clear = flexible["elpd"] - linear["elpd"] > max(STANDARD_ERRORS * linear["dse"], LEAST_GAIN)
+    errors = f"its RMSE is {flexible[rmse]:.4g}, against {linear[rmse]:.4g} for {linear.name}"
+    if is_clear and flexible[rmse] < linear[rmse]:
+        return f"Flexible predicts clearly better than every linear model: {errors}. Use it if prediction is the aim."
+    return f"Flexible does not predict clearly better than the best linear model: {errors}."
 
 
 def confusion_table(validation: ClassValidation) -> pd.DataFrame:

@@ -141,11 +141,20 @@ def test_compare():
         assert shown == [(name, f"{rmse:.4g}") for name, rmse in table.filter(like="rmse").squeeze().items()]
 
 
+def test_flexible_is_compared_and_fitted():
+    assert "Flexible does not predict clearly better" in run("compare data.csv --target octane").stdout
+    assert "Heaviest members" in run("fit data.csv --target octane --model flexible --against none --out out").stdout
+    assert pd.read_csv("out/coefficient.csv")["frequentist"].isna().all()
+    assert_allclose(
+        predicted("out/model.nc data.csv")["predicted"], bf.FunctionalRegressor(bf.Flexible()).fit(X, y).predict(X)
+    )
+
+
 def test_the_standard_set_names_what_it_leaves_out():
     result = run("compare data.csv --target octane --smoothing reml --hold-out site")
     ranked = {line.split()[0] for line in result.stdout.splitlines()[3:-1]}
     assert ranked == {"averaged", "ridge", "pspline", "fpcr", "fpls"}
-    assert [line.split()[2] for line in result.stderr.splitlines()] == ["pcr", "pls"]
+    assert [line.split()[2] for line in result.stderr.splitlines()] == ["pcr", "pls", "flexible"]
 
 
 @pytest.mark.parametrize(
