@@ -8,6 +8,7 @@ import numpy as np
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.exact.level_mixture import refuse_too_many_draws
 from bayesfda.inference.hierarchy.hierarchy import Choice, Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import NONE_GIVEN
 from bayesfda.inference.hierarchy.laws import log_lambda_for
@@ -41,6 +42,7 @@ def draws(fit: Fit, count: int, intercept: float | None = None, noise_sd: float 
         raise ValueError(f"noise_sd does not apply to the {fit.family.name} family, which has no σ.")
     if noise_sd is not None and not noise_sd > 0:
         raise ValueError(f"noise_sd must be positive, not {noise_sd!r}.")
+    refuse_too_many_draws(count, sum(term.size for term in fit.design.with_levels))
     hierarchy = hierarchy_of(fit)
     priors = hierarchy.parameters
     rng = fit.settings.rng(stream=2)

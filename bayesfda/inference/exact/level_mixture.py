@@ -101,11 +101,7 @@ class LevelMixture(Mixture):
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         levels = self.form.eliminated
         n_effects = len(self.mean) - levels.n_leading
-        if count * n_effects > MOST_DRAWN:
-            raise ValueError(
-                f"{count:,} draws × {n_effects:,} effects of levels is over the limit of {MOST_DRAWN:,}. "
-                "Use fewer draws; predict_interval and group_effects_ have no such limit."
-            )
+        refuse_too_many_draws(count, n_effects)
         leading = self.leading_draws(count, rng)
         sigma = leading.parameters["sigma"][:, None]
         log_lambdas = leading.log_lambdas[:, self.form.n_dense :]
@@ -167,6 +163,14 @@ class LevelMixture(Mixture):
         chosen = rng.integers(len(log_lambdas), size=len(nodes))
         at_nodes = np.array([each.mixture.noise_sd for each in self._given])
         return log_lambdas[chosen], relative_noise[chosen] * self.noise_sd / at_nodes[nodes]
+
+
+def refuse_too_many_draws(count: int, n_effects: int) -> None:
+    if count * n_effects > MOST_DRAWN:
+        raise ValueError(
+            f"{count:,} draws × {n_effects:,} effects of levels is over the limit of {MOST_DRAWN:,}. "
+            "Use fewer draws; predict_interval and group_effects_ have no such limit."
+        )
 
 
 def _by_node(form: MixedForm, parts: Parts) -> list[_Given]:
