@@ -14,7 +14,7 @@ from bayesfda.fitting.elimination import with_elimination
 from bayesfda.fitting.identities import Identities, identify
 from bayesfda.fitting.record import Fit, Observed, Training
 from bayesfda.fitting.rows import Given, Usable, usable_rows
-from bayesfda.fitting.shared_curves import Shared, with_shared_errors
+from bayesfda.fitting.shared_curves import Shared, training_values, with_shared_errors
 from bayesfda.fitting.solving import Settings, Solution, solve
 from bayesfda.fitting.uneven_rows import UnevenRows
 from bayesfda.inputs.replicates import from_groups
@@ -100,7 +100,7 @@ def _set_aside(table: Table, names: set[str]) -> tuple[Table, pd.DataFrame | Non
 
 def _features(design: Design, table: Table, values: TermValues) -> Array:
     if table.is_lazy:
-        return table.mapped(lambda chunk: design.features(design.read(chunk)), design.size)
+        return table.mapped(lambda chunk: design.features(training_values(design, chunk)), design.size)
     return design.features(values)
 
 

@@ -40,16 +40,21 @@ def with_shared_errors(found: Shared, table: Table, shown: Table, outcome: Array
         is_modelled = any(_are_alike(codes, levels) for levels in modelled)
         if len(curve.basis.grid) < LEAST_POINTS or is_modelled or not _could_mislead(codes, observations, outcome):
             continue
-        term = LearnedSharedCurve.of(
-            curve, table.take(partitions.first_rows(codes)).loaded() if table.is_lazy else table
-        )
+        each_curve = table.take(partitions.first_rows(codes)).loaded() if table.is_lazy else table
+        term = LearnedSharedCurve.of(curve, each_curve)
         if term.name in values.by_term:
             raise ValueError(f"The name {term.name!r} is needed for the error of rows that share a curve. Rename it.")
         design = Design.of([*design.terms, term], design.claimed, design.unused)
-        values = TermValues(values.by_term | {term.name: term.read(shown)}, values.n_rows)
+        values = TermValues(values.by_term | {term.name: term.read_training(shown)}, values.n_rows)
         identities = _kept_whole(identities, codes, term.name)
         modelled.append(codes)
     return Shared(design, values, identities)
+
+
+def training_values(design: Design, table: Table) -> TermValues:
+    """Of some of the training rows, which alone belong to the shared curves' levels."""
+    shared = {term.name: term.read_training(table) for term in design.terms if isinstance(term, LearnedSharedCurve)}
+    return TermValues(design.read(table).by_term | shared, len(table))
 
 
 def _are_alike(one: Array, other: Array) -> bool:

@@ -17,10 +17,14 @@ SHARED = "shared_"  # before the curve's name
 
 @dataclass(frozen=True)
 class LearnedSharedCurve(LearnedGroup):
-    """Its levels are the training curves, numbered as they first appear. They are known again by their values."""
+    """Its levels are the training curves, numbered as they first appear.
+
+    It is error, and predicts nothing: a row that is predicted has a new level, even if its curve is a training curve.
+    Otherwise that curve's outcomes would come back as its prediction, and flatter any split of the rows.
+    """
 
     curve: LearnedCurve
-    fingerprints: Array
+    fingerprints: Array  # of the levels' values
 
     @classmethod
     def of(cls, curve: LearnedCurve, table: Table) -> Self:
@@ -28,9 +32,11 @@ class LearnedSharedCurve(LearnedGroup):
         return cls(SHARED + curve.reader.name, tuple(range(len(fingerprints))), curve, fingerprints)
 
     def read(self, table: Table) -> Array:
-        return pd.factorize(np.concatenate([self.fingerprints, _fingerprints(self.curve, table)]))[0][
-            len(self.levels) :
-        ]
+        return len(self.levels) + pd.factorize(_fingerprints(self.curve, table))[0]
+
+    def read_training(self, table: Table) -> Array:
+        """The levels of some of the training rows."""
+        return pd.Index(self.fingerprints).get_indexer(pd.Index(_fingerprints(self.curve, table)))
 
     def summary(self) -> str:
         return (

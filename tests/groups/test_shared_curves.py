@@ -42,10 +42,18 @@ def test_it_is_the_fit_that_a_group_of_the_years_gives():
     table, y = birds(signal=1)
     found, told = fit(table, y), fit(table, y, [bf.Group("year")])
     assert groups_of(told) == ["year"]
-    new = pd.concat([table.iloc[::50], birds(seed=1)[0].iloc[::50].assign(year=-1)])
+    new = pd.concat([table.iloc[::50], birds(seed=1)[0].iloc[::50]]).assign(year=-1)
     assert found.predict_interval(new).to_numpy() == pytest.approx(told.predict_interval(new).to_numpy())
     assert found.loo().elpd == pytest.approx(told.loo().elpd)
     assert "rows with different outcomes share 20 distinct curves" in " ".join(found.summary().split())
+
+
+def test_the_shared_error_predicts_nothing_and_leaves_lambda_a_number():
+    table, y = birds(signal=1)
+    fitted = fit(table, y, smoothing=2.0)
+    assert groups_of(fitted) == ["shared_day"]
+    assert fitted.predict(table) == pytest.approx(table.filter(like="day") @ fitted.coef_ + fitted.intercept_)
+    assert fitted.lambda_ == pytest.approx(2.0)
 
 
 def test_counts_are_protected_too():
@@ -119,6 +127,7 @@ def test_a_dask_array_gives_the_same_fit():
     lazy, loaded = (bf.FunctionalRegressor(bf.Ridge()).fit(each, y) for each in (X.chunk({"bird": 100}), X))
     assert groups_of(lazy) == ["shared_curve"]
     assert lazy.predict(X.chunk({"bird": 70})) == pytest.approx(loaded.predict(X))
+    assert lazy.group_effects_.to_numpy() == pytest.approx(loaded.group_effects_.to_numpy())
 
 
 def test_thousands_of_shared_curves_are_eliminated_or_refused():
