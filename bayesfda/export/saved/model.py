@@ -49,7 +49,7 @@ def write_model(model: SavedModel, groups: Any) -> Tree:
         "rows": _write_rows(fit.observed, fit.dispersion),
         "terms": [write_term(term, fit.prior_of(term)) for term in fit.design.terms],
         **(write_with_ensemble(fit) if fit.solution.ensemble else write_with_classes(fit.solution)),
-        "shift": fit.solution.shift and fit.solution.shift._asdict(),
+        "shift": (shift := fit.solution.shift) and {"mean": shift.mean, "spread": shift.spread},
         "findings": write_findings(findings_of(fit, groups)),  # last, so that a refusal comes before any refit
     }
 
