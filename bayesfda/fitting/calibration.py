@@ -32,8 +32,10 @@ def shift_of(
     """`values` are of these evenly spaced `rows` of the sample. There is no shift if all their curves are known.
 
     Nor is there for a discriminant, whose θ describes the completed curves and estimates no effect of the true ones.
+    Nor for an ensemble: the formula needs one linear model's cov(θ), and the members' disagreement is not that.
     """
-    if isinstance(family, Categorical) or not any(curve.reader.has_model_errors for curve in design.curves):
+    is_one_regression = not (isinstance(family, Categorical) or solution.ensemble)
+    if not (is_one_regression and any(curve.reader.has_model_errors for curve in design.curves)):
         return None
     posterior = solution.posterior
     rng = np.random.default_rng(1)  # fixed, so that an exact fit gives the same bands each time

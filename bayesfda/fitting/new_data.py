@@ -11,7 +11,8 @@ from bayesfda.arrays import Array
 from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Findings, Fit
 from bayesfda.fitting.rows import log_exposure, trials_of
-from bayesfda.inference.posterior import Rows, leading_theta
+from bayesfda.fitting.sensitivity import slopes_for_inputs
+from bayesfda.inference.posterior import Rows
 from bayesfda.inputs.outcome import amounts_per_row
 from bayesfda.inputs.table import Table
 from bayesfda.options import Option
@@ -115,6 +116,6 @@ def own_noise_share(fit: Fit) -> float:
 
 def _input_variance(fit: Fit, values: TermValues) -> Array:
     def draw() -> Array:
-        return leading_theta(fit.posterior, INPUT_DRAWS, np.random.default_rng(0))
+        return slopes_for_inputs(fit.posterior, INPUT_DRAWS)
 
     return fit.design.input_variance(values, lambda: fit.remembered("draws for imputed inputs", draw))

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesfda.arrays import Array
+from bayesfda.fitting.sensitivity import fitted_values, slopes_for_inputs
 from bayesfda.fitting.solving import Settings, Solution, solve
 from bayesfda.fitting.weighting import SURVEY
-from bayesfda.inference.posterior import leading_theta
 from bayesfda.models.sample import Sample
 from bayesfda.terms.design import Design, TermValues
 
@@ -61,14 +61,14 @@ class UnevenRows:
         return self._variances(sample, solution, self._from_gaps(design, solution), np.arange(len(sample))).own_share
 
     def _from_gaps(self, design: Design, solution: Solution) -> Array:
-        theta = leading_theta(solution.posterior, PILOT_DRAWS, np.random.default_rng(0))
+        theta = slopes_for_inputs(solution.posterior, PILOT_DRAWS)
         return design.input_variance(self.values, lambda: theta)
 
     def _variances(self, sample: Sample, solution: Solution, from_gaps: Array, used: Array) -> _Variances:
         """With the share under which the residuals of the `used` rows are likeliest."""
         posterior = solution.posterior
         noise = posterior.noise_sd**2 * solution.unit_noise / self.given_weights
-        squares = (sample.outcome - sample.features @ posterior.mean - sample.offset)[used] ** 2
+        squares = (sample.outcome - fitted_values(posterior, sample))[used] ** 2
         # A fit hugs its own rows, so their residuals are scaled up to agree with its σ.
         squares *= posterior.noise_sd**2 * solution.unit_noise / np.mean(squares * sample.weights[used])
 
