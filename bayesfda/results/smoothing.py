@@ -11,7 +11,6 @@ from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
 from bayesfda.inference.form.projection import Projection
-from bayesfda.terms.shared_curve import LearnedSharedCurve
 
 QUANTILES = np.array([0.5, 0.025, 0.975])
 REML_DROP = 1.920729  # half the 95% point of χ²₁
@@ -24,7 +23,7 @@ def lambdas(fit: Fit) -> float | pd.Series:
     }
     medians = np.exp(fit.posterior.log_lambda_quantiles(np.array([0.5]))[0])
     for index, penalty in enumerate(fit.solution.form.penalties):
-        if not isinstance(fit.design.term(penalty.name), LearnedSharedCurve):
+        if not penalty.is_automatic:
             values[penalty.name] = np.nan if _mixes_rungs(fit, index) else medians[index]
     found = {name: float(value) for name, value in values.items() if value is not None}
     return pd.Series(found, name="lambda") if len(found) > 1 else next(iter(found.values()), np.nan)

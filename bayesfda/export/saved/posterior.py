@@ -130,9 +130,8 @@ def _write_penalty(penalty: Penalty) -> Tree:
 def _read_penalty(tree: Tree, design: Design, priors: Sequence[Prior]) -> Penalty:
     name = from_json(tree["term"])
     place = [term.name for term in design.terms].index(name)
-    return Penalty(
-        name=name,
-        columns=design.terms[place].columns,
+    return Penalty.of(
+        term=design.terms[place],
         prior=priors[place],
         overlap=tree["overlap"],
         blocks=tuple(_read_block(rung) for rung in tree["rungs"]),

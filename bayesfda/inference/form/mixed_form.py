@@ -37,6 +37,11 @@ class Penalty:
     prior: Prior
     overlap: Array  # Qᵀ · features · dictionary, for F = QR
     blocks: Sequence[Block]
+    is_automatic: bool = False  # the data called for its term, and the user did not
+
+    @classmethod
+    def of(cls, term: LearnedTerm, prior: Prior, overlap: Array, blocks: Sequence[Block]) -> Self:
+        return cls(term.name, term.columns, prior, overlap, blocks, isinstance(term, LearnedSharedCurve))
 
     def with_canonical(self, **by_rung: Sequence[Any]) -> Self:
         """With these fields of each rung's canonical form replaced."""
@@ -114,7 +119,7 @@ class MixedForm:
             blocks = tuple(atoms.block(rung, quick) for rung in prior.rungs)
             if not all(len(block.canonical.singular) for block in blocks):
                 raise ValueError(_nothing_to_penalize(term))
-            penalty = Penalty(term.name, term.columns, prior, atoms.overlap, blocks)
+            penalty = Penalty.of(term, prior, atoms.overlap, blocks)
             penalties.append(penalty.with_canonical(rank=[prior.rank] * len(blocks)) if prior.rank else penalty)
         flat = flat @ upper_inverse(split.triangle)
         if sample.has_replicates:
@@ -129,7 +134,7 @@ class MixedForm:
         for effect, (term, prior) in enumerate(zip(terms, priors, strict=True)):
             canonical = OfLevels.of(np.sqrt(levels.products[effect, effect]), self.dof)
             block = Block(np.empty((0, levels.n_levels)), identity, canonical)
-            penalties.append(Penalty(term.name, term.columns, prior, overlaps[effect], (block,)))
+            penalties.append(Penalty.of(term, prior, overlaps[effect], (block,)))
         flat = np.pad(self.flat, ((0, levels.n_effects * levels.n_levels), (0, 0)))
         return replace(self, flat=flat, penalties=tuple(penalties), levels=levels)
 
