@@ -23,13 +23,15 @@ class Elpd(ELPDDataLOO):
     accuracy: float | None = None  # of a classifier
     concordance: float | None = None  # of a survival model
 
-    def _header(self) -> str:
+    def __str__(self) -> str:
+        """ArviZ's table, under a heading of our own: its first paragraph counts draws, which an exact fit lacks."""
         figure = f"RMSE {self.rmse:.4g}"
         if self.accuracy is not None:
             figure = f"Accuracy {self.accuracy:.1%}"
         if self.concordance is not None:
             figure = f"Concordance {self.concordance:.3f}"
-        return f"{self.n_data_points:,} rows, holding out {self.held_out}. {figure}."
+        table = super().__str__().partition("\n\n")[-1]
+        return f"{self.n_data_points:,} rows, holding out {self.held_out}. {figure}.\n\n{table}"
 
 
 def from_held_out(fit: Fit, result: HeldOut) -> Elpd:
