@@ -9,19 +9,24 @@ of freedom,
 
 averaged over the rungs and over profiles v. The fit's own prior on λ would not do: it expects strong effects, so that
 a clear but modest one would count against it.
+
+Under survey weights r is not white. Each c_j is then divided by its design-based SD, and the p-value comes from their
+design-based covariance.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.chunks import in_memory, is_lazy
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.form.levels import Levels
 from bayesfda.inference.form.mixed_form import MixedForm
+from bayesfda.inference.laplace.sandwich import MOST_LEVERAGE
 from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import Splitter, compress, triangular_factor
 from bayesfda.models.averaged import Averaged
@@ -57,6 +62,7 @@ class Unexplained(NamedTuple):
     outcome: Array
     beyond: float  # the outcome's sum of squares off those axes
     dof: int
+    design_root: Array | None = None  # of a survey: rows whose cross-products are the covariance of `outcome`
 
 
 class Shapes(NamedTuple):
@@ -73,21 +79,29 @@ class Alternative(NamedTuple):
     variances: Array  # (profiles, directions)
     log_weights: Array
 
+    def explained(self, coordinates: Array) -> Array:
+        """Σ c_j² v_j/(1 + v_j), of shape (outcomes, profiles)."""
+        return coordinates**2 @ (self.variances / (1 + self.variances)).T
+
 
 def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> Unexplained:
     """`form` is the model without the curve, at λ = `point`, and `working` is its Gaussian sample."""
     features = beside(working.features, curves)
     outcome = working.outcome
     weights = working.shared_weights
+    is_survey = working.survey_weights is not None
+    if is_lazy(features) and (working.has_replicates or is_survey):
+        features = in_memory(features, "Testing a curve")
     if working.has_replicates:
         samples = pd.factorize(working.replicates)[0]
-        features = in_memory(features, "Testing a curve") if is_lazy(features) else features
         features = weighted_means(features, samples, weights)
         outcome = weighted_means(outcome, samples, weights)
         weights = np.bincount(samples, weights)
     if form.levels:
         rows = Levels.of(features, outcome, weights).rows_at(point.log_lambdas[0, form.n_dense :])
         form = form.without_levels
+    elif is_survey:
+        rows = np.column_stack([features, outcome]) * np.sqrt(weights)[:, None]
     else:
         rows = compress(features, outcome, weights)
     others, own = np.split(rows, [len(form.flat)], axis=1)
@@ -98,11 +112,26 @@ def residuals(form: MixedForm, point: Parts, working: Sample, curves: Array) -> 
         columns.append(others[:, penalty.columns] @ form.loadings(index, int(point.rungs[0, index]))[0])
         prior_roots.append(np.full(columns[-1].shape[1], np.exp(point.log_lambdas[0, index] / 2)))
     priors = np.diag(np.concatenate(prior_roots))[form.flat.shape[1] :]
-    left = Splitter(np.vstack([np.hstack(columns), priors]))(np.pad(own, ((0, len(priors)), (0, 0)))).outside
+    others = np.vstack([np.hstack(columns), priors])
+    own = np.pad(own, ((0, len(priors)), (0, 0)))
+    if is_survey:
+        return _row_by_row(others, own, form.dof)
 
-    factor = triangular_factor(np.asfortranarray(left))
+    factor = triangular_factor(np.asfortranarray(Splitter(others)(own).outside))
     size = min(curves.shape[1], form.dof)
     return Unexplained(factor[:size, :-1], factor[:size, -1], float(np.sum(factor[size:, -1] ** 2)), form.dof)
+
+
+def _row_by_row(others: Array, own: Array, dof: int) -> Unexplained:
+    """`own` is [curves, outcome]. Each row's variance is its own squared residual, corrected for its leverage."""
+    fitted_axes = np.linalg.qr(others).Q
+    left = own - fitted_axes @ (fitted_axes.T @ own)
+    axes, curves = np.linalg.qr(left[:, :-1])
+    errors = left[:, -1]
+    outcome = errors @ axes
+    beyond = float(np.sum((errors - axes @ outcome) ** 2))
+    sds = errors / np.sqrt(1 - squared_norms(fitted_axes).clip(0, MOST_LEVERAGE))
+    return Unexplained(curves, outcome, beyond, dof, triangular_factor(np.asfortranarray(axes * sds[:, None])))
 
 
 def shapes_of(curve: LearnedCurve, sample: Sample, fixed: slice) -> Shapes:
@@ -119,22 +148,41 @@ def weigh(data: Unexplained, shapes: Shapes, known_scale: bool) -> Association:
     if not alternatives:
         return Association(0.5, 1.0)
     rng = np.random.default_rng(0)
-    size = len(data.outcome)
-    outcomes = np.vstack([data.outcome, rng.standard_normal((SIMULATIONS, size))])
-    beyond = np.r_[data.beyond, 2 * rng.standard_gamma((data.dof - size) / 2, SIMULATIONS)]
-    totals = beyond + np.sum(outcomes**2, axis=1)
-
-    by_rung = []
-    for each in alternatives:
-        explained = (outcomes @ each.axes) ** 2 @ (each.variances / (1 + each.variances)).T
-        if known_scale:
-            gain = explained / np.maximum(totals / data.dof, 1)[:, None] / 2
-        else:
-            gain = -data.dof / 2 * np.log1p(-explained / totals[:, None])
-        by_rung.append(special.logsumexp(gain + each.log_weights - np.log1p(each.variances).sum(axis=1) / 2, axis=1))
+    noise = rng.standard_normal((SIMULATIONS, len(data.outcome)))
+    if data.design_root is None:
+        gains = _white_gains(data, alternatives, noise, known_scale, rng)
+    else:
+        gains = _design_based_gains(data.outcome, data.design_root, alternatives, noise)
+    by_rung = [
+        special.logsumexp(gain + each.log_weights - np.log1p(each.variances).sum(axis=1) / 2, axis=1)
+        for each, gain in zip(alternatives, gains, strict=True)
+    ]
     prior_mass = special.logsumexp(np.concatenate([each.log_weights for each in alternatives]))
     log_factors = special.logsumexp(by_rung, axis=0) - prior_mass
     return Association(float(special.expit(log_factors[0])), float(np.mean(log_factors >= log_factors[0])))
+
+
+def _white_gains(
+    data: Unexplained, alternatives: list[Alternative], noise: Array, known_scale: bool, rng: np.random.Generator
+) -> Iterator[Array]:
+    """The log of the Bayes factor's second part, by profile: for the outcome, and then for each row of `noise`."""
+    outcomes = np.vstack([data.outcome, noise])
+    beyond = np.r_[data.beyond, 2 * rng.standard_gamma((data.dof - len(data.outcome)) / 2, len(noise))]
+    totals = beyond + np.sum(outcomes**2, axis=1)
+    for each in alternatives:
+        explained = each.explained(outcomes @ each.axes)
+        if known_scale:
+            yield explained / np.maximum(totals / data.dof, 1)[:, None] / 2
+        else:
+            yield -data.dof / 2 * np.log1p(-explained / totals[:, None])
+
+
+def _design_based_gains(outcome: Array, root: Array, alternatives: list[Alternative], noise: Array) -> Iterator[Array]:
+    """The same, for an outcome whose covariance is rootᵀ root."""
+    outcomes = np.vstack([outcome, noise @ root])
+    for each in alternatives:
+        sds = np.linalg.norm(root @ each.axes, axis=0)
+        yield each.explained(outcomes @ each.axes / sds) / 2
 
 
 def _alternatives(data: Unexplained, shapes: Shapes) -> list[Alternative]:

@@ -144,14 +144,14 @@ class FunctionalEstimator(FittedEstimator):
         trials_behind(outcome[known], exposure, table, family)
         return _Scorable(outcome[known], NewData.map_rows(prediction.means, self._fitted, table, exposure), weights)
 
-    def _learn(self, table: Table, y: Any, sample_weight: Any, exposure: Any, replicates: Any, family: Family) -> Self:
-        if y is None:
+    def _learn(self, given: Given, family: Family, weighting: str) -> Self:
+        table = given.table
+        if given.y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         terms = as_terms(self.terms)
         smoothing = Smoothing.parse(self.smoothing)
         seed = _seed(self.random_state)
-        settings = Settings(family, smoothing, self.priors, self.engine, self.draws, seed, self.weighting)
-        given = Given(table, y, sample_weight, exposure, replicates)
+        settings = Settings(family, smoothing, self.priors, self.engine, self.draws, seed, weighting)
         self._fit = learn(given, terms, Context(self.model, self.grid, self.quadrature), settings)
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)

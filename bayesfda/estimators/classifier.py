@@ -17,7 +17,8 @@ from bayesfda.families import Bernoulli, Family, Ordinal
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
-from bayesfda.fitting.weighting import SURVEY
+from bayesfda.fitting.rows import Given
+from bayesfda.fitting.weighting import AUTO, SURVEY, balance_classes
 from bayesfda.inference.exact.classes.probabilities import ClassProbabilities
 from bayesfda.inputs.outcome import amounts_of, per_row, rows_with_outcomes
 from bayesfda.inputs.row_labels import observation_coords
@@ -80,18 +81,24 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, replicates: Any = None) -> Self:
         """Fit to labels of any one type. Rows with no label are left out, with a warning.
 
-        `sample_weight` and `replicates` are as for `FunctionalRegressor`.
+        `sample_weight` and `replicates` are as for `FunctionalRegressor`. Fractional weights that balance the classes
+        are read as a survey's, since as counts they would make the bands too narrow.
         """
         table = Table.of(X)
         if y is None:
-            return self._learn(table, y, sample_weight, None, replicates, Bernoulli())
+            return self._learn(Given(table, y, sample_weight, None, replicates), Bernoulli(), self.weighting)
         labels = per_row(y, table, "y")
         classes = _classes(labels)
         family = self._family(classes, y)
+        weighting = self.weighting
         if sample_weight is not None:
-            _refuse_weightless_classes(classes, labels, sample_weight, table)
+            known = np.flatnonzero(pd.notna(labels))
+            weights = amounts_of(sample_weight, known, table, "sample_weight", zero_allowed=True)
+            _refuse_weightless_classes(classes, labels[known], weights)
+            if weighting == AUTO and not isinstance(family, Categorical) and balance_classes(weights, labels[known]):
+                weighting = SURVEY
         outcome = pd.Series(labels, table.index, name=getattr(y, "name", None))
-        return self._learn(table, outcome, sample_weight, None, replicates, family)
+        return self._learn(Given(table, outcome, sample_weight, None, replicates), family, weighting)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, of shape (rows, classes)."""
@@ -217,8 +224,7 @@ def _in_order(classes: Array, y: Any) -> Array:
     return classes
 
 
-def _refuse_weightless_classes(classes: Array, labels: Array, sample_weight: Any, table: Table) -> None:
-    known = np.flatnonzero(pd.notna(labels))
-    weighed = set(labels[known[amounts_of(sample_weight, known, table, "sample_weight", zero_allowed=True) > 0]])
+def _refuse_weightless_classes(classes: Array, labels: Array, weights: Array) -> None:
+    weighed = set(labels[weights > 0])
     if weighed and (weightless := [label for label in classes if label not in weighed]):
         raise ValueError(f"sample_weight is zero for all of the class {listing(weightless)}. Leave those rows out.")

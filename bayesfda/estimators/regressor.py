@@ -9,7 +9,7 @@ from bayesfda.arrays import Array
 from bayesfda.estimators.base import FunctionalEstimator
 from bayesfda.families import Family, as_family
 from bayesfda.fitting.new_data import NewData
-from bayesfda.fitting.rows import exposure_or_trials
+from bayesfda.fitting.rows import Given, exposure_or_trials
 from bayesfda.inputs.table import Table
 from bayesfda.models.base import Model
 from bayesfda.results import prediction
@@ -85,7 +85,7 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         """
         family = as_family(self.family)
         exposure = exposure_or_trials(family, exposure, trials)
-        return self._learn(Table.of(X), y, sample_weight, exposure, replicates, family)
+        return self._learn(Given(Table.of(X), y, sample_weight, exposure, replicates), family, self.weighting)
 
     def predict(self, X: Any, *, exposure: Any = None, trials: Any = None) -> Array:
         """The expected outcome of each row. Without `trials`, a binomial's is the probability of a success."""

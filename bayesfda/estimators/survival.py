@@ -15,6 +15,7 @@ from bayesfda.assessment.validation import held_out_rows
 from bayesfda.estimators.base import FunctionalEstimator
 from bayesfda.families import ProportionalHazards
 from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.rows import Given
 from bayesfda.inputs.follow_up import follow_up, given_follow_up
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
@@ -84,7 +85,8 @@ class FunctionalSurvival(FunctionalEstimator):
             raise ValueError(
                 f"Every time is {times[0]:g}. For whether the event came at all, use FunctionalClassifier."
             )
-        return self._learn(table, outcome, sample_weight, None, replicates, ProportionalHazards.of(times, events))
+        given = Given(table, outcome, sample_weight, None, replicates)
+        return self._learn(given, ProportionalHazards.of(times, events), self.weighting)
 
     def predict(self, X: Any) -> Array:
         """The log of each row's hazard, relative to that of the average training row."""

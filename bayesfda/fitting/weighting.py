@@ -45,6 +45,15 @@ def to_effective_size(weights: Array) -> Array:
     return scaled
 
 
+def balance_classes(weights: Array, labels: Array) -> bool:
+    """Whether they follow the class alone and cannot pass for counts. They are then a case-control study's weights."""
+    if not weights.any() or _are_whole(weights) or _overcounting(weights) <= HARMLESS:
+        return False
+    follow_the_class = all(not np.ptp(weights[labels == label]) for label in np.unique(labels))
+    effective_size = weights.sum() / _overcounting(weights)
+    return bool(follow_the_class and np.ptp(weights) > 0 and effective_size >= LEAST_EFFECTIVE_SIZE)
+
+
 def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
     """A survey weight of 30,000, read as a count, would claim that 30,000 people were measured."""
     if weighting != AUTO or not family.frequency_weights:
@@ -52,10 +61,9 @@ def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
     if isinstance(family, Categorical):  # a discriminant takes only the weights' ratios
         return
     weights = sample.weights
-    narrowing = np.sqrt(weights @ weights / weights.sum())
-    if narrowing**2 <= HARMLESS:
+    if _overcounting(weights) <= HARMLESS:
         return
-    if not np.allclose(weights, np.round(weights), rtol=1e-12):
+    if not _are_whole(weights):
         sign = "are not whole numbers"
     elif np.median(weights) > LARGEST_USUAL_COUNT and _seldom_recur(sample):
         sign = f"would say that a typical curve was seen {np.median(weights):,.0f} times, always with the same outcome"
@@ -63,9 +71,18 @@ def refuse_false_counts(sample: Sample, family: Family, weighting: str) -> None:
         return
     raise ValueError(
         f"The {family.name} family reads weights as counts of identical rows, but these {sign}. If they are not "
-        f"counts, the bands would be about {narrowing:.3g} times too narrow. For sampling or balancing weights, give "
-        f"{Option.SURVEY}; for counts, {Option.FREQUENCY}."
+        f"counts, the bands would be about {np.sqrt(_overcounting(weights)):.3g} times too narrow. For sampling "
+        f"weights, give {Option.SURVEY}; for counts, {Option.FREQUENCY}."
     )
+
+
+def _overcounting(weights: Array) -> float:
+    """Σw²/Σw: their total over their effective size."""
+    return float(weights @ weights / weights.sum())
+
+
+def _are_whole(weights: Array) -> bool:
+    return np.allclose(weights, np.round(weights), rtol=1e-12)
 
 
 def _seldom_recur(sample: Sample) -> bool:
