@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 MODEL_HELP = (
-    "averaged, ridge, pspline, spline, flat, pcr, pls, fpcr, fpls or sparse. "
+    "averaged, flexible, ridge, pspline, spline, flat, pcr, pls, fpcr, fpls or sparse. "
     "Parameters follow a colon, as in pls:5 or pspline:n_basis=20,order=1."
 )
 

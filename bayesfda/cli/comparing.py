@@ -11,6 +11,7 @@ from bayesfda.cli.commands import CompareOptions, Study
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, show_table
 from bayesfda.families import FAMILIES
+from bayesfda.fitting.weighting import SURVEY
 from bayesfda.messages import warn
 from bayesfda.presentation.scores import flexible_verdict, ranking
 
@@ -56,21 +57,22 @@ def show_comparison(problem: Problem, table: pd.DataFrame, fits: dict[str, Any])
 
 def flexible_if_it_applies(problem: Problem) -> tuple[str, ...]:
     options = problem.options
-    return (
-        ("flexible",)
-        if _is_conjugate(options) and len(options.curves or ()) < 2 and options.engine in ("auto", "exact")
-        else ()
-    )
-
-
-def _is_conjugate(options: Study) -> bool:
-    return options.family in FAMILIES and FAMILIES[options.family].conjugate
+    applies = _has_closed_form(options) and _has_one_omega(options) and not options.offsets
+    return ("flexible",) if applies and options.engine in ("auto", "exact") else ()
 
 
 def refits_are_cheap(problem: Problem) -> bool:
     """Component models are refitted for every held-out row, which takes minutes with sampling or several penalties."""
     options = problem.options
-    return _is_conjugate(options) and not options.groups and len(options.curves or ()) < 2
+    return _has_closed_form(options) and _has_one_omega(options) and not (options.groups or options.smooths)
+
+
+def _has_closed_form(options: Study) -> bool:
+    return options.family in FAMILIES and FAMILIES[options.family].conjugate and options.weighting != SURVEY
+
+
+def _has_one_omega(options: Study) -> bool:
+    return len(options.curves or ()) < 2 and options.by is None
 
 
 def fit_what_suits(
