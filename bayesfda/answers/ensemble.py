@@ -12,7 +12,7 @@ from bayesfda.results import effects, members, smoothing
 from bayesfda.results.regions import regions_by_term
 
 SHOWN_MEMBERS = 6
-SCALES = {1.0: "y", 0.5: "√y, so they widen as y grows", 0.0: "log y, so they widen in proportion to y"}
+SCALES = {1.0: "{y}", 0.5: "√{y}, so they widen as y grows", 0.0: "log {y}, so they widen in proportion to y"}
 
 
 def summarize(fit: Fit) -> Summary:
@@ -43,7 +43,8 @@ def _choices(fit: Fit, ensemble: Ensemble, chosen: pd.DataFrame) -> Iterator[tup
     share = members.nonlinear_share(fit)
     yield "Nonlinearity", f"{share:.1%} of the variance of its predictions lies beyond the average slope"
     yield "Fitted to", _shares(chosen, "outcome")
-    yield "Intervals", f"fitted to its leave-one-out errors in {SCALES[ensemble.spread.transform.power]}"
+    scale = SCALES[ensemble.spread.transform.power].format(y=fit.family.predictor_label.format("y"))
+    yield "Intervals", f"fitted to its leave-one-out errors in {scale}"
     yield "Estimates", f"edf = {ensemble.edf:.4g}, σ = {fit.noise_sd:.4g}"
 
 

@@ -6,7 +6,8 @@ from bayesfda.export.arviz_tree import dataset_of_draws, parameters_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import warn
-from bayesfda.results.prediction import check_size, ensemble_draws, posterior_draws
+from bayesfda.results import ensemble_draws
+from bayesfda.results.prediction import check_size, posterior_draws
 
 
 def to_tree(fit: Fit) -> xr.DataTree:
@@ -18,7 +19,8 @@ def to_tree(fit: Fit) -> xr.DataTree:
     }
     if fit.training:
         check_size(fit, len(fit.observed.outcome))
-        outcomes = ensemble_draws(fit, fit.solution.rows(fit.training.sample.loaded("to_arviz()")))
+        fitted = fit.solution.rows(fit.training.sample.loaded("to_arviz()"))
+        outcomes = ensemble_draws.of_fitted_rows(fit, fitted)
         datasets["posterior_predictive"] = dataset_of_draws({"y": (("obs",), outcomes)}, rows)
         warn("log_likelihood is left out: the members were weighed with y, so PSIS would be wrong. Use fit.loo().")
     return xr.DataTree.from_dict(datasets)

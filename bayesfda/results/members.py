@@ -13,7 +13,8 @@ def members(fit: Fit) -> pd.DataFrame:
     ensemble = fit.solution.ensemble
     if not ensemble:
         raise AttributeError("members_ is only for the model Flexible().")
-    table = pd.DataFrame([_described(member) for member in ensemble.members])
+    outcome = fit.family.predictor_label.format("y")
+    table = pd.DataFrame([_described(member, outcome) for member in ensemble.members])
     table.insert(0, "weight", ensemble.blend.weights)
     return table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
 
@@ -30,12 +31,12 @@ def nonlinear_share(fit: Fit) -> float:
     return float(min(remainder.var() / max(predicted.var(), 1e-300), 1))
 
 
-def _described(member: Member) -> dict[str, str | float]:
+def _described(member: Member, outcome: str) -> dict[str, str | float]:
     recipe = member.features.recipe
     return {
         "view": recipe.view.name,
         "metric": recipe.name,
         "kernel": recipe.kernel.name if recipe.kernel else LINEAR,
-        "outcome": "√y" if member.is_root else "y",
+        "outcome": f"√{outcome}" if member.is_root else outcome,
         "edf": member.edf,
     }

@@ -15,7 +15,7 @@ from bayesfda.inference.intervals import blocks_for, tails
 from bayesfda.inference.posterior import CHAINS, Distribution, Draws, Rows
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
-from bayesfda.results import prior
+from bayesfda.results import ensemble_draws, prior
 
 MOST_DRAWN = 500_000_000  # draws × rows: 4 GB
 
@@ -79,19 +79,8 @@ def check_size(fit: Fit, n_rows: int) -> None:
 
 def predictive_draws(new: NewData) -> xr.DataArray:
     if new.fit.solution.ensemble:
-        return _labelled(new, ensemble_draws(new.fit, new.rows()))
+        return _labelled(new, ensemble_draws.of_new_rows(new))
     return _outcomes(new, posterior_draws(new.fit), widening(new.fit))
-
-
-def ensemble_draws(fit: Fit, rows: Rows) -> Array:
-    """Outcomes, over (draw, row)."""
-    assert fit.solution.ensemble
-    settings = fit.settings
-    rng = settings.rng(stream=1)
-    outcomes = np.empty((settings.draws, len(rows)))
-    for block in row_blocks(len(rows), settings.draws, at_least=2000):
-        outcomes[:, block] = fit.solution.ensemble.outcome_draws(rows.take(block), settings.draws, settings.seed, rng)
-    return fit.family.restore(outcomes)
 
 
 def prior_draws(new: NewData, intercept: float | None, noise_sd: float | None) -> xr.DataArray:

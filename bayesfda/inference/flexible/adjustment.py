@@ -1,17 +1,19 @@
 """What every member adjusts for: the intercept, covariates and any other terms."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.exact import search
-from bayesfda.inference.form.mixed_form import MixedForm
+from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.linalg import independent_columns
 from bayesfda.models.sample import Sample, weighted_means
+
+ROUNDING = 1e-24  # of a squared norm
 
 
 class OtherTerms(NamedTuple):
@@ -21,20 +23,30 @@ class OtherTerms(NamedTuple):
     penalized: Array
 
     @classmethod
-    def of(cls, form: MixedForm, curve_name: str) -> Self:
-        """Each other penalty keeps the rung and the λ that REML gives it in the linear model."""
+    def of(cls, start: Mixture, curve_name: str) -> Self:
+        """Each other penalty has its median λ in the linear model; or, if it has several rungs, REML's rung and λ."""
+        form = start.form
         size = len(form.flat)
         penalized = [np.empty((size, 0))]
-        if len(form.penalties) > 1:
-            point = search.reml_point(form)
-            for penalty, place, log_lambda in zip(form.penalties, point.rungs[0], point.log_lambdas[0], strict=True):
-                if penalty.name != curve_name:
-                    rung = penalty.prior.rungs[place]
-                    scales = np.diag(rung.scales * np.exp(-log_lambda / 2))
-                    directions = np.zeros((size, len(rung.atoms)))
-                    directions[penalty.columns] = penalty.prior.dictionary[:, rung.atoms] @ scales
-                    penalized.append(directions)
+        reml = cache(partial(search.reml_point, form))
+        for index, penalty in enumerate(form.penalties):
+            if penalty.name == curve_name:
+                continue
+            if len(penalty.prior.rungs) == 1:
+                rung = penalty.prior.rungs[0]
+                log_lambda = start.log_lambda_quantiles(np.array([0.5]))[0, index]
+            else:
+                rung = penalty.prior.rungs[reml().rungs[0, index]]
+                log_lambda = reml().log_lambdas[0, index]
+            scales = np.diag(rung.scales * np.exp(-log_lambda / 2))
+            directions = np.zeros((size, len(rung.atoms)))
+            directions[penalty.columns] = penalty.prior.dictionary[:, rung.atoms] @ scales
+            penalized.append(directions)
         return cls(form.flat, np.hstack(penalized))
+
+    def widened(self, factor: float) -> Self:
+        """With every prior SD multiplied by the factor."""
+        return self._replace(penalized=factor * self.penalized)
 
 
 class Adjusted(NamedTuple):
@@ -84,6 +96,11 @@ class Adjustment:
         root_weights = self.root_weights[scans, None]
         rows = remainder[scans] / root_weights
         return root_weights * (rows - weighted_means(rows, codes, sample.shared_weights[scans])[codes])
+
+    @property
+    def is_unseen(self) -> Array:
+        """For each axis, whether no row has it, as none has a new level's effect."""
+        return squared_norms(self.basis[: len(self.sample)].T) < ROUNDING
 
     @cached_property
     def root_weights(self) -> Array:

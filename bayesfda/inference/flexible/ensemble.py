@@ -28,7 +28,7 @@ class Ensemble:
     axes: Array  # the other terms' directions in θ
     anchor_others: Array  # the anchors' coordinates along those
     noise_sd: float
-    start: Mixture  # the default linear model, which gave the other terms their λ
+    start: Mixture  # the default linear model, which gave the other terms their prior SDs
     panel: Panel | None = None  # kept where there are so many rows that it can stand in for refits
 
     @property
@@ -40,6 +40,11 @@ class Ensemble:
         return float(self.blend.weights @ [member.edf for member in self.members])
 
     @property
+    def noise_reduction(self) -> float:
+        """The linear model's σ over its own."""
+        return self.start.noise_sd / self.noise_sd
+
+    @property
     def n_leading(self) -> int:
         """The size of θ, which spares a prediction the cost of the slopes."""
         return len(self.axes)
@@ -49,7 +54,7 @@ class Ensemble:
         return max(len(member.coefficients) for member in self.members)
 
     def expected(self, features: Array) -> Array:
-        return self.blend.mean(self._predictions(features))
+        return self.spread.bounded(self.blend.mean(self._predictions(features)))
 
     def expected_at(self, others: Array, curves: Array) -> Array:
         return self.blend.mean(self._predictions_at(others, curves))
@@ -64,8 +69,15 @@ class Ensemble:
         predictions = self._predictions(rows.features)
         return self.spread.of_means(self.blend.mean(predictions), self._relative_variance(rows, predictions))
 
-    def outcome_draws(self, rows: Rows, count: int, seed: int, rng: np.random.Generator) -> Array:
-        """Draws of `predictive`, over (draw, row). What rows share comes from `seed`, and their noise from `rng`."""
+    def prior_sd(self, column: int) -> float:
+        """Of a coefficient that no training row has, such as a new level's effect, as a root of a relative variance."""
+        return float(np.sqrt(self._relative_noise) * np.linalg.norm(self.axes[column]))
+
+    def outcome_draws(self, rows: Rows, count: int, seed: int, rng: np.random.Generator, added: Array | float) -> Array:
+        """Draws of `predictive`, over (draw, row). What rows share comes from `seed`, and their noise from `rng`.
+
+        `added` holds draws of any effects that the rows' features leave out, in the units of `prior_sd`.
+        """
         shared = np.random.default_rng(seed)
         predictions = self._predictions(rows.features)
         mean = self.blend.mean(predictions)
@@ -74,7 +86,7 @@ class Ensemble:
         for weight, (root, leftover) in zip(self.blend.weights, self._uncertainties(rows.features), strict=True):
             deviations += np.sqrt(weight) * shared.standard_normal((count, root.shape[1])) @ root.T
             independent += weight * leftover
-        deviations += np.sqrt(independent) * rng.standard_normal(deviations.shape)
+        deviations += added + np.sqrt(independent) * rng.standard_normal(deviations.shape)
         deviations *= np.sqrt(self.spread.dof / shared.chisquare(self.spread.dof, (count, 1)))
         return self.spread.outcomes(mean, deviations)
 
@@ -88,10 +100,11 @@ class Ensemble:
         return Draws(self._tangent.draws(ratios, rng), log_lambdas, rungs, {"sigma": self.noise_sd * ratios})
 
     def scale_draws(self) -> tuple[Array, Array]:
-        return self.noise_sd * self._sigma_ratios(SCALE_DRAWS, np.random.default_rng(0)), self.start.scale_draws()[1]
+        sigmas = self.noise_sd * self._sigma_ratios(SCALE_DRAWS, np.random.default_rng(0))
+        return sigmas, self.start.scale_draws()[1] + self._log_lambda_change
 
     def log_lambda_quantiles(self, probabilities: Array) -> Array:
-        return self.start.log_lambda_quantiles(probabilities)
+        return self.start.log_lambda_quantiles(probabilities) + self._log_lambda_change
 
     def rung_weights(self, index: int) -> Array:
         return self.start.rung_weights(index)
@@ -109,6 +122,11 @@ class Ensemble:
     def _tangent(self) -> Tangent:
         members = [MemberTangent(member, self.axes, self.columns, self.anchor_others) for member in self.members]
         return Tangent(members, self.blend.weights, self.start.form.dof)
+
+    @property
+    def _log_lambda_change(self) -> float:
+        """From the linear model's, so that each σ/√λ is as it was there."""
+        return -2 * float(np.log(self.noise_reduction))
 
     @property
     def _relative_noise(self) -> float:

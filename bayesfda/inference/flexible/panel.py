@@ -32,15 +32,17 @@ class Panel:
     held_out: Array
     relative_variance: Array
     by_evidence: Array
+    may_be_negative: bool  # whatever the sign of the outcomes at hand
 
     @classmethod
-    def of(cls, candidates: Sequence[Candidate]) -> Self:
+    def of(cls, candidates: Sequence[Candidate], may_be_negative: bool = False) -> Self:
         log_evidence = np.array([each.log_evidence for each in candidates])
         prior = np.array([each.member.features.recipe.prior_weight for each in candidates])
         return cls(
             held_out=np.array([each.held_out for each in candidates]),
             relative_variance=np.array([each.relative_variance for each in candidates]),
             by_evidence=normalized(TEMPERING * log_evidence + np.log(prior)),
+            may_be_negative=may_be_negative,
         )
 
     def weights(self, sample: Sample, counted: Array | float = 1.0) -> Array:
@@ -56,7 +58,7 @@ class Panel:
         blend = Blend(weights, float(squares / np.sum(counted * sample.shared_weights)) + 1e-200)
         variance = blend.relative_variance(self.held_out, self.relative_variance)
         held_out = HeldOut(sample.outcome, blend.mean(self.held_out), variance, counted * sample.shares)
-        return Verdict(blend, Spread.fit(held_out))
+        return Verdict(blend, Spread.fit(held_out, self.may_be_negative))
 
     def scores(self, sample: Sample) -> Scores:
         """Each row's leave-one-out prediction, under weights and a spread that were made without its fold."""

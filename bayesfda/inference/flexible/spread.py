@@ -36,9 +36,8 @@ class PowerScale:
     def __call__(self, values: Array) -> Array:
         if self.power == 1:
             return values
-        return special.boxcox(np.maximum(values, 0) + self.start, self.power) + self.slope(values) * np.minimum(
-            values, 0
-        )
+        curved = special.boxcox(np.maximum(values, 0) + self.start, self.power)
+        return curved + self.slope(values) * np.minimum(values, 0)
 
     def slope(self, values: Array) -> Array:
         return (np.maximum(values, 0) + self.start) ** (self.power - 1)
@@ -101,11 +100,11 @@ class Spread:
     dof: int
 
     @classmethod
-    def fit(cls, held_out: HeldOut) -> Self:
+    def fit(cls, held_out: HeldOut, may_be_negative: bool = False) -> Self:
         """With the scale and the tails under which the held-out errors are most probable."""
         outcome = held_out.outcome
         start = START * float(np.abs(outcome).mean())
-        powers = POWERS if outcome.min() >= 0 else [1.0]
+        powers = [1.0] if may_be_negative or outcome.min() < 0 else POWERS
 
         def merit(spread: Self) -> float:
             log_density = spread.of_outcomes(held_out.mean, held_out.relative_variance).log_density(outcome)
@@ -128,7 +127,12 @@ class Spread:
 
     def of_outcomes(self, mean: Array, relative_variance: Array) -> PowerStudent:
         centres = self.transform(mean) + self.shift
-        return PowerStudent(mean, self.transform, centres, self.scale * np.sqrt(relative_variance), self.dof)
+        scales = self.scale * np.sqrt(relative_variance)
+        return PowerStudent(self.bounded(mean), self.transform, centres, scales, self.dof)
+
+    def bounded(self, mean: Array) -> Array:
+        """Where no limit can be negative, neither can a prediction."""
+        return np.maximum(mean, self.transform.lowest)
 
     def of_means(self, mean: Array, relative_variance: Array) -> PowerStudent:
         return replace(self, shift=0.0).of_outcomes(mean, relative_variance)
