@@ -1,5 +1,6 @@
 """A fit as the DataTree that ArviZ reads."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.chains.sampled import Sampled
+from bayesfda.inference.form.mixed_form import Penalty
 from bayesfda.inference.hierarchy.hyperpriors import sd_name
 from bayesfda.inference.posterior import CHAINS, Draws
 from bayesfda.inputs.row_labels import observation_coords
@@ -45,8 +47,10 @@ def to_tree(fit: Fit) -> xr.DataTree:
     return xr.DataTree.from_dict(datasets)
 
 
-def named(base: str, name: str, several: bool) -> str:
-    return suffixed(base, name) if several else base
+def named(base: str, name: str, penalties: Sequence[Penalty]) -> str:
+    """Bare for the only penalty that was asked for, so that the data cannot rename it."""
+    asked_for = [penalty.name for penalty in penalties if not penalty.is_automatic]
+    return base if asked_for == [name] else suffixed(base, name)
 
 
 def parameters_of(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
@@ -62,7 +66,7 @@ def parameters_of(fit: Fit, draws: Draws) -> tuple[Variables, dict[str, Any]]:
     for name, values in draws.parameters.items():
         variables[name] = (), values * (np.sqrt(fit.solution.unit_noise) if name == "sigma" else 1)
     for penalty, log_lambda in zip(penalties, draws.log_lambdas.T, strict=True):
-        variables[named("log_lambda", penalty.name, len(penalties) > 1)] = (), log_lambda
+        variables[named("log_lambda", penalty.name, penalties)] = (), log_lambda
         if design.term(penalty.name).has_levels:
             sd = draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2)
             variables[sd_name(penalty.name)] = (), sd
@@ -78,7 +82,7 @@ def _statistics(fit: Fit, draws: Draws) -> Variables:
     for penalty, rungs in zip(penalties, draws.rungs.T, strict=True):
         if len(penalty.blocks) > 1:
             names = np.array([rung.name for rung in penalty.prior.rungs])
-            statistics[named("rung", penalty.name, len(penalties) > 1)] = names[rungs]
+            statistics[named("rung", penalty.name, penalties)] = names[rungs]
     return {name: ((), values) for name, values in statistics.items()}
 
 

@@ -142,7 +142,7 @@ class Named:
         return effects @ pt.constant(self.hierarchy.theta(index, rung, np.eye(n_atoms)))
 
     def _named(self, base: str, term: str) -> str:
-        return named(base, term, several=len(self.hierarchy.laws) > 1)
+        return named(base, term, self.hierarchy.form.penalties)
 
 
 def _name_parts(fit: Fit, theta: Any) -> None:

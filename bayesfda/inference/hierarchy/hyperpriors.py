@@ -105,7 +105,8 @@ def is_on_log(name: str) -> bool:
 
 
 def _lambda_names(penalty: Penalty) -> list[str]:
-    return [f"lambda_{penalty.name}", f"log_lambda_{penalty.name}", "lambda", "log_lambda"]
+    own = [f"lambda_{penalty.name}", f"log_lambda_{penalty.name}"]
+    return own if penalty.is_automatic else [*own, "lambda", "log_lambda"]
 
 
 def _of_rungs(given: Mapping[str, Any], name: str | None, law: GaussianLaw | SparseLaw) -> tuple[Density, ...]:
