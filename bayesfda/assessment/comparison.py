@@ -98,6 +98,18 @@ def _check_kinds(fits: Mapping[str, Fit]) -> None:
         raise ValueError(f"Probabilities of counts or classes cannot be compared with densities: {families}.")
 
 
+def _same_outcomes(one: Fit, other: Fit) -> bool:
+    """An ordinal fit may number the same classes in another order."""
+    return np.array_equal(one.observed.outcome, other.observed.outcome) or np.array_equal(
+        _as_given(one), _as_given(other)
+    )
+
+
+def _as_given(fit: Fit) -> Array:
+    classes = getattr(fit.family, "classes", None)
+    return fit.observed.outcome if classes is None else classes[fit.observed.outcome.astype(int)]
+
+
 def _check_comparable(fits: Mapping[str, Fit]) -> None:
     _check_kinds(fits)
     (first_name, first), *others = ((name, fit.observed) for name, fit in fits.items())
@@ -105,7 +117,7 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
         labelled = not any(isinstance(each.given_index, pd.RangeIndex) for each in (first, other))
         if len(other.outcome) != len(first.outcome) or (labelled and not same_labels(other.index, first.index)):
             raise ValueError(f"{first_name!r} and {name!r} were fitted on different rows, or in a different order.")
-        if not np.array_equal(other.outcome, first.outcome):
+        if not _same_outcomes(fits[first_name], fits[name]):
             raise ValueError(
                 f"{first_name!r} and {name!r} were fitted to different outcomes or rows, or in another order."
             )

@@ -31,6 +31,7 @@ from bayesfda.results import ordinal, prediction
 from bayesfda.terms.base import Term
 
 METHODS = ("auto", "logistic", "discriminant", "ordinal")
+LEAST_ROWS_A_GRADE = 4  # on average, for fractions such as 7.5 to be the grades of a scale and not measurements
 
 
 class FunctionalClassifier(ClassifierMixin, ByClass):
@@ -88,7 +89,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         if y is None:
             return self._learn(Given(table, y, sample_weight, None, replicates), Bernoulli(), self.weighting)
         labels = per_row(y, table, "y")
-        classes = _classes(labels)
+        classes = _classes(labels, self.method)
         family = self._family(classes, y)
         weighting = self.weighting
         if sample_weight is not None:
@@ -194,7 +195,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
             )
 
 
-def _classes(labels: Array) -> Array:
+def _classes(labels: Array, method: str) -> Array:
     try:
         classes = np.unique(labels[pd.notna(labels)])
     except TypeError:
@@ -203,7 +204,12 @@ def _classes(labels: Array) -> Array:
         raise ValueError("y holds infinity, which is not a class.")
     if len(classes) < 2:
         raise ValueError(f"A classifier needs two classes, but y has {'one class' if len(classes) else 'no label'}.")
-    if len(classes) > 2 and any(isinstance(label, float | np.floating) and label % 1 for label in classes):
+    is_a_scale = method == "ordinal" and len(labels) >= LEAST_ROWS_A_GRADE * len(classes)
+    if (
+        len(classes) > 2
+        and not is_a_scale
+        and any(isinstance(label, float | np.floating) and label % 1 for label in classes)
+    ):
         raise ValueError(
             f"Unknown label type: y is continuous, with the values {listing(classes)}. "
             "Use FunctionalRegressor, or give the classes as text."
