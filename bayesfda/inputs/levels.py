@@ -28,6 +28,8 @@ def levels_of(column: pd.Series, most: int = MOST_LEVELS) -> tuple[Any, ...]:
         raise ValueError(f"Column {column.name!r} has {len(categories):,} levels; the limit is {most:,}.")
     _refuse_rounded_ids(categories.to_numpy(), column.name)
     values = categories.tolist()
+    if categories.dtype.kind in "iuf":  # distinct numbers cannot spell one another
+        return tuple(values)
     written = {_meaning(value) for value in values if isinstance(value, str)}
     levels = [value for value in values if isinstance(value, str) or _meaning(value) not in written]
     return tuple(dict.fromkeys(level if isinstance(level, str | int | float) else _meaning(level) for level in levels))
