@@ -16,7 +16,9 @@ from bayesfda.inference.posterior import Draws, Scores
 from bayesfda.models.levelled import Levelled
 from bayesfda.models.sample import Sample
 
-HELD_OUT_PARTS = 128  # every unit needs a small inverse for each part
+HELD_OUT_CELLS = 1_000_000  # rows × parts: every unit needs a small inverse for each part
+MOST_HELD_OUT_PARTS = 128
+LEAST_HELD_OUT_PARTS = 32
 MOST_DRAWN = 500_000_000  # draws × effects: 4 GB
 
 
@@ -50,7 +52,9 @@ class LevelMixture(Mixture):
         return self.form.eliminated.n_leading
 
     def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
-        parts = self.parts.thinned(HELD_OUT_PARTS)
+        """The parts' predictions differ by about 1/√rows, so more rows need fewer parts for the same accuracy."""
+        count = np.clip(HELD_OUT_CELLS // len(sample), LEAST_HELD_OUT_PARTS, MOST_HELD_OUT_PARTS)
+        parts = self.parts.thinned(int(count))
         thinned = Mixture(self.form, replace(parts, effective_size=len(parts)), self.mean, self.noise_sd, self.edf)
         return thinned.leave_out(sample, units, noise)
 
