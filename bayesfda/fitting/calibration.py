@@ -44,17 +44,19 @@ def shift_of(
     errors = np.sum([curve.model_errors(values[curve], theta[:, curve.columns]) for curve in design.curves], axis=0)
 
     bias = np.zeros(len(part))
+    own_variance = None
     if not family.has_sigma:
         variance = design.input_variance(values, lambda: theta)
         bias = _bias_of_link(family, part.features @ posterior.mean + part.offset, variance)
         if family.checks_dispersion:  # nothing in the family takes up each row's own error
             errors = errors + np.sqrt(variance)[:, None] * rng.standard_normal((len(part), N_DRAWS))
+            own_variance = variance if len(part) == len(sample) else None
 
     weights = _working_weights(sample, solution)[rows] * len(sample) / len(part)
     precisions = weights / (posterior.noise_sd**2 if family.has_sigma else 1.0)
     slopes = _column_sums(part.features, precisions * np.vstack([bias, errors.T]))
     moves = -_times_covariance(slopes, posterior, rng)
-    return Shift(moves[0], moves[1:] / np.sqrt(N_DRAWS))
+    return Shift(moves[0], moves[1:] / np.sqrt(N_DRAWS), own_variance)
 
 
 def _bias_of_link(family: Family, predictor: Array, variance: Array) -> Array:

@@ -71,11 +71,11 @@ def learn(given: Given, terms: Sequence[Term], context: Context, settings: Setti
 
     solution = solve(design, sample, settings)
     _refuse_idle_smoothing(design, solution, settings)
+    shift = shift_of(design, values, sample, solution, family, rows=subset if table.is_lazy else slice(None))
+    solution = replace(solution, shift=shift) if shift else solution
     variance_check = dispersion.checked(design, solution, sample, family)
     if variance_check and variance_check.excessive:
         warn(variance_check.warning)
-    shift = shift_of(design, values, sample, solution, family, rows=subset if table.is_lazy else slice(None))
-    solution = replace(solution, shift=shift) if shift else solution
 
     values = values if table.is_lazy else values.take(subset)
     kept = TermValues({term.name: term.kept(values[term]) for term in design.terms}, values.n_rows)

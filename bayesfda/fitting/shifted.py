@@ -18,6 +18,7 @@ class Shift(NamedTuple):
 
     mean: Array
     spread: Array
+    own_variance: Array | None = None  # of each training row's η, where nothing in the family takes it up; not saved
 
 
 @dataclass(frozen=True)
