@@ -45,6 +45,8 @@ def fitted_density(fit: Fit) -> float:
 
     def total() -> float:
         rows = fit.solution.rows(fit.data("The in-sample density").sample)
+        if (shift := fit.solution.shift) and shift.own_variance is not None:
+            rows = replace(rows, input_variance=shift.own_variance)
         log_density = score_rows(fit, rows, fit.observed.outcome).log_density
         frequencies = fit.observed.frequencies
         return float(log_density.sum() if frequencies is None else frequencies @ log_density)

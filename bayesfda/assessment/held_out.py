@@ -9,7 +9,7 @@ from bayesfda.assessment.units import FOLDS, Units, level_noise_of, units_of
 from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.solving import solve
-from bayesfda.inference.chains.sampled import blank_scores
+from bayesfda.inference.chains.sampled import Sampled, blank_scores
 from bayesfda.inference.intervals import blocks_for
 from bayesfda.inference.posterior import Distribution, Rows, Scores
 from bayesfda.inputs import partitions
@@ -61,7 +61,7 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     chose_lambda = fit.settings.smoothing.criterion and solution.form.penalties
     scores = blank_scores(fit.family, len(sample))
     if not (solution.used_outcome or chose_lambda or training.uneven):
-        scores = fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
+        scores = _without_refits(fit, sample, units)
     split = partitions.split_by(sample.replicates, units.codes)
     pending = np.unique(units.codes[np.isnan(scores.log_density) | split])
     quick = solution.posterior is solution.gaussian and sample.features.size <= QUICK_CELLS and not training.uneven
@@ -81,6 +81,26 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
     return HeldOut(scores, units, len(members), overall)
 
 
+def _without_refits(fit: Fit, sample: Sample, units: Units) -> Scores:
+    solution = fit.solution
+    if solution.shift and isinstance(solution.posterior, Sampled):
+        sample = sample.loaded("Sampling")
+        as_new = _with_own_errors(fit, solution.rows(sample), slice(None))
+        return solution.posterior.predict_left_out(sample, units.codes, as_new)
+    return fit.posterior.leave_out(sample, units.codes, solution.rows(sample).noise)
+
+
+def _with_own_errors(fit: Fit, rows: Rows, places: Array | slice) -> Rows:
+    """Training rows, for a posterior that took completed curves as known and has no parameter to absorb their errors.
+
+    Its η has taken up the mean effect of those errors, which must not count twice.
+    """
+    shift = fit.solution.shift
+    if shift is None or shift.own_variance is None:
+        return rows
+    return replace(rows, offset=rows.offset + rows.features @ shift.mean, input_variance=shift.own_variance[places])
+
+
 def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, float]:
     """The prediction of these rows by a fit without them, and that fit's σ."""
     uneven = fit.data("Refitting").uneven
@@ -95,7 +115,8 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, floa
             f"The model cannot be fitted without rows {listing(fit.observed.index[rows])}. {error}"
         ) from error
     held = sample.take(rows).loaded("Predicting a fold")
-    return solution.posterior.predictive(solution.rows(held)), solution.posterior.noise_sd
+    as_new = _with_own_errors(fit, solution.rows(held), rows)
+    return solution.posterior.predictive(as_new), solution.posterior.noise_sd
 
 
 def _calibration(

@@ -69,7 +69,10 @@ def checked(design: Design, solution: Solution, sample: Sample, family: Family) 
     leverage = np.minimum(frequencies, 1) * means * row_variances(features, root)
     shares = frequencies * (leverage < MOST_LEVERAGE)
     shares /= shares.sum()
-    ratio = shares @ (means * errors**2 / (1 - np.minimum(leverage, MOST_LEVERAGE)))
+    squares = means * errors**2 / (1 - np.minimum(leverage, MOST_LEVERAGE))
+    if solution.shift and solution.shift.own_variance is not None:  # the bands allow for the curves' own errors
+        squares /= 1 + means * weighted_means(solution.shift.own_variance, samples, working.shared_weights)
+    ratio = shares @ squares
 
     # Each term has the variance 2 + 1/μ, or a binomial's a little less. The ratio is taken as the scaled χ²
     # with those two moments, on the degrees of freedom that the fit leaves.

@@ -83,7 +83,15 @@ class Sampled:
         return np.bincount(rungs, minlength=len(self.hierarchy.rung_weights[index])) / len(rungs)
 
     def leave_out(self, sample: Sample, units: Array, noise: Array) -> Scores:
-        """Pareto-smoothed importance sampling over whole units. A high Pareto k, or split copies, leave NaN."""
+        sample = sample.loaded("Sampling")
+        as_new = Rows(sample.features, noise, sample.offset, np.zeros(len(sample)), sample.trials)
+        return self.predict_left_out(sample, units, as_new)
+
+    def predict_left_out(self, sample: Sample, units: Array, as_new: Rows) -> Scores:
+        """Pareto-smoothed importance sampling over whole units. A high Pareto k, or split copies, leave NaN.
+
+        `as_new` is the sample's rows as they are to be predicted.
+        """
         from arviz_stats.base import array_stats
 
         family = self.hierarchy.family
@@ -91,7 +99,6 @@ class Sampled:
         size = self.block_width
         if size < LEAST_DRAWS:
             return scores
-        sample = sample.loaded("Sampling")
         places = sample.merged()[1]
         split = np.isin(units, units[partitions.split_by(places, units)])
         weights = np.bincount(places, sample.weights)[places]
@@ -109,12 +116,11 @@ class Sampled:
             with np.errstate(all="ignore"):
                 log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
             log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
-            new = Rows(held.features, noise[rows], held.offset, np.zeros(len(rows)), held.trials)
             # A row's leverage is about its true k, which the draws understate when it is near 1.
             with np.errstate(invalid="ignore"):  # a k that could not be found stays NaN
                 np.maximum.at(pareto_k, member, self._leverage(outcomes, predictor))
             trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
-            predicted = self.predictive(new.take(trusted), log_weights[member[trusted]].T)
+            predicted = self.predictive(as_new.take(rows[trusted]), log_weights[member[trusted]].T)
             scores.fill(rows[trusted], predicted, held.outcome[trusted])
         return scores
 
