@@ -10,6 +10,10 @@ import numpy as np
 MOST_IN_MEMORY = 250_000_000  # cells
 
 
+class TooLargeError(ValueError):
+    """A Dask array cannot be brought into memory."""
+
+
 def is_lazy(array: Any) -> bool:
     return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)
 
@@ -55,7 +59,9 @@ def map_chunks(
 
 def in_memory(array: Any, purpose: str) -> np.ndarray:
     if is_lazy(array) and array.size > MOST_IN_MEMORY:
-        raise ValueError(f"{purpose} needs every row in memory, and {array.size:,} cells is over {MOST_IN_MEMORY:,}.")
+        raise TooLargeError(
+            f"{purpose} needs every row in memory, and {array.size:,} cells is over {MOST_IN_MEMORY:,}."
+        )
     return np.asarray(array)
 
 

@@ -21,6 +21,10 @@ MOST_REFITS = 250  # beyond this, units are dealt into folds
 QUICK_CELLS = 500_000  # a fit with more features × rows than this, or a sampled one, is refitted at most FOLDS times
 
 
+class CannotRefitError(ValueError):
+    """Without some rows, too little is left to fit."""
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """Scores on the outcome's own scale."""
@@ -111,7 +115,7 @@ def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, floa
             raise ValueError("The other rows all have the same outcome.")
         solution = solve(fit.design, rest, fit.settings, refit=True)
     except ValueError as error:
-        raise ValueError(
+        raise CannotRefitError(
             f"The model cannot be fitted without rows {listing(fit.observed.index[rows])}. {error}"
         ) from error
     held = sample.take(rows).loaded("Predicting a fold")

@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from bayesfda.assessment.held_out import HeldOut, held_out, widening
+from bayesfda.assessment.held_out import CannotRefitError, HeldOut, held_out, widening
 from bayesfda.assessment.outliers import calibration_set
 from bayesfda.assessment.screen import CalibrationSet, JudgedCurves
 from bayesfda.assessment.units import Units, units_of
+from bayesfda.chunks import TooLargeError
 from bayesfda.export.saved.schema import Tree
 from bayesfda.export.saved.values import from_json, to_json
 from bayesfda.families.categorical import Categorical
@@ -47,7 +48,7 @@ def _standard_findings(fit: Fit) -> SavedFindings:
     tables = {}
     penalties = fit.solution.form.without_levels.penalties  # an eliminated group's table would take too long
     for penalty in () if isinstance(fit.family, Categorical) or fit.solution.ensemble else penalties:
-        with suppress(ValueError):  # the LOO criterion cannot load a very large Dask array
+        with suppress(TooLargeError):  # the LOO criterion cannot load a very large Dask array
             tables[penalty.name] = criteria(fit, penalty.name)
     findings: SavedFindings = Findings(
         fitted_density=fitted_density(fit),
@@ -55,9 +56,9 @@ def _standard_findings(fit: Fit) -> SavedFindings:
         screens={curve.name: calibration_set(fit, index) for index, curve in enumerate(fit.design.curves)},
         criteria=tables,
     )
-    with suppress(ValueError):  # a model too small to cross-validate still predicts
+    with suppress(CannotRefitError, TooLargeError):  # a model too small to cross-validate still predicts
         findings = replace(findings, widening=widening(fit))
-    with suppress(ValueError):
+    with suppress(CannotRefitError, TooLargeError):
         findings = replace(findings, held_out=tuple(_whole_and_folded(fit, units_of(fit))))
     return findings
 
@@ -67,7 +68,7 @@ def _whole_and_folded(fit: Fit, units: Units) -> list[HeldOut]:
     results = [held_out(fit, units)]
     if fit.solution.ensemble:  # it is in folds already, or has too many rows to refit unasked
         return results
-    with suppress(ValueError):  # a fold may leave too few rows
+    with suppress(CannotRefitError, TooLargeError):  # a fold may leave too few rows
         results.append(held_out(fit, units.in_folds(fit.observed.outcome)))
     return results
 
