@@ -9,6 +9,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.families.categorical import Categorical
+from bayesfda.families.continuous import LogNormal
 from bayesfda.fitting import flexible
 from bayesfda.fitting.deferred import Deferred
 from bayesfda.fitting.shifted import Shift
@@ -136,7 +137,10 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
     if not _needs_draws(settings, priors):
         form = MixedForm.build(design, priors, rough, integrated=settings.smoothing.is_integrated)
         exact = search.posterior(form, design, rough, settings.smoothing)
-        posterior = build_ensemble(exact, flexible_curve, rough.loaded("Flexible()")) if flexible_curve else exact
+        posterior: Posterior = exact
+        if flexible_curve:
+            is_logged = isinstance(family, LogNormal)
+            posterior = build_ensemble(exact, flexible_curve, rough.loaded("Flexible()"), is_logged)
         return Solution(priors, WorkingFit(exact), posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)

@@ -24,7 +24,7 @@ MOST_ANCHORS = 1000  # beyond this the anchors are inducing curves, and time and
 RESCALINGS = 2  # σ falls as the other terms are shrunk less, so it is measured again
 
 
-def build_ensemble(start: Mixture, curve: LearnedCurve, sample: Sample, is_logged: bool = False) -> Ensemble:
+def build_ensemble(start: Mixture, curve: LearnedCurve, sample: Sample, is_logged: bool) -> Ensemble:
     """If the outcome `is_logged`, its zero is an accident of the units, and nothing may rest on its sign."""
     form = start.form
     index = form.index_of(curve.name)
