@@ -95,8 +95,7 @@ def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
         if options.model in options.against:
             raise ValueError(f"{options.model!r} is both the --model and a model to compare --against.")
         return {model: problem.fit(model, "bayes") for model in options.against if model != "none"}
-    all_have_models = options.curves and all("=" in curve for curve in options.curves)
-    if options.out is None or all_have_models:
+    if options.out is None or problem.curves_have_models:
         return {}
     linear = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
     flexible = comparing.flexible_if_it_applies(problem)

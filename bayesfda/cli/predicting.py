@@ -9,7 +9,7 @@ import pandas as pd
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import PredictOptions
 from bayesfda.estimators.saving import load
-from bayesfda.families import Bernoulli, Ordinal
+from bayesfda.families import Bernoulli, Binomial, Ordinal
 from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, listing, warn
@@ -41,7 +41,9 @@ def _predictions(estimator: Any, X: pd.DataFrame, options: PredictOptions, amoun
     if options.times and not family.censored:
         raise ValueError("--time does not apply to this model; it is for survival.")
     if not (hasattr(estimator, "classes_") or family.censored):
-        return estimator.predict_interval(X, **amounts, **level).rename(columns={"mean": "predicted"})
+        is_probability = isinstance(family, Binomial) and options.trials is None  # one trial's interval is 0 to 1
+        kind = "mean" if is_probability else "outcome"
+        return estimator.predict_interval(X, kind=kind, **amounts, **level).rename(columns={"mean": "predicted"})
     tables.refuse_exposure_of_classes(exposure_or_trials(family, **amounts))
     if family.censored:
         hazards = estimator.predict_interval(X, **level).rename(columns={"mean": "log_relative_hazard"})
@@ -63,9 +65,9 @@ def _predictions(estimator: Any, X: pd.DataFrame, options: PredictOptions, amoun
 
 
 def _survival(estimator: Any, X: pd.DataFrame, times: list[float], level: dict[str, float]) -> Iterator[pd.DataFrame]:
-    for time in times:
+    for time in dict.fromkeys(times):
         band = estimator.predict_survival(X, time, **level)
-        yield _named(pd.DataFrame({name: band[name][:, 0] for name in band}, X.index), f"survival_to_{time:g}")
+        yield _named(pd.DataFrame({name: band[name][:, 0] for name in band}, X.index), f"survival_to_{time:.15g}")
 
 
 def _named(band: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -71,12 +71,19 @@ class Problem:
         return [cls(options, X, y, weights, exposure, hold_out, replicates) for y in outcomes]
 
     @property
+    def curves_have_models(self) -> bool:
+        """Whether each --curve names its own, which leaves nothing for another model to apply to."""
+        return all("=" in spec for spec in self.options.curves or [""])
+
+    @property
     def groups(self) -> pd.Series | str | None:
         """What to hold out together. A `Group` goes by its name, so that its scores are computed once."""
         return self.options.hold_out if self.options.hold_out in (self.options.groups or ()) else self.hold_out
 
     def fit(self, model: str | None, smoothing: str) -> Any:
         options = self.options
+        if model is not None and self.curves_have_models:
+            raise ValueError(f"The model {model!r} has no curve to apply to. Take =MODEL off a --curve.")
         curves = [self._curve(spec) for spec in options.curves or [""]]
         shared = {
             "terms": [*curves, *_other_terms(options)],
@@ -184,6 +191,8 @@ def _outcome(table: pd.DataFrame, name: str, options: Study) -> Any:
     if options.order is None:
         return y
     order = [label.strip() for label in options.order.split(",")]
+    if len(set(order)) < len(order):
+        raise ValueError(f"--order names a class more than once: {options.order}.")
     labels = y.dropna().drop_duplicates()
     if len(others := labels[~labels.astype(str).isin(order)]):
         raise ValueError(f"--order leaves out {listing(others)}, which {name!r} holds.")
