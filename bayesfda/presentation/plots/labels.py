@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.families import Ordinal
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.labels import Axis, split_axis_name
 from bayesfda.presentation.plots.canvas import brief
@@ -49,7 +50,9 @@ def predictor_label(fit: Fit) -> str:
 
 def outcome_title(estimator: FittedEstimator) -> str:
     text = brief(estimator._fitted.observed.name)
-    if hasattr(estimator, "classes_"):
+    if isinstance(estimator._fitted.family, Ordinal):
+        text += ": a higher class"
+    elif hasattr(estimator, "classes_"):
         text += f" = {brief(estimator.classes_[1])}"
     return text
 
