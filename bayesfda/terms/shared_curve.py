@@ -24,12 +24,12 @@ class LearnedSharedCurve(LearnedGroup):
     """
 
     curve: LearnedCurve
-    fingerprints: Array  # of the levels' values
+    fingerprints: tuple[int, ...] = ()  # of the levels' values; only fitting needs them
 
     @classmethod
     def of(cls, curve: LearnedCurve, table: Table) -> Self:
-        fingerprints = pd.unique(_fingerprints(curve, table))
-        return cls(SHARED + curve.reader.name, tuple(range(len(fingerprints))), curve, fingerprints)
+        fingerprints = pd.unique(_fingerprints(curve, table)).tolist()
+        return cls(SHARED + curve.reader.name, tuple(range(len(fingerprints))), curve, tuple(fingerprints))
 
     def read(self, table: Table) -> Array:
         return len(self.levels) + pd.factorize(_fingerprints(self.curve, table))[0]

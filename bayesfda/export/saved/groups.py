@@ -13,8 +13,6 @@ def write_group(term: LearnedGroup) -> Tree:
     tree = {"levels": to_json(list(term.levels)), "eliminated": term.eliminated or None}
     if isinstance(term, LearnedSlope):
         tree["slope"] = {"column": to_json(term.column), "covariate": to_json(term.covariate), "centre": term.centre}
-    elif isinstance(term, LearnedSharedCurve):
-        tree["fingerprints"] = term.fingerprints
     return tree
 
 
@@ -25,5 +23,5 @@ def read_group(name: str, tree: Tree, shared_curve: LearnedCurve | None) -> Lear
         column = from_json(slope["column"])
         return LearnedSlope(name, levels, column, from_json(slope["covariate"]), slope["centre"], eliminated=eliminated)
     if shared_curve:
-        return LearnedSharedCurve(name, levels, shared_curve, tree["fingerprints"], eliminated=eliminated)
+        return LearnedSharedCurve(name, levels, shared_curve, eliminated=eliminated)
     return LearnedGroup(name, levels, eliminated=eliminated)

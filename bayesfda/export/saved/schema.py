@@ -186,7 +186,6 @@ TERM: Group = {
     "name": JSON,
     "levels": JSON,
     "eliminated": FLAG,
-    "fingerprints": Variable("level"),
     "slope": {"column": JSON, "covariate": JSON, "centre": NUMBER},
     "curve": CURVE,
     "by": LEVEL,
