@@ -186,7 +186,8 @@ def _by_laplace(
     check = posterior.convergence
     if asked and not check.passed:
         warn(
-            f"The Laplace approximation failed its check: {check}. Treat the intervals as rough, "
+            f"The Laplace approximation{' of a refit' * refit} failed its check: {check}. "
+            f"Treat the {'held-out scores' if refit else 'intervals'} as rough, "
             f"or sample the posterior with {Option.PYMC}."
         )
     return posterior if asked or check.passed else None
