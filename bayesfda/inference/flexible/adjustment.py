@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from bayesfda.arrays import Array, squared_norms
+from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.linalg import independent_columns
@@ -108,10 +108,13 @@ class Adjustment:
 
     @cached_property
     def units(self) -> list[EqualUnits]:
+        """In blocks of about a thousand rows, to spare memory."""
         codes = pd.factorize(self.sample.identity)[0]
         order = np.argsort(codes, kind="stable")
         sizes = np.bincount(codes)[codes[order]]
-        return [self._equal_units(order[sizes == size].reshape(-1, size)) for size in np.unique(sizes)]
+        by_size = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        blocks = (rows[block] for rows in by_size for block in row_blocks(len(rows), 256 * rows.shape[1]))
+        return [self._equal_units(rows) for rows in blocks]
 
     def _equal_units(self, rows: Array) -> EqualUnits:
         identity = np.eye(rows.shape[1])

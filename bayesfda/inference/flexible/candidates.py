@@ -56,8 +56,9 @@ def candidates(
     feature_map: FeatureMap, curves: Array, adjustment: Adjustment, outcomes: list[Target]
 ) -> Iterator[Candidate]:
     """One for each outcome. They share a decomposition, which is most of the work."""
-    features = feature_map(curves)
-    overlap, design = adjustment(features.values)
+    features, leftover = feature_map(curves)
+    overlap, design = adjustment(features)
+    del features  # they are as large as the design
     block = Block.quickly(design, outcomes[0].remainder, adjustment.dof, ROUNDING * np.linalg.norm(overlap))
     if not len(block.canonical.singular):
         return
@@ -74,7 +75,7 @@ def candidates(
         noise_variance = float(canonical.residual(shrinkage)) / canonical.dof
 
         deleted = _leave_out(adjustment, block.left, 1 - shrinkage, outcome.remainder, canonical.projected)
-        variances = noise_variance * (deleted.variances + features.leftover / strength)
+        variances = noise_variance * (deleted.variances + leftover / strength)
         mean_variance = float(variances.mean())
         touched = singular**2 > UNTOUCHED * strength
         member = Member(

@@ -41,7 +41,9 @@ def build_ensemble(start: Mixture, curve: LearnedCurve, sample: Sample, is_logge
         others = others.widened(widening)
         trial = builder.trial(tried, others, screened)
     if len(screened) < len(sample):
-        trial = builder.trial(_finalists(trial), others, sample)
+        finalists = _finalists(trial)
+        del trial  # frees its members first
+        trial = builder.trial(finalists, others, sample)
     ensemble = builder.ensemble(trial)
     # σ has moved since it was measured. New levels rest on their prior alone, so theirs can be made exact.
     remaining = ensemble.noise_reduction / widening
