@@ -1,7 +1,8 @@
 # uv comes from PATH, or is installed under .tools. It then finds or fetches the Python that .python-version names.
 UV := $(or $(shell command -v uv),.tools/bin/uv)
+TESTS = not slow
 
-.PHONY: demo test docs
+.PHONY: demo test test-all docs
 
 demo: $(UV)
 	$(UV) run --locked --no-dev bayesfda fit bayesfda/datasets/gasoline.csv --target octane --axis "wavelength (nm)" --out demo
@@ -11,7 +12,10 @@ test: $(UV)
 	$(UV) run --locked ruff format --check .
 	$(UV) run --locked mypy
 	$(UV) run --locked lint-imports --no-cache
-	$(UV) run --locked pytest --numprocesses 2
+	$(UV) run --locked pytest --numprocesses 2 --dist loadfile -m "$(TESTS)"
+
+test-all: TESTS = slow or not slow
+test-all: test
 
 docs: $(UV)
 	$(UV) run --locked mkdocs build --strict

@@ -32,6 +32,7 @@ def test_no_model_predicts_pure_noise(gasoline, model, smoothing):
 
 
 @every_model
+@pytest.mark.slow
 def test_prediction_intervals_cover(model, smoothing):
     samples = [simulate(340, 80, seed) for seed in range(30)]
     coverage = [fit(model, X[:40], y[:40], smoothing=smoothing).validate(X[40:], y[40:]).coverage for X, y in samples]
@@ -48,6 +49,7 @@ def test_intervals_cover_with_a_fifth_of_the_points_missing():
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_curve_with_no_effect_is_rarely_said_to_matter():
     X, signal = simulate(50, 30)
     noise = np.random.default_rng(0).normal(size=(100, 50))

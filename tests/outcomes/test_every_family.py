@@ -32,6 +32,7 @@ def test_the_truth_ranks_uniformly_among_the_draws(family):
     assert uniformity(ranks(family, "laplace", runs=25)).min() > 0.001
 
 
+@pytest.mark.slow
 def test_the_sampler_agrees_with_the_approximation(family, cohort, fit):
     sampled = unknowns(example(family, *cohort, bf.PSpline(8), terms=TERMS, draws=2000, random_state=0))
     approximate = unknowns(fit)

@@ -88,6 +88,7 @@ def test_logistic_regression_matches_quadrature():
 
 
 @pytest.mark.parametrize("family", ["student_t", "poisson", "negative_binomial"])
+@pytest.mark.slow
 def test_gibbs_agrees_with_nuts(curves, agree, family):
     X, signal = curves
     y = np.random.default_rng(5).poisson(np.exp(1 + noisy(signal) / 2))

@@ -49,6 +49,7 @@ def drawn_from(mass):
 
 
 @pytest.mark.parametrize("made", MASSES)
+@pytest.mark.slow
 def test_the_posterior_of_sigma_is_the_prior_times_the_likelihood(agree, made):
     fit = bf.FunctionalRegressor(bf.Flat(), priors={"sigma": made()}, random_state=0).fit(X, Y)
     sigma = fit._fit.posterior.chains.parameters["sigma"].reshape(4, -1)
@@ -163,6 +164,7 @@ def test_priors_on_an_effect_and_an_sd_match_dense_algebra(agree, tmp_path):
     np.testing.assert_array_equal(loaded.prior_predictive(table), fit.prior_predictive(table))
 
 
+@pytest.mark.slow
 def test_a_prior_on_an_effect_reaches_the_weights_of_the_rungs(curves):
     """A tight prior is the same as taking the effect out of y, which the exact engine can then fit."""
     X, signal = curves

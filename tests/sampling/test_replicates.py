@@ -51,6 +51,7 @@ def test_three_like_scans_say_no_more_than_one(curves, agree, model, family):
 
 
 @pytest.mark.filterwarnings("ignore:The chains have not converged")
+@pytest.mark.slow
 def test_heavy_tails_do_not_fit_the_noise_between_scans(tecator):
     X, y = (np.asarray(each)[:70] for each in tecator)
     sample = np.tile(np.arange(70), 2)

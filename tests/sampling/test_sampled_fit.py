@@ -90,6 +90,7 @@ def test_own_priors_are_obeyed_printed_checked_and_saved(data, tmp_path):
     np.testing.assert_allclose(loaded.predict_interval(data[0]), fit.predict_interval(data[0]))
 
 
+@pytest.mark.slow
 def test_a_curve_can_be_dropped_along_with_its_prior(data):
     options = {"family": "student_t", "priors": {"lambda": pm.Gamma.dist(2, 1)}, "random_state": 0}
     assert bf.FunctionalRegressor(bf.Ridge(), **options).fit(*data).relevance()["matters"]
@@ -132,6 +133,7 @@ def test_a_divergence_brings_a_more_careful_run(data, runs):
     assert "passed" in fit.summary()
 
 
+@pytest.mark.slow
 def test_chains_that_never_mix_are_lengthened_and_then_reported(data, runs):
     runs.spoil = lambda points, statistics: np.add(points[0, :, 2], 3, out=points[0, :, 2])
     with pytest.warns(UserWarning, match="have not converged.*R-hat"):
@@ -214,6 +216,7 @@ sys.exit("pymc" in sys.modules or "numba" in sys.modules)
     ids=["classifier", "student_t"],
 )
 @pytest.mark.usefixtures("short_chains")
+@pytest.mark.slow
 def test_scikit_learn_accepts_the_estimator(estimator):
     exempt = {"check_sample_weight_equivalence_on_dense_data": "two sampled fits differ by Monte Carlo error"}
     results = check_estimator(estimator, expected_failed_checks=exempt, on_fail=None)
