@@ -61,8 +61,9 @@ def test_it_agrees_with_nuts(curves, family):
     X, signal = curves
     y = outcomes(family, signal)
     weights = np.random.default_rng(1).integers(1, 3, len(y))
-    ours = estimator(family, bf.PSpline(8), **LAPLACE).fit(X, y, weights)._fit
-    nuts = estimator(family, bf.PSpline(8), random_state=0).fit(X, y, weights)._fit
+    draws = 20_000  # the dispersion has a long tail, whose width varies by a tenth between runs of 4,000
+    ours = estimator(family, bf.PSpline(8), draws=draws, **LAPLACE).fit(X, y, weights)._fit
+    nuts = estimator(family, bf.PSpline(8), draws=draws, random_state=0).fit(X, y, weights)._fit
     assert_close(ours, nuts.posterior, shift=0.15, ratio=1.15)
     assert ours.posterior.edf == pytest.approx(nuts.posterior.edf, rel=0.06)
     assert ours.posterior.chains.log_prior.keys() == nuts.posterior.chains.log_prior.keys()
