@@ -172,10 +172,8 @@ class FittedEstimator(BaseEstimator):
     ) -> validation.Validation:
         """RMSE, bias, SEP, slope, RPD, coverage and each row's prediction: on X and y, or else held out as in `loo`."""
         exposure = self._exposure(exposure, trials)
-        if X is None and y is None and exposure is None:
-            return validation.cross_validate(self._fitted, groups)
-        if X is None or y is None or groups is not None:
-            raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
+        if not validation.asks_for_test_set(X, y, groups, exposure):
+            return validation.Validation.of(validation.held_out_rows(self._fitted, groups))
         return validation.Validation.of(Scored.of_test_set(self._fitted, X, y, exposure))
 
     def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series | pd.DataFrame:

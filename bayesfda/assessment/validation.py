@@ -168,8 +168,13 @@ def _mean_auc(probabilities: Array, observed: Array, weights: Array) -> float:
     return float(np.mean(areas))
 
 
-def cross_validate(fit: Fit, groups: Any) -> Validation:
-    return Validation.of(held_out_rows(fit, groups))
+def asks_for_test_set(X: Any, y: Any, groups: Any, beside_y: Any = None) -> bool:
+    """Whether the arguments of `validate` do. `beside_y` is any exposure, trials or events."""
+    if X is None and y is None and beside_y is None:
+        return False
+    if X is None or y is None or groups is not None:
+        raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
+    return True
 
 
 def held_out_rows(fit: Fit, groups: Any) -> Scored:

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.scored import Scored
-from bayesfda.assessment.validation import ClassValidation, held_out_rows
+from bayesfda.assessment.validation import ClassValidation, asks_for_test_set, held_out_rows
 from bayesfda.estimators.by_class import ByClass
 from bayesfda.families import Bernoulli, Family, Ordinal
 from bayesfda.families.categorical import Categorical
@@ -126,10 +126,8 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
 
     def validate(self, X: Any = None, y: Any = None, groups: Any = None) -> ClassValidation:  # type: ignore[override]
         """Accuracy, AUC, log loss, the Brier score and the confusion matrix: on X and y, or held out as in `loo`."""
-        if X is None and y is None:
+        if not asks_for_test_set(X, y, groups):
             return ClassValidation.of(held_out_rows(self._fitted, groups), self.classes_)
-        if X is None or y is None or groups is not None:
-            raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
         return ClassValidation.of(Scored.of_test_set(self._fitted, X, y), self.classes_)
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "mean") -> pd.DataFrame:  # type: ignore[override]

@@ -11,7 +11,7 @@ from bayesfda.arrays import Array
 from bayesfda.assessment.concordance import concordance
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.survival import SurvivalValidation
-from bayesfda.assessment.validation import held_out_rows
+from bayesfda.assessment.validation import asks_for_test_set, held_out_rows
 from bayesfda.estimators.base import FunctionalEstimator
 from bayesfda.families import ProportionalHazards
 from bayesfda.fitting.new_data import NewData
@@ -119,10 +119,8 @@ class FunctionalSurvival(FunctionalEstimator):
     ) -> SurvivalValidation:
         """The concordance, the log score and each row's prediction: on X and y, or else held out as in `loo`."""
         fit = self._fitted
-        if X is None and y is None and event is None:
+        if not asks_for_test_set(X, y, groups, event):
             scored = held_out_rows(fit, groups)
-        elif X is None or y is None or groups is not None:
-            raise ValueError("Give both X and y for a test set, or neither (and optionally groups) to cross-validate.")
         else:
             scored = Scored.of_test_set(fit, X, given_follow_up(y, event))
         return SurvivalValidation.of(scored, survival.average_predictor(fit))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.families.base import Family
-from bayesfda.families.discrete import Bernoulli
+from bayesfda.families.discrete import class_codes
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inputs.table import Table
 
@@ -30,7 +30,7 @@ class Categorical(Family):
         self.in_scipy(predictor, parameters)
 
     def encode(self, y: Any, table: Table) -> Array:
-        return Bernoulli(self.classes).encode(y, table)
+        return class_codes(self.classes, y, table)
 
     def check(self, outcome: Array, index: pd.Index) -> None:
         """`encode` gives nothing but the classes' places."""

@@ -163,7 +163,7 @@ def _by_discriminant(design: Design, sample: ClassSample, n_classes: int, smooth
     priors = sample.priors(design, smoothing)
     if flexible.flexible_curve(design, priors):
         flexible.refuse(["classes"])
-    posterior = Discriminant.fit(design, priors, sample, n_classes, smoothing.strength)
+    posterior = Discriminant.fit(design, priors, sample, n_classes, smoothing)
     average_row = np.average(sample.features, axis=0, weights=sample.shared_weights)
     last = WorkingFit(posterior.functions[-1])
     return Solution(priors, last, posterior, average_row, unit_noise=1.0, typical_noise=1.0)

@@ -9,6 +9,7 @@ from bayesfda.arrays import Array, Matrix
 from bayesfda.models.sample import Sample
 
 CHAINS = 4
+MOST_DRAWN = 500_000_000  # numbers in one array of draws: 4 GB
 
 
 class Distribution(Protocol):

@@ -16,6 +16,13 @@ def first_rows(codes: Array) -> Array:
     return np.unique(codes, return_index=True)[1]
 
 
+def rows_by_size(codes: Array) -> list[Array]:
+    """For each size of part, the rows of the parts that have it, of shape (parts, size)."""
+    order = np.argsort(codes, kind="stable")
+    sizes = np.bincount(codes)[codes[order]]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+
 def crossed(first: Array, second: Array) -> Array:
     """Rows are together where both partitions keep them together."""
     return pd.factorize(first * count(second) + second)[0]

@@ -12,12 +12,10 @@ from bayesfda.assessment.held_out import widening
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, tails
-from bayesfda.inference.posterior import CHAINS, Distribution, Draws, Rows
+from bayesfda.inference.posterior import CHAINS, MOST_DRAWN, Distribution, Draws, Rows
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
 from bayesfda.results import ensemble_draws, prior
-
-MOST_DRAWN = 500_000_000  # draws × rows: 4 GB
 
 
 def means(new: NewData) -> Array:

@@ -12,14 +12,13 @@ from bayesfda.inference.exact.level_integral import VarianceDraws
 from bayesfda.inference.exact.mixture import SCALE_DRAWS, Mixture, log_normal
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import MixedForm
-from bayesfda.inference.posterior import Draws, Scores
+from bayesfda.inference.posterior import MOST_DRAWN, Draws, Scores
 from bayesfda.models.levelled import Levelled
 from bayesfda.models.sample import Sample
 
 HELD_OUT_CELLS = 1_000_000  # rows × parts: every unit needs a small inverse for each part
 MOST_HELD_OUT_PARTS = 128
 LEAST_HELD_OUT_PARTS = 32
-MOST_DRAWN = 500_000_000  # draws × effects: 4 GB
 
 
 class _Given(NamedTuple):

@@ -27,7 +27,7 @@ def posterior(form: MixedForm, design: Design, sample: Sample, smoothing: Smooth
         return Mixture.of(form, solve(form, design, sample, smoothing))
     if smoothing.criterion:
         return LevelMixture.of(form, reml_point(form))
-    given = _given(form, design, smoothing)
+    given = given_log_lambdas(form, design, smoothing)
     integral = level_integral.integrate(form, given, reml_point(form.without_levels), partial(integrate, given=given))
     return LevelMixture.of(form, integral.parts, integral.draws)
 
@@ -41,10 +41,11 @@ def solve(form: MixedForm, design: Design, sample: Sample, smoothing: Smoothing)
         if smoothing.criterion == "reml":
             return point
         return minimize(CRITERIA[smoothing.criterion], form, design, sample, point)
-    return integrate(form, _given(form, design, smoothing))
+    return integrate(form, given_log_lambdas(form, design, smoothing))
 
 
-def _given(form: MixedForm, design: Design, smoothing: Smoothing) -> dict[int, float]:
+def given_log_lambdas(form: MixedForm, design: Design, smoothing: Smoothing) -> dict[int, float]:
+    """By the place of each penalty that a numeric `smoothing` fixes."""
     if smoothing.strength is None:
         return {}
     return {

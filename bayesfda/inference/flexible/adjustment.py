@@ -10,6 +10,7 @@ import pandas as pd
 from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inputs.partitions import rows_by_size
 from bayesfda.linalg import independent_columns
 from bayesfda.models.sample import Sample, weighted_means
 
@@ -109,10 +110,7 @@ class Adjustment:
     @cached_property
     def units(self) -> list[EqualUnits]:
         """In blocks of about a thousand rows, to spare memory."""
-        codes = pd.factorize(self.sample.identity)[0]
-        order = np.argsort(codes, kind="stable")
-        sizes = np.bincount(codes)[codes[order]]
-        by_size = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        by_size = rows_by_size(pd.factorize(self.sample.identity)[0])
         blocks = (rows[block] for rows in by_size for block in row_blocks(len(rows), 256 * rows.shape[1]))
         return [self._equal_units(rows) for rows in blocks]
 

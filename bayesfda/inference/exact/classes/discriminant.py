@@ -1,6 +1,6 @@
 """Penalized discriminant analysis: regress each class's indicator on the design, then classify by the fitted scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,7 @@ from bayesfda.inference.exact.classes.held_out import fitted_and_held_out
 from bayesfda.inference.exact.classes.probabilities import ClassProbabilities, ClassScores, indicators
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.exact.search import given_log_lambdas
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import MixedForm, flat_part
 from bayesfda.inference.posterior import Rows
@@ -42,8 +43,6 @@ class ClassSample(Sample):
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        if sample.offset.any():
-            raise ValueError("An offset does not apply to a discriminant, which has no one linear predictor.")
         merged = with_copies(sample.loaded("A discriminant")).merged().sample
         return cls(*(getattr(merged, field.name) for field in fields(Sample)))
 
@@ -91,9 +90,8 @@ class Discriminant(ClassFunction):
 
     @classmethod
     def fit(
-        cls, design: Design, priors: Sequence[Prior], sample: ClassSample, n_classes: int, strength: float | None
+        cls, design: Design, priors: Sequence[Prior], sample: ClassSample, n_classes: int, smoothing: Smoothing
     ) -> Self:
-        """`strength` is the λ of the curves, if that is given."""
         members = indicators(sample.outcome, n_classes)
         shares = np.average(members, axis=0, weights=sample.shared_weights)
         seen = np.flatnonzero(shares)
@@ -105,7 +103,7 @@ class Discriminant(ClassFunction):
             )
 
         forms = _forms(design, priors, sample, seen)
-        parts = shared_parts(forms, shares[seen], _given_log_lambdas(forms[0], design, strength))
+        parts = shared_parts(forms, shares[seen], given_log_lambdas(forms[0], design, smoothing))
         functions = [ClassFunction.of(form, parts) for form in forms]
 
         targets = _contrasts(shares)
@@ -175,12 +173,6 @@ def _contrasts(shares: Array) -> Array:
 def _correlation(products: Array) -> Array:
     sizes = np.sqrt(np.maximum(products.diagonal(), 1e-100))
     return products / np.outer(sizes, sizes)
-
-
-def _given_log_lambdas(form: MixedForm, design: Design, strength: float | None) -> Mapping[int, float]:
-    if strength is None:
-        return {}
-    return {index: np.log(strength) for index, each in enumerate(form.penalties) if each.name in design.smoothed}
 
 
 def _counts(sample: Sample) -> Array:

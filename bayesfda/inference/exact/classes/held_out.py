@@ -11,6 +11,7 @@ from bayesfda.arrays import Array
 from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection
+from bayesfda.inputs.partitions import rows_by_size
 from bayesfda.models.sample import Sample
 
 NODES = 8  # evenly spaced quantiles of the parts stand in for them all
@@ -30,7 +31,7 @@ def fitted_and_held_out(form: MixedForm, parts: Parts, sample: Sample, outcomes:
     weights = sample.shared_weights[:, None]
     weighted = np.sqrt(weights) * outcomes
     projection = Projection(form, np.sqrt(weights) * sample.features, training=True)
-    blocks = _units_by_size(sample.units)
+    blocks = rows_by_size(sample.units)
 
     errors = np.zeros_like(outcomes)
     held_out_errors = np.zeros_like(outcomes)
@@ -52,13 +53,6 @@ def fitted_and_held_out(form: MixedForm, parts: Parts, sample: Sample, outcomes:
         fitted=outcomes - errors / np.sqrt(weights),
         held_out=outcomes - held_out_errors / np.sqrt(weights) - others_means,
     )
-
-
-def _units_by_size(units: Array) -> list[Array]:
-    """For each size, the rows of the units that have it, of shape (units, size)."""
-    order = np.argsort(units, kind="stable")
-    sizes = np.bincount(units)[units[order]]
-    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
 def _deleted(root: Array, residuals: Array) -> Array:
