@@ -23,7 +23,7 @@ from scipy import special
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.chunks import in_memory, is_lazy
-from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.levels import Levels
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.laplace.sandwich import MOST_LEVERAGE

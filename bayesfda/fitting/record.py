@@ -15,7 +15,7 @@ from bayesfda.fitting.shifted import Shifted
 from bayesfda.fitting.solving import Settings, Solution
 from bayesfda.fitting.uneven_rows import UnevenRows
 from bayesfda.inference.exact import search
-from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.posterior import Posterior
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.models.base import Prior

@@ -18,8 +18,8 @@ from bayesfda.inference import sampling
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.classes.discriminant import ClassSample, Discriminant
-from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.flexible.engine import build_ensemble
 from bayesfda.inference.flexible.ensemble import Ensemble
 from bayesfda.inference.form.mixed_form import MixedForm

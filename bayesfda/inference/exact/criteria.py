@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array, Matrix, row_blocks, squared_norms
-from bayesfda.inference.exact.conditional import Conditional, Dense, Diagonal, Eliminated, Parts
+from bayesfda.inference.exact.conditional import Dense, Diagonal
+from bayesfda.inference.exact.eliminated import Eliminated
+from bayesfda.inference.exact.parts import Conditional, Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection
 from bayesfda.models.levelled import Levelled

@@ -15,7 +15,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array, Matrix, normalized, row_blocks
 from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
-from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import LEAST_DOF, MixedForm
 from bayesfda.inference.form.projection import Projection

@@ -14,8 +14,8 @@ from numpy.polynomial import chebyshev
 from scipy.special import logsumexp
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.level_search import LEAST_X, MOST_X, Chooser, Variances
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.whitened import Whitened
 

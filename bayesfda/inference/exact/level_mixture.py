@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesfda.arrays import Array, Matrix, row_blocks
-from bayesfda.inference.exact.conditional import Node, Parts
 from bayesfda.inference.exact.level_integral import VarianceDraws
 from bayesfda.inference.exact.mixture import SCALE_DRAWS, Mixture, log_normal
+from bayesfda.inference.exact.parts import Node, Parts
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.posterior import MOST_DRAWN, Draws, Scores

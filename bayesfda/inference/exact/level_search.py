@@ -11,7 +11,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.exact.conditional import Eliminated, Parts
+from bayesfda.inference.exact.eliminated import Eliminated
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.whitened import Whitened
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesfda.arrays import Array, Matrix, squared_norms
 from bayesfda.inference.exact import one_penalty
-from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.leave_out import leave_out
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.canonical import Canonical
 from bayesfda.inference.form.mixed_form import Penalty
 

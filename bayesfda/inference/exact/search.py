@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inference.exact import level_integral, level_search, one_penalty, several_penalties
-from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.criteria import CRITERIA, Criterion, LambdaChoice
 from bayesfda.inference.exact.level_mixture import LevelMixture
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.canonical import Canonical
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.models.sample import Sample

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.inference.exact.conditional import Dense, Parts
+from bayesfda.inference.exact.conditional import Dense
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.canonical import Block, Canonical
 from bayesfda.inference.form.mixed_form import LEAST_OBSERVED, MixedForm, Penalty
 

@@ -11,9 +11,9 @@ from bayesfda.families import Family
 from bayesfda.families.likelihood import Parameters
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.exact import search
-from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.criteria import CRITERIA
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
 from bayesfda.inference.hierarchy.problem import Problem

@@ -13,8 +13,8 @@ from bayesfda.inference.exact.classes.densities import ClassDensities, Training
 from bayesfda.inference.exact.classes.evidence import shared_parts, with_outcome
 from bayesfda.inference.exact.classes.held_out import fitted_and_held_out
 from bayesfda.inference.exact.classes.probabilities import ClassProbabilities, ClassScores, indicators
-from bayesfda.inference.exact.conditional import Parts
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.exact.search import given_log_lambdas
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import MixedForm, flat_part

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inference.exact import one_penalty
-from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.exact.several_penalties import conditional_canonicals
 from bayesfda.inference.form.canonical import Canonical, floored
 from bayesfda.inference.form.mixed_form import MixedForm, Penalty

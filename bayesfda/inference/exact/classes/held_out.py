@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.exact.conditional import Parts
+from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection
 from bayesfda.inputs.partitions import rows_by_size
