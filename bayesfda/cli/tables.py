@@ -8,6 +8,7 @@ import pandas as pd
 from bayesfda.cli import specs
 from bayesfda.inputs.labels import label_families
 from bayesfda.io.tables.dropouts import detector_dropouts
+from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.reading import read_with_roles
 from bayesfda.messages import listing, warn
 
@@ -15,13 +16,18 @@ LEAST_POINTS = 5  # fewer labels than this, such as C16 and C18, are lab values 
 
 
 def read(
-    file: Path, references: Path | None, id: str | None, wanted: Collection[str | None], as_text: Collection[str] = ()
+    file: Path,
+    references: Path | None,
+    id: str | None,
+    wanted: Collection[str | None],
+    as_text: Collection[str] = (),
+    layout: Layout | None = None,
 ) -> pd.DataFrame:
     """Rows without ids are numbered from 1. The ids are also a column if that is `wanted`, as for a group.
 
     The columns `as_text` hold levels, which are kept as they were written.
     """
-    table = read_with_roles(file, references, id, as_text)
+    table = read_with_roles(file, references, id, as_text, layout or Layout())
     if dropouts := detector_dropouts(table):
         warn(dropouts)
     if isinstance(table.index, pd.RangeIndex):

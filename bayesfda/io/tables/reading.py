@@ -1,6 +1,6 @@
 """Read a table of spectra as an instrument or a spreadsheet saved it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.extent import trim
 from bayesfda.io.tables.frame import build_frame, evident_id_column, find_column
 from bayesfda.io.tables.header import split_header
+from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.limits import MAX_FILE_BYTES, refuse_above
 from bayesfda.io.tables.orientation import has_samples_in_columns, transpose, with_grid_first
 from bayesfda.io.tables.references import join_references
@@ -23,7 +24,16 @@ _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 
 def read_table(
-    path: str | PathLike[str], references: str | PathLike[str] | None = None, id: str | None = None
+    path: str | PathLike[str],
+    references: str | PathLike[str] | None = None,
+    id: str | None = None,
+    *,
+    sheet: str | Sequence[str] | None = None,
+    orientation: str | None = None,
+    header: int | str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    channel: str | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, TXT or xlsx file as a table with one row a sample.
 
@@ -40,13 +50,22 @@ def read_table(
         ValueError: The file is ambiguous, malformed or too large. The message names the cause.
         OSError: The file cannot be opened.
     """
-    return read_with_roles(path, references, id, as_text=())
+    layout = Layout(
+        sheet=sheet, orientation=orientation, header=header, decimal=decimal, encoding=encoding, channel=channel
+    )
+    return read_with_roles(path, references, id, (), layout)
 
 
 def read_with_roles(
-    path: str | PathLike[str], references: str | PathLike[str] | None, id: str | None, as_text: Collection[str]
+    path: str | PathLike[str],
+    references: str | PathLike[str] | None,
+    id: str | None,
+    as_text: Collection[str],
+    layout: Layout,
 ) -> pd.DataFrame:
     """As `read_table`, for a caller who knows that the columns `as_text` hold ids or categories."""
+    if layout != Layout():
+        raise ValueError("The layout of a file cannot be set yet.")
     with _naming(Path(path)):
         labels, body = _read_samples(Path(path), id)
         body = body.filled_down()
