@@ -11,6 +11,7 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import label_families, parse_label, same_unit, written_unit
 from bayesfda.inputs.misfits import refuse_damaged_labels, strays
+from bayesfda.inputs.rounding import match_positions
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
@@ -18,7 +19,6 @@ from bayesfda.options import Option
 type Selector = str | Sequence[Hashable] | None
 
 RIVAL_SHARE = 1 / 3  # a second family of labels this large is a second curve, not a few lab values
-SAME_POINT = 1e-2  # of the finest spacing: labels are often rounded
 
 
 class LabelFamily(NamedTuple):
@@ -126,14 +126,6 @@ class Columns:
     def _refuse_other_unit(self, unit: str) -> None:
         if self.unit and unit and not same_unit(self.unit, unit):
             raise ValueError(f"The model was fitted on a grid in {self.unit!r}, but X's is in {unit!r}.")
-
-
-def match_positions(wanted: Array, found: Array) -> Array:
-    """For each wanted position, its index in `found`, or −1."""
-    order = np.argsort(found)
-    nearest = order[np.searchsorted((found[order][1:] + found[order][:-1]) / 2, wanted)]
-    tolerance = SAME_POINT * np.diff(np.sort(wanted)).min() if len(wanted) > 1 else 0
-    return np.where(np.abs(found[nearest] - wanted) <= tolerance, nearest, -1)
 
 
 def _without_strays(table: Table, family: LabelFamily) -> LabelFamily:

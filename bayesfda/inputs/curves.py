@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesfda.arrays import Array, row_blocks
-from bayesfda.inputs.columns import Columns, Selector, match_positions
+from bayesfda.inputs.columns import Columns, Selector
 from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
 from bayesfda.inputs.preprocessing import LearnedStep, Step
 from bayesfda.inputs.refinement import N_DRAWS
+from bayesfda.inputs.rounding import match_positions
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.options import Option
