@@ -31,7 +31,7 @@ class Projection:
         self._rungs: dict[tuple[int, int], Coordinates] = {}
 
     @cached_property
-    def _atoms(self) -> list[Matrix]:
+    def atoms(self) -> list[Matrix]:
         """z̃ for every atom. It stays sparse for rows that pick out single points."""
         atoms = []
         for penalty in self.form.penalties:
@@ -66,7 +66,7 @@ class Projection:
             loadings, overlap = self.form.loadings(index, rung_index)  # for many rows, cheaper than every atom
             scores = self.rows[:, penalty.columns] @ loadings - self.flat @ overlap
         else:
-            atoms = self._atoms[index][:, rung.atoms]
+            atoms = self.atoms[index][:, rung.atoms]
             scores = atoms @ (rung.scales[:, None] * right)
             if not inside:
                 total = (atoms * atoms) @ rung.scales**2
