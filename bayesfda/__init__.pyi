@@ -10,8 +10,14 @@ from .families.base import Family as Family
 from .families.likelihood import Parameter as Parameter
 from .inputs.histories import lagged as lagged
 from .inputs.irregular import pivot_curves as pivot_curves
+from .inputs.preprocessing import EMSC as EMSC
 from .inputs.preprocessing import MSC as MSC
 from .inputs.preprocessing import SNV as SNV
+from .inputs.preprocessing import Absorbance as Absorbance
+from .inputs.preprocessing import Baseline as Baseline
+from .inputs.preprocessing import Detrend as Detrend
+from .inputs.preprocessing import Normalize as Normalize
+from .inputs.preprocessing import Resample as Resample
 from .inputs.preprocessing import SavitzkyGolay as SavitzkyGolay
 from .inputs.preprocessing import Step as Step
 from .io.tables.reading import read_table as read_table

@@ -44,6 +44,7 @@ class Columns:
     by_prefix: bool
     unit: str = ""  # of the labels, as the user wrote it
     axis: str = ""  # a DataArray's name for t
+    labels: pd.Index | None = None  # as the table had them
 
     @classmethod
     def select(cls, table: Table, selector: Selector, taken: Collection[Hashable] = ()) -> Self:
@@ -80,9 +81,12 @@ class Columns:
             isinstance(selector, str),
             _unit(table, indices) if family else "",
             table.axis,
+            None if table.labels is None else table.labels[indices],
         )
 
-    def find(self, table: Table, taken: Collection[Hashable] = ()) -> tuple[Array, Array | None]:
+    def find(
+        self, table: Table, taken: Collection[Hashable] = (), any_grid: bool = False
+    ) -> tuple[Array, Array | None]:
         """The curve's columns in new data, with their positions unless they already stand in the training order."""
         if table.index.name == self.axis and table.axis not in ("", self.axis):
             raise ValueError(
@@ -93,7 +97,7 @@ class Columns:
         labels = table.labels
         if labels is not None and not (isinstance(labels, pd.RangeIndex) and labels.start == 0 and labels.step == 1):
             if self.names is not None:
-                return _listed(table, self.names), None
+                return self._by_name(table, self.names, taken, any_grid)
             family = _prefixed(table, self.prefix, taken) if self.by_prefix else _main_family(table, taken, self.prefix)
             if family and self.prefix and family.prefix not in ("", self.prefix):
                 raise ValueError(f"The model was fitted on columns {self.prefix!r}…, but X has {family.prefix!r}….")
@@ -110,6 +114,26 @@ class Columns:
             f"X has {table.width} features, but bayesfda is expecting {self.table_width} features as input: "
             "one row a curve, on the grid of the fit."
         )
+
+    def _by_name(
+        self, table: Table, names: tuple[Hashable, ...], taken: Collection[Hashable], any_grid: bool
+    ) -> tuple[Array, Array | None]:
+        """Names that give t also find the columns whose labels give the same t, or any t if the curve is resampled."""
+        assert table.labels is not None
+        if self.positions is None or (table.labels.get_indexer_for(list(names)) >= 0).all():
+            return _listed(table, names), None
+        families = [each for each in _free_families(table, taken) if each.prefix == self.prefix]
+        if not families:
+            return _listed(table, names), None
+        family = families[0]
+        self._refuse_other_unit(_unit(table, family.columns))
+        found = match_positions(self.positions, family.positions)
+        if (found >= 0).all():
+            return family.columns[found], None
+        if any_grid:
+            return family.columns, family.positions
+        lacking = listing(name for name, place in zip(names, found, strict=True) if place < 0)
+        raise ValueError(f"X lacks the curve's columns {lacking}. To take other grids, use {Option.RESAMPLE}.")
 
     def _as_in_training(self, table: Table, family: LabelFamily, taken: Collection[Hashable]) -> LabelFamily:
         """Check the labels of new data, and pass over strays if the rest is the grid of the fit."""

@@ -12,7 +12,11 @@ from bayesfda.inputs.columns import Columns, Selector
 from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
-from bayesfda.inputs.preprocessing import LearnedStep, Step
+from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Step
+from bayesfda.inputs.preprocessing.chain import changes_through, learn_steps
+from bayesfda.inputs.preprocessing.resample import LearnedResample, Resample
+from bayesfda.inputs.preprocessing.resampling import Resampling
+from bayesfda.inputs.ranges import checked_ranges, range_of
 from bayesfda.inputs.refinement import N_DRAWS
 from bayesfda.inputs.rounding import match_positions
 from bayesfda.inputs.table import Table
@@ -73,7 +77,7 @@ class CurveReader:
     ranges: Array | None
     imputes: bool
     irregular: bool  # subjects have grids of their own, which are moved onto `grid`
-    grid: Grid
+    grid: Grid  # of the curves that the model sees
     distribution: CurveDistribution | None = None
     steps: tuple[LearnedStep, ...] = ()
     step_names: tuple[str, ...] = ()
@@ -89,15 +93,23 @@ class CurveReader:
         imputes = curve.missing == "impute"
         given = columns.positions if curve.grid is None else curve.grid
         points = checked_points(np.arange(width) if given is None else given, width)
-        ranges = _checked_ranges(curve.ranges, points)
-        kept = _regions(points, ranges) >= 0
+        ranges = checked_ranges(curve.ranges, points)
+        kept = range_of(points, ranges) >= 0
         shared = common_grid(table.numbers(columns.indices[kept]), points[kept]) if imputes else None
-        used = points[kept] if shared is None else shared[_regions(shared, ranges) >= 0]
-        on_grid = Grid.build(used, quadrature, None if ranges is None else _regions(used, ranges))
+        used = points[kept] if shared is None else shared[range_of(shared, ranges) >= 0]
+        on_grid = Grid.build(used, quadrature, None if ranges is None else range_of(used, ranges))
+        steps = [step.within(points, kept) if isinstance(step, Resample) else step for step in curve.preprocess]
+        if steps and isinstance(steps[0], Resample) and not (imputes or curve.noisy):
+            # Each table is then read straight onto the new grid, and need cover no more than that.
+            target = steps[0].target(Layout(used, on_grid.segments))
+            on_grid = Grid.build(target.points, quadrature, target.segments)
+            steps[0] = Resample()
         reader = cls(curve.name, columns, points, given is not None, ranges, imputes, shared is not None, on_grid)
         reader = replace(reader, absent=curve.missing == "absent")
+        if any(isinstance(step, Resample) for step in steps):
+            reader = reader.resampling()
 
-        observed = reader._observe(table, columns.indices[kept], points[kept])
+        observed = reader._observe(table, columns.indices, points)
         if curve.noisy and len(used) < FEWEST_NOISY_POINTS:
             raise ValueError(
                 f"Noise cannot be told from the curve itself on fewer than {FEWEST_NOISY_POINTS} points, "
@@ -105,13 +117,31 @@ class CurveReader:
             )
         if imputes or curve.noisy:
             reader = replace(reader, distribution=CurveDistribution.learn(observed, used, bool(curve.noisy)))
-        values = reader._completed(observed)
-        steps = []
-        for step in curve.preprocess:
-            steps.append(step.learn(values, used, on_grid.segments))
-            values = steps[-1].apply(values)
-        names = tuple(map(repr, curve.preprocess))
-        return replace(reader, steps=tuple(steps), step_names=names), Curves(observed, values)
+        chain = learn_steps(steps, reader._completed(observed), reader.entry)
+        if chain.layout.points is not on_grid.points:
+            on_grid = Grid.build(chain.layout.points, quadrature, chain.layout.segments)
+        names = tuple(" ".join(repr(step).split()) for step in curve.preprocess)
+        return replace(reader, grid=on_grid, steps=chain.steps, step_names=names), Curves(observed, chain.values)
+
+    @property
+    def resamples(self) -> bool:
+        """Whether it takes tables on other grids."""
+        return any(isinstance(step, LearnedResample) for step in self.steps)
+
+    @property
+    def entry(self) -> Layout:
+        """The grid that a table's columns are lined up with, before imputation and the steps."""
+        sources = (step.source for step in self.steps if isinstance(step, LearnedResample))
+        return next(sources, Layout(self.grid.points, self.grid.segments))
+
+    def resampling(self) -> Self:
+        """As if its first step were `Resample()`."""
+        if self.resamples:
+            return self
+        if self.absent:
+            raise ValueError(f"{self.name!r} cannot be resampled, since it was fitted with {Option.ABSENT}.")
+        first = LearnedResample(self.entry, self.entry)
+        return replace(self, steps=(first, *self.steps), step_names=(repr(Resample()), *self.step_names))
 
     @property
     def has_model_errors(self) -> bool:
@@ -134,11 +164,30 @@ class CurveReader:
         return [*done, *self.step_names]
 
     def read(self, table: Table, taken: Collection[Hashable]) -> Curves:
-        columns, positions = self.columns.find(table, taken)
-        points = self.points if positions is None else self._points_at(checked_points(positions, len(columns)))
-        kept = _regions(points, self.ranges) >= 0
-        observed = self._observe(table, columns[kept], points[kept])
+        observed = self._observe(table, *self.find(table, taken))
         return Curves(observed, self._preprocess(self._completed(observed)))
+
+    def find(self, table: Table, taken: Collection[Hashable]) -> tuple[Array, Array]:
+        """The curve's columns in a table, and their t."""
+        columns, positions = self.columns.find(table, taken, any_grid=self.resamples)
+        return columns, self.points if positions is None else self._points_at(checked_points(positions, len(columns)))
+
+    def lined_up(self, points: Array) -> Array | None:
+        """The place among `points` of each point of the entry grid, or −1. None if they must be resampled."""
+        wanted = self.entry.points
+        kept = np.flatnonzero(range_of(points, self.ranges) >= 0)
+        if np.array_equal(points[kept], wanted):
+            return kept
+        found = match_positions(wanted, points[kept]) if len(kept) else np.full(len(wanted), -1)
+        lacking = wanted[found < 0]
+        extra = np.delete(points[kept], found[found >= 0])
+        if len(kept) and not len(extra) and (not len(lacking) or self.imputes or self.absent):
+            return np.where(found >= 0, kept[found], -1)
+        if self.resamples and (self.has_grid or np.array_equal(np.sort(points), self.points)):
+            return None
+        faults = [f"{what} t = {listing(t)}" for what, t in (("lacks", lacking), ("adds", extra)) if len(t)]
+        advice = f" To take other grids, use {Option.RESAMPLE}." if self.has_grid and not self.absent else ""
+        raise ValueError(f"X is not on the grid that {self.name!r} was fitted on: it {' and '.join(faults)}.{advice}")
 
     def is_uncertain(self, observed: Array) -> Array:
         """For each row, whether its true curve is not wholly known."""
@@ -158,7 +207,8 @@ class CurveReader:
                 variances[rows] = np.sum((deviations @ coef.T) ** 2)
                 continue
             for row in rows:
-                variances[row] = np.sum((self._changes(completed[[row]], deviations[None])[0] @ coef.T) ** 2)
+                changes = changes_through(self.steps, completed[[row]], deviations[None])
+                variances[row] = np.sum((changes[0] @ coef.T) ** 2)
         return variances / len(coef)
 
     def model_errors(self, observed: Array, coef: Array) -> Array:
@@ -171,7 +221,7 @@ class CurveReader:
             part = observed[uncertain[block]]
             changes = self._existing(self.distribution.completion_errors(part), part[:, None])
             if self.steps:
-                changes = self._changes(self._completed(part), changes)
+                changes = changes_through(self.steps, self._completed(part), changes)
             errors[uncertain[block]] = np.einsum("ndp,dp->nd", changes, coef)
         return errors
 
@@ -181,11 +231,6 @@ class CurveReader:
     def _existing(self, values: Array, observed: Array) -> Array:
         """With zero at any absent points."""
         return np.where(np.isnan(observed), 0.0, values) if self.absent else values
-
-    def _changes(self, completed: Array, changes: Array) -> Array:
-        """What preprocessing makes of (n, k, p) changes to (n, p) curves."""
-        changed = self._preprocess((completed[:, None] + changes).reshape(-1, completed.shape[1]))
-        return changed.reshape(changes.shape) - self._preprocess(completed)[:, None]
 
     def _preprocess(self, values: Array) -> Array:
         for step in self.steps:
@@ -204,23 +249,35 @@ class CurveReader:
         return positions
 
     def _observe(self, table: Table, columns: Array, points: Array) -> Array:
-        """The values of these columns, lined up with the grid."""
+        """The values of these columns, on the entry grid."""
+        if self.irregular:
+            kept = range_of(points, self.ranges) >= 0
+            return regrid(self._numbers(table, columns[kept]), points[kept], self.entry.points)
+        places = self.lined_up(points)
+        if places is None:
+            return self._resampled(table, columns, points)
+        values = self._numbers(table, columns[places[places >= 0]])
+        if values.shape[1] == len(places):
+            return values
+        observed = np.full((len(values), len(places)), np.nan)
+        observed[:, places >= 0] = values
+        return observed
+
+    def _resampled(self, table: Table, columns: Array, points: Array) -> Array:
+        """A point is missing if any that it draws on is."""
+        resampling = Resampling.between(points, self.entry, repr(self.name))
+        observed = resampling.of_used(self._numbers(table, columns[resampling.used]))
+        if self.imputes and (empty := np.isnan(observed).all(axis=1)).any():
+            raise ValueError(f"{self.name!r} has too many gaps to be resampled in rows {listing(table.index[empty])}.")
+        return observed
+
+    def _numbers(self, table: Table, columns: Array) -> Array:
         values = table.numbers(columns)
         with np.errstate(all="ignore"):
             finite = np.isfinite(values @ np.ones(len(columns))).all()  # one fast pass
         if not finite:
             self._check_cells(values, table, columns)
-        if self.irregular:
-            return regrid(values, points, self.grid.points)
-        if np.array_equal(points, self.grid.points):
-            return values
-        found = match_positions(self.grid.points, points)
-        lacking = self.grid.points[found < 0]
-        extra = np.delete(points, found[found >= 0])
-        if len(extra) or (len(lacking) and not (self.imputes or self.absent)):
-            faults = [f"{what} t = {listing(t)}" for what, t in (("lacks", lacking), ("adds", extra)) if len(t)]
-            raise ValueError(f"X is not on the grid that {self.name!r} was fitted on: it {' and '.join(faults)}.")
-        return np.where(found >= 0, values[:, found], np.nan)
+        return values
 
     def _check_cells(self, values: Array, table: Table, columns: Array) -> None:
         if (infinite := np.isinf(values)).any():
@@ -242,31 +299,3 @@ def _by_gaps(observed: Array, rows: Array) -> Iterable[list[int]]:
     for row in rows:
         groups[np.isnan(observed[row]).tobytes()].append(row)
     return groups.values()
-
-
-def _checked_ranges(ranges: Any, points: Array) -> Array | None:
-    """Ascending regions that do not overlap."""
-    if ranges is None:
-        return None
-    bounds = np.array(ranges, dtype=float)
-    if bounds.ndim != 2 or bounds.shape[1] != 2 or not len(bounds):
-        raise ValueError(f"ranges must be a list of (start, stop) pairs, such as [(950, 1650)], not {ranges!r}.")
-    merged: list[list[float]] = []
-    for start, stop in sorted(np.sort(bounds, axis=1).tolist()):
-        if not ((start <= points) & (points <= stop)).any():
-            raise ValueError(
-                f"The range ({start:g}, {stop:g}) holds no point of the grid, {points.min():g} to {points.max():g}."
-            )
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(stop, merged[-1][1])
-        else:
-            merged.append([start, stop])
-    return np.array(merged)
-
-
-def _regions(points: Array, ranges: Array | None) -> Array:
-    """Which range each point lies in, or −1."""
-    if ranges is None:
-        return np.zeros(len(points), dtype=int)
-    inside = (ranges[:, :1] <= points) & (points <= ranges[:, 1:])
-    return np.where(inside.any(axis=0), inside.argmax(axis=0), -1)

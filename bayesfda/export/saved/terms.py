@@ -6,13 +6,13 @@ from scipy import sparse
 
 from bayesfda.export.saved.groups import GROUP_KINDS, read_group, write_group
 from bayesfda.export.saved.schema import Tree
+from bayesfda.export.saved.steps import read_step, write_step
 from bayesfda.export.saved.values import from_json, sparse_matrix, tag_of, to_json
 from bayesfda.inputs.columns import Columns
 from bayesfda.inputs.curves import CurveReader
 from bayesfda.inputs.factor_model import FactorModel
 from bayesfda.inputs.grid import Grid
 from bayesfda.inputs.imputation import CurveDistribution
-from bayesfda.inputs.preprocessing import LearnedMSC, LearnedSavitzkyGolay, LearnedSNV, LearnedStep
 from bayesfda.models.base import Basis, Prior, Rung
 from bayesfda.models.flexible.model import FlexiblePrior
 from bayesfda.models.sparse import SparsePrior
@@ -33,7 +33,6 @@ TERM_KINDS: dict[str, type] = {
     "smooth": LearnedSmooth,
     **GROUP_KINDS,
 }
-STEP_KINDS: dict[str, type] = {"snv": LearnedSNV, "msc": LearnedMSC, "savitzky_golay": LearnedSavitzkyGolay}
 PRIOR_KINDS: dict[str, type] = {"gaussian": Prior, "sparse": SparsePrior, "flexible": FlexiblePrior}
 
 
@@ -126,7 +125,7 @@ def _write_curve(curve: LearnedCurve) -> Tree:
         "roughness": curve.basis.roughness,
         "columns": _write_columns(reader),
         "imputation": reader.distribution and _write_imputation(reader.distribution),
-        "steps": [_write_step(step, description) for step, description in steps],
+        "steps": [write_step(step, description) for step, description in steps],
     }
 
 
@@ -144,7 +143,7 @@ def _read_curve(name: str, tree: Tree, claimed: tuple[str, ...]) -> LearnedCurve
         irregular=columns["irregular"],
         grid=grid,
         distribution=tree["imputation"] and _read_imputation(tree["imputation"]),
-        steps=tuple(_read_step(step) for step in tree["steps"]),
+        steps=tuple(read_step(step) for step in tree["steps"]),
         step_names=tuple(step["description"] for step in tree["steps"]),
     )
     return LearnedCurve(
@@ -219,35 +218,6 @@ def _read_imputation(tree: Tree) -> CurveDistribution:
         noisy=bool(tree["noisy"]),
     )
     return CurveDistribution(order=tree["order"], model=model, widening=tree["widening"])
-
-
-def _write_step(step: LearnedStep, description: str) -> Tree:
-    tree: Tree = {"kind": tag_of(step, STEP_KINDS), "description": description}
-    if isinstance(step, LearnedMSC):
-        tree["reference"] = step.reference
-    elif isinstance(step, LearnedSavitzkyGolay):
-        tree |= {
-            "window": step.window,
-            "degree": step.polyorder,
-            "derivative": step.deriv,
-            "order": step.order,
-            "breaks": step.breaks,
-        }
-    return tree
-
-
-def _read_step(tree: Tree) -> LearnedStep:
-    if tree["kind"] == "msc":
-        return LearnedMSC(reference=tree["reference"])
-    if tree["kind"] == "savitzky_golay":
-        return LearnedSavitzkyGolay(
-            window=tree["window"],
-            polyorder=tree["degree"],
-            deriv=tree["derivative"],
-            order=tree["order"],
-            breaks=tree["breaks"],
-        )
-    return STEP_KINDS[tree["kind"]]()
 
 
 def _write_prior(prior: Prior) -> Tree:

@@ -1,54 +1,14 @@
-"""Corrections applied to each curve before the regression.
+"""Smoothing and derivatives by local polynomials."""
 
-A `Step` holds parameters. Its `learn` returns a frozen record that treats every later curve the same way.
-"""
-
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.preprocessing.base import LearnedStep, LinearForm, Recipe, Step
 from bayesfda.options import Option
 
-FLAT = 1e-12  # variation this small, relative to a curve's size, is rounding error
 ABRUPT = 1.6  # a larger ratio of neighbouring grid steps is a hole, not drift or rounded labels
-
-
-class LearnedStep(Protocol):
-    """A correction with everything it needs from the training curves."""
-
-    def apply(self, values: Array) -> Array:
-        """Corrected copies of complete (n, p) curves."""
-
-
-class Step(BaseEstimator, ABC):
-    """Base of the preprocessing steps."""
-
-    @abstractmethod
-    def learn(self, values: Array, points: Array, segments: Array) -> LearnedStep:
-        """Fix the step for (n, p) training curves on a (p,) grid, whose contiguous stretches `segments` labels."""
-
-
-class SNV(Step):
-    """Standard normal variate: x → (x − mean(x)) / sd(x), over the p points of each curve, with divisor p − 1."""
-
-    def learn(self, values: Array, points: Array, segments: Array) -> LearnedStep:
-        return LearnedSNV()
-
-
-class MSC(Step):
-    """Multiplicative scatter correction: fit x ≈ a + b·m to the mean training curve m, then x → (x − a) / b."""
-
-    def learn(self, values: Array, points: Array, segments: Array) -> LearnedStep:
-        _centred(values, "MSC")
-        reference = values.mean(axis=0)
-        if np.ptp(reference) <= FLAT * np.abs(values).max():
-            raise ValueError("MSC needs a mean curve with some shape, but it is flat. Are the columns already centred?")
-        return LearnedMSC(reference)
 
 
 class SavitzkyGolay(Step):
@@ -64,6 +24,8 @@ class SavitzkyGolay(Step):
         deriv: The order of the derivative, at most `polyorder`. Zero smooths.
     """
 
+    linear = True
+
     def __init__(self, window: int = 11, polyorder: int = 2, deriv: int = 0) -> None:
         self.window = window
         self.polyorder = polyorder
@@ -78,9 +40,8 @@ class SavitzkyGolay(Step):
         return LearnedSavitzkyGolay(int(self.window), int(self.polyorder), int(self.deriv), order, breaks)
 
     def _check_parameters(self) -> None:
-        for name, value in self.get_params().items():
-            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
-                raise ValueError(f"SavitzkyGolay's {name} must be a whole number, zero or more; got {value!r}.")
+        for name in self.get_params():
+            self._whole_number(name)
         if self.window % 2 == 0:
             raise ValueError(f"SavitzkyGolay's window must be odd, to be centred on a point; got {self.window}.")
         if self.polyorder >= self.window:
@@ -101,32 +62,8 @@ class SavitzkyGolay(Step):
             raise ValueError(
                 f"SavitzkyGolay needs evenly spaced points, but the step changes from {steps[at]:g} to "
                 f"{steps[at + 1]:g} at t = {points[at + 1]:g}. "
-                f"Split the curve there with {Option.RANGES}, or resample it."
+                f"Split the curve there with {Option.RANGES}, or put Resample with a step first."
             )
-
-
-@dataclass(frozen=True)
-class LearnedSNV:
-    """SNV, which needs nothing from the training curves."""
-
-    def apply(self, values: Array) -> Array:
-        centred = _centred(values, "SNV")
-        return centred / centred.std(axis=1, ddof=1, keepdims=True)
-
-
-@dataclass(frozen=True)
-class LearnedMSC:
-    """MSC towards `reference`, the mean training curve."""
-
-    reference: Array
-
-    def apply(self, values: Array) -> Array:
-        centred = _centred(values, "MSC")
-        shape = self.reference - self.reference.mean()
-        slopes = centred @ shape / (shape @ shape)
-        unrelated = np.abs(slopes) * shape.std() <= FLAT * centred.std(axis=1)
-        _refuse(unrelated, "MSC cannot scale a curve that is uncorrelated with the mean training curve")
-        return centred / slopes[:, None] + self.reference.mean()
 
 
 @dataclass(frozen=True)
@@ -147,14 +84,23 @@ class LearnedSavitzkyGolay:
             filtered[:, columns] = savgol_filter(values[:, columns], self.window, self.polyorder, self.deriv)
         return filtered
 
+    def folded(self, coef: Array) -> LinearForm:
+        """The points in the middle share one kernel, and those near an end use the polynomial of the last window."""
+        from scipy.signal import savgol_filter
 
-def _centred(values: Array, step: str) -> Array:
-    flat = np.ptp(values, axis=1) <= FLAT * np.abs(values).max(axis=1)
-    _refuse(flat, f"{step} cannot scale a flat curve")
-    return values - values.mean(axis=1, keepdims=True)
+        half = self.window // 2
+        kernels = savgol_filter(np.eye(self.window), self.window, self.polyorder, self.deriv)
+        folded = np.empty(len(coef))
+        for columns in np.split(self.order, self.breaks):
+            head, middle, tail = np.split(coef[columns], [half, len(columns) - half])
+            folded[columns] = np.convolve(middle, kernels[:, half])
+            folded[columns[: self.window]] += kernels[:, :half] @ head
+            folded[columns[-self.window :]] += kernels[:, half + 1 :] @ tail
+        return LinearForm(folded)
 
-
-def _refuse(bad: Array, cause: str) -> None:
-    if rows := np.flatnonzero(bad).tolist():
-        more = f" and {len(rows) - 5} more" if len(rows) > 5 else ""
-        raise ValueError(f"{cause}: see rows {rows[:5]}{more}, counting from 0.")
+    def recipe(self) -> Recipe:
+        call = f"scipy.signal.savgol_filter(x, {self.window}, {self.polyorder}, deriv={self.deriv})"
+        return Recipe(
+            f"in each stretch, by increasing t, replace x by {call}, which counts in grid steps and takes the points "
+            "near an end from the polynomial of the last window"
+        )
