@@ -86,7 +86,7 @@ class NewData:
         """Of each outcome about its predictor."""
         return self.fit.posterior.noise_sd**2 * (self.noise + self.level_noise)
 
-    def rows(self, block: slice = slice(None)) -> Rows:
+    def rows(self, block: slice | Array = slice(None)) -> Rows:
         values = self.values.take(block)
         return Rows(
             features=self.fit.design.features(values),

@@ -37,7 +37,7 @@ class Curves:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> Self:
+    def __getitem__(self, rows: slice | Array) -> Self:
         return type(self)(self.observed[rows], self.values[rows])
 
 

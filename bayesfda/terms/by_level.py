@@ -40,7 +40,7 @@ class MarkedCurves:
     def __len__(self) -> int:
         return len(self.is_member)
 
-    def __getitem__(self, rows: slice) -> Self:
+    def __getitem__(self, rows: slice | Array) -> Self:
         return type(self)(self.curves[rows], self.is_member[rows])
 
 

@@ -29,9 +29,10 @@ class TermValues:
     def __getitem__(self, term: LearnedTerm) -> Values:
         return self.by_term[term.name]
 
-    def take(self, rows: slice) -> Self:
+    def take(self, rows: slice | Array) -> Self:
+        """A run of rows, or those at some positions."""
         by_term = {name: values[rows] for name, values in self.by_term.items()}
-        return type(self)(by_term, len(range(self.n_rows)[rows]))
+        return type(self)(by_term, len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows))
 
 
 class Effect(NamedTuple):
