@@ -101,6 +101,7 @@ COLUMNS: Group = {
     "prefix": JSON,
     "by_prefix": FLAG,
     "names": JSON,
+    "labels": JSON,
     "t_name": JSON,
     "t_unit": JSON,
     "ranges": Variable("range", "end"),
@@ -129,6 +130,13 @@ STEP: Group = {
     "derivative": NUMBER,
     "order": Variable("point"),
     "breaks": Variable("break"),
+    "options": JSON,
+    "t": Variable("point"),
+    "segment": Variable("point"),
+    "weight": Variable("point"),
+    "shapes": Variable("point", "shape"),
+    "new_t": Variable("new_point"),
+    "new_segment": Variable("new_point"),
 }
 CURVE: Group = {
     "model": JSON,
