@@ -7,7 +7,8 @@ import xarray as xr
 from arviz_stats import ELPDDataLOO
 
 from bayesfda.assessment.concordance import concordance_of
-from bayesfda.assessment.held_out import HeldOut, score_rows
+from bayesfda.assessment.held_out import HeldOut
+from bayesfda.assessment.in_sample import fitted_scores
 from bayesfda.assessment.scored import Scored
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact.classes.probabilities import brier_scores, probabilities_of
@@ -42,17 +43,11 @@ def from_held_out(fit: Fit, result: HeldOut) -> Elpd:
 
 def fitted_density(fit: Fit) -> float:
     """Σ log p(y_i | y). Its excess over the held-out sum is ArviZ's effective number of parameters."""
-
-    def total() -> float:
-        rows = fit.solution.rows(fit.data("The in-sample density").sample)
-        if (shift := fit.solution.shift) and shift.own_variance is not None:
-            rows = replace(rows, input_variance=shift.own_variance)
-        log_density = score_rows(fit, rows, fit.observed.outcome).log_density
-        frequencies = fit.observed.frequencies
-        return float(log_density.sum() if frequencies is None else frequencies @ log_density)
-
-    saved = fit.findings.fitted_density
-    return fit.remembered("fitted density", total) if saved is None else saved
+    if fit.findings.fitted_density is not None:
+        return fit.findings.fitted_density
+    log_density = fitted_scores(fit).log_density
+    frequencies = fit.observed.frequencies
+    return float(log_density.sum() if frequencies is None else frequencies @ log_density)
 
 
 def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:

@@ -66,6 +66,7 @@ class Findings[HeldOut, Screen]:
     """
 
     fitted_density: float | None = None
+    fitted_error: float | None = None
     own_noise_share: float | None = None
     widening: float | None = None
     held_out: tuple[HeldOut, ...] = ()

@@ -344,6 +344,7 @@ CRITERIA: Group = {
 SHIFT: Group = {"mean": Variable("coefficient"), "spread": Variable("direction", "coefficient")}
 FINDINGS: Group = {
     "fitted_density": NUMBER,
+    "fitted_error": NUMBER,
     "own_noise_share": NUMBER,
     "widening": NUMBER,
     "held_out": Each(HELD_OUT),
