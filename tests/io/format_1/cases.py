@@ -43,7 +43,7 @@ def answers(name, fit):
         "predict_interval": fit.predict_interval(new, **options),
         "predict_draws": fit.predict_draws(new, **options)[0, :2],
         "outliers": fit.outliers(new),
-        "validate": fit.validate().predictions,
+        "validate": fit.validate().predictions.eval("residual = observed - predicted"),  # the sign that was recorded
         "loo": [fit.loo().elpd, fit.loo().p],
         "fixed_effects_": fit.fixed_effects_,
         "group_effects_": fit.group_effects_,
