@@ -257,8 +257,17 @@ HYPERPRIORS: Group = {
     "effects": Stack(("name", "column", "description", "given"), ("nodes", "log_density")),
     "sds": Stack(("name", "description", "given"), ("nodes", "log_density")),
 }
+FACTORED_PART: Group = {
+    "inside": Variable("draw", "direction"),
+    "prior_sd": Variable("draw"),
+    "atom": Variable("draw", "bump"),
+    "height": Variable("draw", "bump"),
+}
+FACTORED: Group = {"flat": Variable("draw", "flat_direction"), "seed": NUMBER, "penalties": Each(FACTORED_PART)}
 DRAWS: Group = {
     "theta": Variable("draw", "coefficient"),
+    "factored": FACTORED,
+    "normal": Variable("draw"),
     "log_lambda": Variable("draw", "penalty"),
     "rung": Variable("draw", "penalty"),
     "method": TEXT,
