@@ -12,10 +12,11 @@ from bayesfda.assessment.held_out import widening
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, tails
-from bayesfda.inference.posterior import CHAINS, MOST_DRAWN, Distribution, Draws, Rows
+from bayesfda.inference.posterior import CHAINS, MOST_DRAWN, Draws, Rows
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
 from bayesfda.results import ensemble_draws, prior
+from bayesfda.results.limits import Limits
 
 
 def means(new: NewData) -> Array:
@@ -41,25 +42,12 @@ def intervals(fit: Fit, table: Table, prob: float, kind: str, exposure: Any, sam
 
 
 def _mean_and_bounds(new: NewData, probabilities: tuple[float, float], of_mean: bool, factor: float) -> Array:
-    posterior = new.fit.posterior
     family = new.fit.family
-    bounds = np.empty((2, len(new)))
-    for block in blocks_for(posterior, len(new)):
-        rows = new.rows(block)
-        distribution = _predictor(new.fit, rows) if of_mean else posterior.predictive(rows)
-        distribution = distribution if factor == 1 else distribution.widened(factor)
-        bounds[:, block] = [distribution.quantile(probability) for probability in probabilities]
-    bounds = (
-        family.expected(bounds + new.offset, posterior.noise_sd**2 * new.noise) if of_mean else family.restore(bounds)
-    )
-    if of_mean and new.trials is not None:
-        bounds *= new.trials
-    return np.column_stack([means(new), *bounds])
-
-
-def _predictor(fit: Fit, rows: Rows) -> Distribution:
-    ensemble = fit.solution.ensemble
-    return ensemble.of_means(rows) if ensemble else fit.posterior.linear(rows.features, rows.input_variance)
+    bounds = Limits(new, probabilities, of_mean, factor).of_every_row()
+    if not of_mean:
+        return np.column_stack([means(new), *family.restore(bounds)])
+    bounds = family.expected(bounds + new.offset, new.fit.posterior.noise_sd**2 * new.noise)
+    return np.column_stack([means(new), *(bounds if new.trials is None else bounds * new.trials)])
 
 
 def posterior_draws(fit: Fit) -> Draws:

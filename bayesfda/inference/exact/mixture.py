@@ -48,7 +48,7 @@ class Mixture:
 
     @property
     def block_width(self) -> int:
-        return len(self._main_parts)
+        return len(self.main_parts)
 
     def linear(self, rows: Matrix, extra_variance: Array | float = 0.0) -> StudentMixture:
         return self.marginals(rows, 0.0, extra_variance)
@@ -119,7 +119,8 @@ class Mixture:
         return Draws(theta, parts.log_lambdas[chosen], parts.rungs[chosen], {"sigma": sigma}, priors)
 
     @cached_property
-    def _main_parts(self) -> Parts:
+    def main_parts(self) -> Parts:
+        """Those that marginals have."""
         return self.parts.main(NEGLIGIBLE)
 
     @cached_property
@@ -131,7 +132,7 @@ class Mixture:
     def marginals(self, rows: Matrix, noise: Array | float, extra_variance: Array | float) -> StudentMixture:
         """rows · θ, plus independent noise of variance σ² · `noise` + `extra_variance`."""
         form = self.form
-        parts = self._main_parts
+        parts = self.main_parts
         projection = Projection(form, rows)
         flat_mean = projection.flat @ form.flat_outcome
         flat_variance = squared_norms(projection.flat) + noise

@@ -46,12 +46,25 @@ class StudentMixture:
         largest = logs.max(axis=1)
         return largest + np.log(np.exp(logs - largest[:, None]).sum(axis=1))
 
+    def own_quantiles(self, probability: float) -> Array:
+        """Of each part by itself."""
+        return self.centres + self.scales * special.stdtrit(self.dof, probability)
+
     def quantile(self, probability: float) -> Array:
-        own = self.centres + self.scales * special.stdtrit(self.dof, probability)
+        own = self.own_quantiles(probability)
         if own.shape[1] == 1:
             return own[:, 0]
         blocks = row_blocks(len(own), 16 * own.shape[1], at_least=8)
         return np.concatenate([self._solve(probability, rows, own[rows]) for rows in blocks])
+
+    def rough_quantile(self, probability: float) -> Array:
+        """That of the Student-t with this mean and SD, after one step of Newton's method on the log of the tail."""
+        guess = self.mean + self.sd * np.sqrt(1 - 2 / self.dof) * special.stdtrit(self.dof, probability)
+        side = 1 if probability < 0.5 else -1
+        tails, densities = _cdf_and_density(side * (guess[:, None] - self.centres) / self.scales, self.dof)
+        tail = self._average(tails) + 1e-300
+        density = self._average(densities / self.scales) + 1e-300
+        return guess + side * np.log(min(probability, 1 - probability) / tail) * tail / density
 
     def _solve(self, probability: float, rows: slice, own: Array) -> Array:
         """It lies between the least and the greatest of the parts' `own` quantiles."""
