@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayesfda.assessment.held_out import CannotRefitError, HeldOut, held_out, widening
+from bayesfda.assessment.in_sample import fitted_error
 from bayesfda.assessment.outliers import calibration_set
 from bayesfda.assessment.screen import CalibrationSet, JudgedCurves
 from bayesfda.assessment.units import Units, units_of
@@ -52,6 +53,7 @@ def _standard_findings(fit: Fit) -> SavedFindings:
             tables[penalty.name] = criteria(fit, penalty.name)
     findings: SavedFindings = Findings(
         fitted_density=fitted_density(fit),
+        fitted_error=fitted_error(fit),
         own_noise_share=own_noise_share(fit),
         screens={curve.name: calibration_set(fit, index) for index, curve in enumerate(fit.design.curves)},
         criteria=tables,
@@ -76,6 +78,7 @@ def _whole_and_folded(fit: Fit, units: Units) -> list[HeldOut]:
 def write_findings(findings: SavedFindings) -> Tree:
     return {
         "fitted_density": findings.fitted_density,
+        "fitted_error": findings.fitted_error,
         "own_noise_share": findings.own_noise_share,
         "widening": findings.widening,
         "held_out": [_write_held_out(result) for result in findings.held_out],
@@ -88,6 +91,7 @@ def write_findings(findings: SavedFindings) -> Tree:
 def read_findings(tree: Tree) -> SavedFindings:
     return Findings(
         fitted_density=tree["fitted_density"],
+        fitted_error=tree["fitted_error"],
         own_noise_share=tree["own_noise_share"],
         widening=tree["widening"],
         held_out=tuple(_read_held_out(result) for result in tree["held_out"]),
