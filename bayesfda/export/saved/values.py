@@ -16,7 +16,7 @@ from scipy import sparse
 from bayesfda import families
 from bayesfda.arrays import Array
 from bayesfda.families.categorical import Categorical
-from bayesfda.inputs.preprocessing import MSC, SNV, SavitzkyGolay
+from bayesfda.inputs import preprocessing
 from bayesfda.inputs.row_labels import LABEL_BUILDERS, arrow_dtype_parts, index_parts, label_parts
 from bayesfda.models.averaged import Averaged
 from bayesfda.models.classical import Flat, PSpline, Ridge, Spline
@@ -40,9 +40,15 @@ OPTION_CLASSES: dict[str, type] = {
     "fpls": FPLS,
     "sparse": Sparse,
     "flexible": Flexible,
-    "snv": SNV,
-    "msc": MSC,
-    "savitzky_golay": SavitzkyGolay,
+    "snv": preprocessing.SNV,
+    "msc": preprocessing.MSC,
+    "savitzky_golay": preprocessing.SavitzkyGolay,
+    "absorbance": preprocessing.Absorbance,
+    "baseline": preprocessing.Baseline,
+    "detrend": preprocessing.Detrend,
+    "emsc": preprocessing.EMSC,
+    "normalize": preprocessing.Normalize,
+    "resample": preprocessing.Resample,
     "curve": Curve,
     "group": Group,
     "offset": Offset,
