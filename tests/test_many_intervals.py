@@ -47,7 +47,8 @@ def rows_of(curves):
 
 
 @pytest.mark.parametrize(
-    ("prob", "kind"), [(0.02, "outcome"), (0.5, "mean"), (0.95, "outcome"), (0.95, "mean"), (0.99, "outcome"), (0.9999, "mean")]
+    ("prob", "kind"),
+    [(0.02, "outcome"), (0.5, "mean"), (0.95, "outcome"), (0.95, "mean"), (0.99, "outcome"), (0.9999, "mean")],
 )
 def test_each_limit_is_within_the_tolerance(monkeypatch, prob, kind):
     assert_within_tolerance(monkeypatch, FIT, prob=prob, kind=kind)

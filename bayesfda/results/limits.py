@@ -1,4 +1,4 @@
-"""The limits of new rows' intervals, on the scale on which the outcome is modelled: exact, or for many rows condensed."""
+"""The limits of new rows' intervals, on the outcome's modelling scale: exact, or for many rows condensed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
