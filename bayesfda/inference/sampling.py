@@ -47,8 +47,7 @@ def sample(
             f"The chains have not converged, even after sampling longer and more carefully: {run.convergence}. "
             "Treat the intervals as rough. More draws=, a smoother model or tighter priors= may help."
         )
-    statistics = {name: run.trace.flat(name) for name in run.statistics}
-    return Sampled(hierarchy, run.trace.as_draws(hierarchy), statistics, run.convergence, run.edf, run.method)
+    return Sampled.of(hierarchy, run, rng)
 
 
 def _check_for_gibbs(hierarchy: Hierarchy) -> None:
@@ -74,7 +73,8 @@ def _monitor(hierarchy: Hierarchy, design: Design, data: Sample) -> Monitor:
     functions = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
 
     def watch(trace: Trace) -> Watched:
-        linear = np.hstack([trace.flat("theta") @ rows.T for rows in functions])
+        theta = trace.theta(hierarchy, seed=0)
+        linear = np.hstack([theta.marginals(rows) for rows in functions])
         scales = [trace["log_lambdas"][..., hierarchy.free]]
         scales += [np.log(trace[name])[..., None] for name in hierarchy.family.parameter_names]
         return Watched(linear.reshape(CHAINS, len(trace), -1), np.concatenate(scales, axis=2))

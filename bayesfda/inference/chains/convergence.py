@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, row_blocks
 from bayesfda.messages import counted
 
 SUSPECTS = 8  # for each of four symptoms: ArviZ takes 2 ms a quantity, and ω has up to a thousand
@@ -57,15 +57,22 @@ class Convergence:
 
 def _suspects(chains: Array) -> Array:
     """The quantities whose level or spread differs most between half chains, or between shorter batches."""
-    varying = chains.transpose(2, 0, 1)[np.ptp(chains, axis=(0, 1)) > 0]
-    length = varying.shape[2] - varying.shape[2] % BATCHES
-    values = varying[..., :length].reshape(len(varying), -1)
+    varying = np.flatnonzero(np.ptp(chains, axis=(0, 1)) > 0)
+    blocks = row_blocks(len(varying), chains.shape[0] * chains.shape[1], at_least=8)
+    drifts = np.hstack([_drifts(chains.transpose(2, 0, 1)[varying[block]]) for block in blocks])
+    return chains[..., varying[np.unique(np.argsort(drifts)[:, -SUSPECTS:])]]
+
+
+def _drifts(quantities: Array) -> Array:
+    """The share of variance that lies between batches, of shape (symptoms, quantities)."""
+    count, n_chains, length = quantities.shape
+    values = quantities[..., : length - length % BATCHES].reshape(count, -1)
     deviations = values - np.median(values, axis=1, keepdims=True)
     usual = np.maximum(np.median(np.abs(deviations), axis=1, keepdims=True), 1e-300)
     level = np.arctan(deviations / (3 * usual))  # like ranks, it tames the tails
-    chosen = []
+    shares = []
     for symptom in (level, np.abs(level)):
-        for count in (2, BATCHES):
-            means = symptom.reshape(len(values), len(chains) * count, -1).mean(axis=2)
-            chosen.append(np.argsort(means.var(axis=1) / np.maximum(symptom.var(axis=1), 1e-300))[-SUSPECTS:])
-    return varying[np.unique(np.concatenate(chosen))].transpose(1, 2, 0)
+        for n_batches in (2, BATCHES):
+            means = symptom.reshape(count, n_chains * n_batches, -1).mean(axis=2)
+            shares.append(means.var(axis=1) / np.maximum(symptom.var(axis=1), 1e-300))
+    return np.array(shares)

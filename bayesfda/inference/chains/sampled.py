@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import logsumexp
@@ -11,7 +12,9 @@ from bayesfda.families import Family, Ordinal
 from bayesfda.families.likelihood import Outcomes
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.empirical import Empirical, Predictive
+from bayesfda.inference.chains.factored import Factored, even_normals
 from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck
+from bayesfda.inference.chains.trace import Run
 from bayesfda.inference.exact.classes.probabilities import ClassProbabilities, ClassScores
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.posterior import Draws, Rows, Scores
@@ -28,11 +31,19 @@ def blank_scores(family: Family, n_rows: int) -> Scores:
 @dataclass(frozen=True)
 class Sampled:
     hierarchy: Hierarchy
-    chains: Draws  # one chain after another
+    chains: Draws  # one chain after another. On long curves, their θ is `Factored`
     statistics: dict[str, Array]  # the sampler's own, for each draw
     convergence: Convergence | ImportanceCheck
     edf: float
     method: str
+    normals: Array | None = None  # one for each draw, which any extra variance scales
+
+    @classmethod
+    def of(cls, hierarchy: Hierarchy, run: Run, rng: np.random.Generator) -> Self:
+        chains = run.trace.as_draws(hierarchy, seed=int(rng.integers(2**31)))
+        statistics = {name: run.trace.flat(name) for name in run.statistics}
+        normals = even_normals(len(chains.theta), rng)
+        return cls(hierarchy, chains, statistics, run.convergence, run.edf, run.method, normals)
 
     @cached_property
     def mean(self) -> Array:
@@ -49,7 +60,8 @@ class Sampled:
         return len(self.chains.theta)
 
     def linear(self, rows: Matrix, extra_variance: Array | float = 0.0) -> Empirical:
-        values = self.chains.theta @ rows.T
+        theta = self.chains.theta
+        values = theta.marginals(rows) if isinstance(theta, Factored) else theta @ rows.T
         if np.any(extra_variance):  # every row gets the same noise, so that it is predicted alike alone and in a batch
             values = values + np.sqrt(extra_variance) * np.random.default_rng(0).standard_normal((len(values), 1))
         return Empirical(values)
@@ -109,7 +121,7 @@ class Sampled:
             rows = np.flatnonzero(np.isin(units, distinct[block]))
             held = sample.take(rows)
             member = np.searchsorted(distinct[block], units[rows])
-            predictor = self.chains.theta @ held.features.T + held.offset
+            predictor = self.linear(held.features).values + held.offset
             outcomes = Outcomes(held.outcome, weights[rows], shares[rows], held.trials)
             densities = family.log_density(held.outcome, predictor, family.weighted(outcomes, parameters))
             terms = densities * family.powers(outcomes)

@@ -1,6 +1,6 @@
 """What a sampler hands back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence, Watched
+from bayesfda.inference.chains.factored import Factored, GaussianPart, SparsePart
+from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.hierarchy.density import Density
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.hierarchy.hyperpriors import sd_name
@@ -16,9 +18,33 @@ from bayesfda.inference.posterior import Draws
 type Monitor = Callable[[Trace], Watched]
 
 
+def coefficient_columns(
+    hierarchy: Hierarchy, rungs: Sequence[int], coefficients: Array, order: Iterable[int]
+) -> dict[str, Array]:
+    """A trace's arrays for draws of `a` and of each Vᵀu, which are side by side with the penalties in this `order`."""
+    start = hierarchy.flat.shape[1]
+    columns = {"flat": coefficients[:, :start]}
+    for index in order:
+        law = hierarchy.laws[index]
+        stop = start + law.directions(rungs[index]).shape[1]
+        columns[f"inside {index}"] = padded(coefficients[:, start:stop], law.most_directions)
+        start = stop
+    return columns
+
+
+def padded(values: Array, width: int) -> Array:
+    """With zeros at the end of the last axis."""
+    missing = width - values.shape[-1]
+    return np.concatenate([values, np.zeros((*values.shape[:-1], missing))], axis=-1) if missing else values
+
+
 @dataclass(frozen=True)
 class Trace:
-    """Named arrays that lead with (chain, draw)."""
+    """Named arrays that lead with (chain, draw).
+
+    They are `flat`, `log_lambdas`, `rungs`, `penalty` and each parameter; and for penalty N, either `inside N` or
+    `atoms N` and `heights N`.
+    """
 
     arrays: dict[str, Array]
 
@@ -30,7 +56,7 @@ class Trace:
         return self.arrays[name]
 
     def __len__(self) -> int:
-        return self["theta"].shape[1]
+        return self["flat"].shape[1]
 
     def take(self, draws: Array) -> Self:
         return type(self)({name: values[:, draws] for name, values in self.arrays.items()})
@@ -42,21 +68,31 @@ class Trace:
         values = self[name]
         return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
-    def as_draws(self, hierarchy: Hierarchy) -> Draws:
-        """The arrays `theta`, `log_lambdas`, `rungs`, `intercept`, `penalty` and each parameter; and their priors."""
+    def as_draws(self, hierarchy: Hierarchy, seed: int = 0) -> Draws:
+        """`seed` is that of the part of θ which the data say nothing of."""
+        theta = self.theta(hierarchy, seed).unless_small()
         parameters = {name: self.flat(name) for name in hierarchy.family.parameter_names}
-        return Draws(
-            self.flat("theta"), self.flat("log_lambdas"), self.flat("rungs"), parameters, self._log_prior(hierarchy)
-        )
+        return Draws(theta, self.flat("log_lambdas"), self.flat("rungs"), parameters, self._log_prior(hierarchy))
+
+    def theta(self, hierarchy: Hierarchy, seed: int) -> Factored:
+        parts = tuple(self._part(index) for index in range(len(hierarchy.laws)))
+        return Factored(hierarchy, self.flat("flat"), parts, seed)
+
+    def _part(self, index: int) -> GaussianPart | SparsePart:
+        if f"atoms {index}" in self.arrays:
+            return SparsePart(self.flat(f"atoms {index}"), self.flat(f"heights {index}"))
+        sigma = self.flat("sigma") if "sigma" in self.arrays else 1.0
+        prior_sd = sigma * np.exp(-self.flat("log_lambdas")[:, index] / 2)
+        return GaussianPart(self.flat(f"inside {index}"), self.flat("rungs")[:, index], prior_sd)
 
     def _log_prior(self, hierarchy: Hierarchy) -> dict[str, Array]:
         log_prior = {}
         for name in hierarchy.family.parameter_names:
             log_prior[name] = _of_positive(hierarchy.parameters[name], np.log(self.flat(name)))
         if hierarchy.parameters["intercept"].own:
-            log_prior["intercept"] = _at(hierarchy.parameters["intercept"], self.flat("intercept"))
-        for effect in hierarchy.effects:
-            log_prior["effect"] = log_prior.get("effect", 0) + _at(effect.density, self.flat("theta")[:, effect.column])
+            log_prior["intercept"] = _at(hierarchy.parameters["intercept"], self.flat("flat")[:, 0])
+        for effect, values in zip(hierarchy.effects, self.flat("flat").T[hierarchy.effect_places], strict=True):
+            log_prior["effect"] = log_prior.get("effect", 0) + _at(effect.density, values)
         for index, penalty in enumerate(hierarchy.form.penalties):
             by_rung = hierarchy.log_lambdas[index]
             log_lambda = self.flat("log_lambdas")[:, index]
@@ -88,6 +124,6 @@ def _of_positive(prior: Density, logs: Array) -> Array:
 class Run:
     trace: Trace
     statistics: tuple[str, ...]  # the trace's arrays that describe the sampler
-    convergence: Convergence
+    convergence: Convergence | ImportanceCheck
     edf: float
     method: str

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.inference.chains.trace import padded
 from bayesfda.inference.gibbs.bumps import UNIFORMS, move_bumps
 from bayesfda.inference.hierarchy.hierarchy import Choice
 from bayesfda.inference.hierarchy.laws import SparseLaw
@@ -71,16 +72,10 @@ class GaussianBlock:
     def settled(self, state: State, rng: np.random.Generator) -> State:
         return state
 
-    def theta(self, states: list[State], sigma: Array, rng: np.random.Generator) -> Array:
-        hierarchy = self.problem.hierarchy
-        rungs = np.array([state.rung for state in states])
-        theta = np.empty((len(states), len(hierarchy.flat)))
-        for rung in np.unique(rungs).tolist():
-            rows = np.flatnonzero(rungs == rung)
-            inside = np.array([states[row].coefficients for row in rows])
-            log_lambda = np.array([states[row].log_lambda for row in rows])
-            theta[rows] = hierarchy.completed(self.index, rung, inside, log_lambda, sigma[rows], rng)
-        return theta
+    def recorded(self, states: list[State]) -> dict[str, Array]:
+        """Its arrays of a trace."""
+        width = self.problem.hierarchy.laws[self.index].most_directions
+        return {f"inside {self.index}": np.array([padded(state.coefficients, width) for state in states])}
 
     def penalty(self, state: State) -> float:
         """The part of cᵀPc that does not depend on a sampled λ."""
@@ -177,10 +172,12 @@ class Bumps:
         is_free = self.index in self.problem.hierarchy.free
         return 0.0 if is_free else float(state.precision @ state.coefficients**2)
 
-    def theta(self, states: list[State], sigma: Array, rng: np.random.Generator) -> Array:
-        held = np.array([state.held for state in states])
-        heights = np.array([state.coefficients for state in states])
-        return self.problem.hierarchy.theta(self.index, 0, self.law.on_atoms(held, heights))
+    def recorded(self, states: list[State]) -> dict[str, Array]:
+        """Its arrays of a trace."""
+        return {
+            f"atoms {self.index}": np.array([state.held for state in states]),
+            f"heights {self.index}": np.array([state.coefficients for state in states]),
+        }
 
     def _columns(self, state: State) -> tuple[Array, Array]:
         """F beside the atoms that the bumps hold, and their prior precisions."""

@@ -109,17 +109,17 @@ class Chain:
         hierarchy = self.problem.hierarchy
         flat = np.array([sweep.flat for sweep in sweeps])
         parameters = {name: np.array([sweep.parameters[name] for sweep in sweeps]) for name in self.parameters}
-        theta = flat @ hierarchy.flat.T
+        coefficients = {"flat": flat}
         penalty = flat**2 @ hierarchy.flat_precision
         for index, block in enumerate(self.blocks):
             states = [sweep.states[index] for sweep in sweeps]
-            theta += block.theta(states, parameters["sigma"], self.rng)
+            coefficients |= block.recorded(states)
             penalty += [block.penalty(state) for state in states] / parameters["sigma"] ** 2
-        arrays = parameters | {
-            "theta": theta,
+        arrays = {
+            **parameters,
+            **coefficients,
             "log_lambdas": np.array([[state.log_lambda for state in sweep.states] for sweep in sweeps]),
             "rungs": np.array([[state.rung for state in sweep.states] for sweep in sweeps]),
-            "intercept": flat[:, 0],
             "penalty": penalty,
             "predictor": np.array([sweep.predictor for sweep in sweeps]),
             "weights": np.array([sweep.weights for sweep in sweeps]),

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, Matrix
 from bayesfda.families import Family
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.hierarchy import hyperpriors
@@ -177,10 +177,24 @@ class Hierarchy:
             theta -= theta[:, self.effect_columns] @ self.flat[:, self.effect_places].T
         return theta
 
-    def completed(
-        self, index: int, rung: int, inside: Array, log_lambda: Array, sigma: Array, rng: np.random.Generator
-    ) -> Array:
-        """One penalty's part of θ, for draws of Vᵀu."""
-        prior_sd = (sigma * np.exp(-log_lambda / 2))[:, None]
+    def on_dictionary(self, index: int, rows: Matrix) -> Matrix:
+        """Linear functions of θ, as functions of the coefficients of one penalty's atoms: for features, Z̃."""
+        penalty = self.form.penalties[index]
+        product = rows[:, penalty.columns] @ penalty.prior.dictionary
+        along_flat = rows @ self._projected
+        return product - along_flat @ penalty.overlap if along_flat.any() else product
+
+    @cached_property
+    def _projected(self) -> Array:
+        """What each Z is made orthogonal to: all of F, less the effects that have priors."""
+        return self.form.flat - self.flat[:, self.effect_places] @ self.form.flat[self.effect_columns]
+
+    @cached_property
+    def n_informed(self) -> int:
+        """The most coefficients that the likelihood sees on any rungs."""
+        return self.flat.shape[1] + sum(law.most_directions for law in self.laws)
+
+    def completed(self, index: int, rung: int, inside: Array, prior_sd: Array, rng: np.random.Generator) -> Array:
+        """One penalty's part of θ, for draws of Vᵀu and of σ/√λ."""
         block = replace(self.form.penalties[index].blocks[rung], right=self.laws[index].directions(rung))
-        return self.theta(index, rung, block.completed(inside, prior_sd, rng))
+        return self.theta(index, rung, block.completed(inside, prior_sd[:, None], rng))

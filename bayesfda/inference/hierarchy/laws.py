@@ -6,12 +6,14 @@ to the precision λ of each element of Vᵀu.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import logsumexp
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, Matrix
 from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference.form.mixed_form import Penalty
 from bayesfda.inference.form.scatter import Scatter
@@ -47,6 +49,10 @@ class Law:
         mimics /= np.maximum(np.linalg.norm(mimics, axis=0), 1e-300)
         axes, lengths, _ = np.linalg.svd(mimics - right @ (right.T @ mimics), full_matrices=False)
         return np.hstack([right, axes[:, lengths > ROUNDING]])
+
+    @cached_property
+    def most_directions(self) -> int:
+        return max(self.directions(rung).shape[1] for rung in range(len(self.penalty.blocks)))
 
     def extra_precision(self, rung: int) -> Array:
         """For each of the `directions`."""
@@ -112,7 +118,7 @@ class SparseLaw(Law):
     def draw(self, rung: int, strength: Array, rng: np.random.Generator) -> Array:
         shape = len(strength), self.prior.n_bumps
         heights = rng.standard_normal(shape) * self._height_sd(strength, rng.standard_cauchy(shape))
-        return self.on_atoms(rng.choice(len(self.prior.chances), shape, p=self.prior.chances), heights)
+        return self.on_atoms(rng.choice(len(self.prior.chances), shape, p=self.prior.chances), heights).toarray()
 
     def in_pymc(self, pm: Any, strength: Any, name: Callable[[str], str]) -> Any:
         bump = name("bump")
@@ -122,11 +128,11 @@ class SparseLaw(Law):
         heights = standard * self._height_sd(strength, pm.HalfCauchy(name("local"), 1, dims=bump))
         return pm.math.zeros(len(self.prior.chances))[atoms].inc(heights)
 
-    def on_atoms(self, atoms: Array, heights: Array) -> Array:
+    def on_atoms(self, atoms: Array, heights: Array) -> Matrix:
         """Each draw's coefficient on every atom, from the atom and the height of each of its bumps."""
-        effects = np.zeros((len(atoms), len(self.prior.chances)))
-        np.add.at(effects, (np.arange(len(atoms))[:, None], atoms), heights)
-        return effects
+        count, n_bumps = atoms.shape
+        places = np.arange(count).repeat(n_bumps), atoms.ravel()
+        return sparse.csr_array((heights.ravel(), places), shape=(count, len(self.prior.chances)))
 
     def _height_sd(self, strength: Any, local: Any) -> Any:
         return (strength / local**2 + self.least_precision) ** -0.5

@@ -25,13 +25,7 @@ class Problem:
         self.family = hierarchy.family
         self.penalties = hierarchy.form.penalties
         self.flat = sample.features @ hierarchy.flat
-        # What each Z is made orthogonal to: all of F, less the effects that have priors.
-        projected = hierarchy.form.flat
-        projected = projected - hierarchy.flat[:, hierarchy.effect_places] @ projected[hierarchy.effect_columns]
-        basis = sample.features @ projected
-        self._atoms = [
-            sample.features[:, each.columns] @ each.prior.dictionary - basis @ each.overlap for each in self.penalties
-        ]
+        self._atoms = [hierarchy.on_dictionary(index, sample.features) for index in range(len(self.penalties))]
         self._scores: dict[tuple[int, int], Array] = {}
 
     def atoms(self, index: int, rung_index: int) -> Array:

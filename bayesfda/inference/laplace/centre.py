@@ -50,8 +50,9 @@ class Centre:
     @classmethod
     def find(cls, hierarchy: Hierarchy, sample: Sample) -> Self:
         family = hierarchy.family
-        directions = RungDirections(hierarchy)
         choices, predictor, spread, peak = _start(hierarchy, sample)
+        directions = RungDirections(hierarchy, sample)
+        sample = directions.sample
         every_rung = True
         has_rungs = any(np.count_nonzero(weights) > 1 for weights in hierarchy.rung_weights)
         for count in range(MOST_PASSES):

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck, Weights, systematic_counts
 from bayesfda.inference.chains.sampled import Sampled
-from bayesfda.inference.chains.trace import Trace
+from bayesfda.inference.chains.trace import Run, Trace
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
 from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.proposal import Columns, Proposal, joined, taken
@@ -29,16 +29,16 @@ class Checked(NamedTuple):
 
 def approximate(hierarchy: Hierarchy, sample: Sample, count: int, rng: np.random.Generator) -> Sampled:
     proposal = Proposal.of(Centre.find(hierarchy.with_scatter(), sample), rng)
-    drawn, check = _as_drawn(proposal, sample, count, rng) or _resampled(proposal, sample, count, rng)
+    drawn, check = _as_drawn(proposal, count, rng) or _resampled(proposal, count, rng)
     trace = Trace({name: values[None] for name, values in drawn.items()})
     method = "the Laplace approximation" + ", resampled by importance weights" * check.corrected
-    return Sampled(hierarchy, trace.as_draws(hierarchy), {}, check, float(drawn["edf"].mean()), method)
+    return Sampled.of(hierarchy, Run(trace, (), check, float(drawn["edf"].mean()), method), rng)
 
 
-def _as_drawn(proposal: Proposal, sample: Sample, count: int, rng: np.random.Generator) -> Checked | None:
+def _as_drawn(proposal: Proposal, count: int, rng: np.random.Generator) -> Checked | None:
     """The approximation's own draws, if the weights of a few show that it is close."""
     drawn = proposal.draw(max(count, FIRST_LOOK), rng)
-    weights = Weights.smoothed(proposal.log_ratios(taken(drawn, slice(FIRST_LOOK)), sample))
+    weights = Weights.smoothed(proposal.log_ratios(taken(drawn, slice(FIRST_LOOK))))
     check = _check(proposal, weights, ess=weights.efficiency * max(count, ROUND), corrected=False)
     family = proposal.centre.quadratic.hierarchy.family
     jointly = family.has_sigma and bool(family.parameters)
@@ -46,7 +46,7 @@ def _as_drawn(proposal: Proposal, sample: Sample, count: int, rng: np.random.Gen
     return Checked(taken(drawn, slice(count)), check) if check.passed and close else None
 
 
-def _resampled(proposal: Proposal, sample: Sample, count: int, rng: np.random.Generator) -> Checked:
+def _resampled(proposal: Proposal, count: int, rng: np.random.Generator) -> Checked:
     """Rounds of draws are weighed until they are worth half a round, and their tail is light enough."""
     size = max(count, ROUND)
     proposal = replace(proposal, heavy_tailed=True)
@@ -54,7 +54,7 @@ def _resampled(proposal: Proposal, sample: Sample, count: int, rng: np.random.Ge
     log_ratios = np.empty(0)
     for _ in range(MOST_ROUNDS):
         rounds.append(proposal.draw(size, rng))
-        log_ratios = np.concatenate([log_ratios, proposal.log_ratios(rounds[-1], sample)])
+        log_ratios = np.concatenate([log_ratios, proposal.log_ratios(rounds[-1])])
         weights = Weights.smoothed(log_ratios)
         if weights.ess >= size / 2 and weights.pareto_k <= MOST_PARETO_K:
             break

@@ -9,6 +9,7 @@ from scipy import special
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.families.likelihood import Likelihood
 from bayesfda.inference.chains.importance import systematic_counts
+from bayesfda.inference.chains.trace import coefficient_columns
 from bayesfda.inference.laplace.centre import Centre
 from bayesfda.inference.laplace.parameters import Profiles
 from bayesfda.inference.laplace.strata import TEMPERING, Strata, Stratum, strata_of
@@ -42,7 +43,7 @@ class Proposal:
         parts = [self._within(stratum, size, rng) for stratum, size in members if size]
         return parts[0] if len(parts) == 1 else taken(joined(parts), rng.permutation(count))
 
-    def log_ratios(self, drawn: Columns, sample: Sample) -> Array:
+    def log_ratios(self, drawn: Columns) -> Array:
         """log posterior − log approximation, up to a constant. The priors of λ and of the coefficients cancel.
 
         What is left is the log likelihood less its quadratic, and the terms in the family's parameters.
@@ -53,7 +54,7 @@ class Proposal:
         ratios = -drawn["log_proposal"]
         for start in range(0, len(ratios), BATCH):
             batch = slice(start, start + BATCH)
-            ratios[batch] += _log_likelihood(family, sample, taken(drawn, batch))
+            ratios[batch] += _log_likelihood(family, quadratic.directions.sample, taken(drawn, batch))
         for name in family.parameter_names:
             ratios += hierarchy.parameters[name](np.log(drawn[name]))
         misfit = quadratic.misfit(drawn["theta"])
@@ -84,17 +85,12 @@ class Proposal:
         sigma = drawn.get("sigma", np.ones(count))
 
         coefficients = at.coefficients(keys, noise)
-        theta = coefficients @ at.directions.T
-        for index, rung in enumerate(rungs):
-            n_atoms, rank = hierarchy.form.penalties[index].blocks[rung].right.shape
-            if rank < n_atoms:  # the data say nothing of the rest of u, so it keeps its prior
-                theta += hierarchy.completed(index, rung, np.zeros((count, rank)), log_lambdas[:, index], sigma, rng)
         return drawn | {
-            "theta": theta,
+            **coefficient_columns(hierarchy, rungs, coefficients, at.order),
+            "theta": coefficients @ at.directions.T,  # as `RungDirections` has it
             "log_lambdas": log_lambdas,
             "rungs": np.tile(np.array(rungs, dtype=int), (count, 1)),
-            "intercept": coefficients[:, 0].copy(),
-            "penalty": np.square(coefficients, out=coefficients) @ at.precision / sigma**2,
+            "penalty": coefficients**2 @ at.precision / sigma**2,
             "edf": np.full(count, at.mean_edf(keys)),
             "log_proposal": log_proposal,
         }

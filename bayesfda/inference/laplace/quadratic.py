@@ -1,6 +1,6 @@
 """The log likelihood as a quadratic in θ. Under it the coefficients are Gaussian, and λ has a closed-form evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ from bayesfda.arrays import Array, row_blocks, squared_norms
 from bayesfda.families import Family
 from bayesfda.families.likelihood import Likelihood, Outcomes, Parameters, WorkingResponse
 from bayesfda.inference.hierarchy.hierarchy import Choice, Choices, Hierarchy
+from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.linalg import Splitter, triangular_factor, upper_inverse
+from bayesfda.models.sample import Sample
 
 HERMITE_NODES = np.sqrt(3) * np.array([[-1.0], [0.0], [1.0]])
 LEAST_CURVATURE = 0.25  # of the working weight: an outlier's own is negative, and would promise gains without end
@@ -41,13 +43,22 @@ def expanded(
 
 
 class RungDirections:
-    """The change in θ for each of the coefficients that the likelihood sees: `a`, and each penalty's Vᵀu."""
+    """The change in θ for each of the coefficients that the likelihood sees: `a`, and each penalty's Vᵀu.
 
-    def __init__(self, hierarchy: Hierarchy) -> None:
+    The engine uses θ only through the features. So where those are wide, the rows' η itself stands in for θ, and the
+    features of `sample` are the identity.
+    """
+
+    def __init__(self, hierarchy: Hierarchy, sample: Sample) -> None:
         self.hierarchy = hierarchy
+        self._wide = Problem(hierarchy, sample) if len(hierarchy.flat) > len(sample) else None
+        self.sample = replace(sample, features=np.eye(len(sample))) if self._wide else sample
+        self.flat = self._wide.flat if self._wide else hierarchy.flat
         self._made: dict[tuple[int, int], Array] = {}
 
     def of_rung(self, index: int, rung: int) -> Array:
+        if self._wide:
+            return self._wide.scores(index, rung)
         if (index, rung) not in self._made:
             right = self.hierarchy.form.penalties[index].blocks[rung].right
             self._made[index, rung] = self.hierarchy.theta(index, rung, right.T).T
@@ -84,6 +95,11 @@ class Conditional:
     pull: Array
     least_residual: float  # the penalized sum of squares at λ = 0
     log_determinant: float  # log det H − log det P, over the coefficients of the other penalties and F
+
+    @property
+    def order(self) -> list[int]:
+        """Of the penalties among the coefficients. The free one comes last."""
+        return sorted(self.choices, key=lambda index: index == self.free)
 
     def precisions(self, strength: Array) -> Array:
         """Of w, with a row for each λ."""
@@ -178,7 +194,7 @@ class Given:
     def __init__(self, quadratic: Quadratic, choices: Choices, free: int | None) -> None:
         hierarchy = quadratic.hierarchy
         others = {index: choice for index, choice in choices.items() if index != free}
-        directions = [hierarchy.flat]
+        directions = [quadratic.directions.flat]
         precisions = [hierarchy.flat_precision]
         for index, (rung, log_lambda) in others.items():
             directions.append(quadratic.directions.of_rung(index, rung))

@@ -28,7 +28,8 @@ def design_based(posterior: Sampled, sample: Sample) -> Sampled:
     chains = posterior.chains
     family = posterior.hierarchy.family
     size = chains.theta.shape[1]
-    unknowns = np.column_stack([chains.theta, *(np.log(chains.parameters[name]) for name in family.parameter_names)])
+    logs = [np.log(chains.parameters[name]) for name in family.parameter_names]
+    unknowns = np.column_stack([np.asarray(chains.theta), *logs])
     mean = unknowns.mean(axis=0)
     whitened, root = np.linalg.qr(unknowns - mean)
     spread = root / np.sqrt(len(unknowns))  # C = spreadᵀ spread

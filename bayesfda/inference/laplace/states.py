@@ -36,6 +36,7 @@ class States:
 
         self.directions = np.hstack([first.directions, directions])
         self.precision = np.concatenate([first.precision, np.concatenate(extra) + strengths[0] * ~is_free])
+        self.order = [*first.order, *others]
         self._first = first
         self._size = len(first.pull)
         self._first_strength = np.exp(log_lambdas[:, first.free])

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence, Watched
-from bayesfda.inference.chains.trace import Monitor, Trace
+from bayesfda.inference.chains.trace import Monitor, Trace, coefficient_columns
 from bayesfda.inference.hierarchy.definition import Definition
 from bayesfda.inference.hierarchy.hyperpriors import Given
 from bayesfda.inference.hierarchy.problem import Problem
@@ -60,7 +60,7 @@ def sample(
         whitening = whitenings[place]
         data = data_of(whitening)
         drawn = nuts.run(structure, data, progress, draws=draws, seed=int(rng.integers(1, 2**31)), **care._asdict())
-        trace = _trace(problem, pilot, whitening, drawn, rng)
+        trace = _trace(problem, pilot, whitening, drawn)
         return SampledStratum(whitening, shares[place], drawn, trace, whitening.edf(pilot, trace.flat("log_lambdas")))
 
     strata: dict[int, SampledStratum] = {}
@@ -91,7 +91,7 @@ def rounded_counts(shares: Array, count: int) -> Array:
     return np.diff(np.round(np.cumsum(shares) * count).astype(int), prepend=0)
 
 
-def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Drawn, rng: np.random.Generator) -> Trace:
+def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Drawn) -> Trace:
     hierarchy = problem.hierarchy
     rungs = whitening.definition.rungs
     points = drawn.points.reshape(-1, drawn.points.shape[2])
@@ -103,16 +103,12 @@ def _trace(problem: Problem, pilot: Pilot, whitening: Whitening, drawn: nuts.Dra
     log_lambdas[:, hierarchy.free] = found.logs[:, len(names) :]
 
     coefficients = found.coefficients[:, np.argsort(whitening.order)]
-    owners = problem.owners(rungs)
-    theta = coefficients[:, owners < 0] @ hierarchy.flat.T
-    for index, rung in enumerate(rungs):
-        theta += hierarchy.completed(index, rung, coefficients[:, owners == index], log_lambdas[:, index], sigma, rng)
-    arrays = parameters | {
-        "theta": theta,
+    arrays = {
+        **parameters,
+        **coefficient_columns(hierarchy, rungs, coefficients, order=range(len(rungs))),
         "log_lambdas": log_lambdas,
         "rungs": np.tile(np.array(rungs, dtype=int), (len(points), 1)),
         "sigma": sigma,
-        "intercept": coefficients[:, 0],
         "penalty": found.coefficients**2 @ whitening.change.precisions.floor / sigma**2,
     }
     by_chain = {name: each.reshape(*drawn.points.shape[:2], *each.shape[1:]) for name, each in arrays.items()}
