@@ -8,36 +8,43 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, score_rows, widening
+from bayesfda.assessment.scans import found_samples
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
-from bayesfda.fitting.record import Fit
+from bayesfda.fitting.record import Fit, Observed
 from bayesfda.fitting.rows import trials_behind
 from bayesfda.inference.exact.classes.probabilities import ClassScores
 from bayesfda.inference.posterior import Scores
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
+from bayesfda.inputs.replicates import given_labels
 from bayesfda.inputs.table import Table
+
+TEST_SET = "a test set"
 
 
 @dataclass(frozen=True)
 class Scored:
+    fit: Fit
     scores: Scores
     outcome: Array
     index: pd.Index
     held_out: str
+    samples: Array  # a code shared by the scans of one sample, whose scores are not independent
     frequencies: Array | None = None  # how many times each row counts
-    replicates: Array | None = None  # shared by rows whose scores are not independent
 
     @classmethod
     def of_training(cls, fit: Fit, result: HeldOut) -> Self:
         observed = fit.observed
-        replicates = observed.replicates.codes if observed.replicates else None
-        return cls(result.scores, observed.outcome, observed.index, str(result.units), observed.frequencies, replicates)
+        samples = sample_codes(observed)
+        held_out = str(result.units)
+        return cls(fit, result.scores, observed.outcome, observed.index, held_out, samples, observed.frequencies)
 
     @classmethod
-    def of_test_set(cls, fit: Fit, X: Any, y: Any, exposure: Any = None) -> Self:
+    def of_test_set(cls, fit: Fit, X: Any, y: Any, exposure: Any = None, replicates: Any = None) -> Self:
         table = Table.of(X)
         outcome = fit.family.encode(y, table)
+        given = given_labels(replicates, table)
         known = rows_with_outcomes(np.isnan(outcome), table)
         if len(known) < len(table):
             exposure = None if exposure is None else amounts_of(exposure, known, table, fit.family.exposure_name)
@@ -46,10 +53,17 @@ class Scored:
         fit.family.check(outcome, table.index)
         trials_behind(outcome, exposure, table, fit.family)
         new = NewData.read(fit, table, exposure)
+        samples = found_samples(new, table, outcome) if given is None else pd.factorize(given[known])[0]
+        scores: Scores
         if isinstance(fit.family, Categorical):
-            return cls(ClassScores.of(probabilities(new), outcome), outcome, table.index, "a test set")
-        scores = score_rows(fit, new.rows(), outcome, widening(fit), new.level_noise)
-        return cls(scores, outcome, table.index, "a test set")
+            scores = ClassScores.of(probabilities(new), outcome)
+        else:
+            scores = score_rows(fit, new.rows(), outcome, widening(fit), new.level_noise)
+        return cls(fit, scores, outcome, table.index, TEST_SET, samples)
+
+    @property
+    def size(self) -> float:
+        return effective_size(self.samples, self.frequencies)
 
     @property
     def log_density(self) -> Array:
@@ -58,10 +72,22 @@ class Scored:
 
     def standard_error(self, values: Array) -> float:
         """Of the total of one value a row. A sample's scans move together, and a weighted row stands for copies."""
-        codes = np.arange(len(values)) if self.replicates is None else self.replicates
-        counts = np.bincount(codes, self.frequencies) / np.bincount(codes)
+        counts = _counts(self.samples, self.frequencies)
         if len(counts) < 2:
             return np.nan
-        variance = np.cov(np.bincount(codes, values), aweights=counts, ddof=0)
-        size = max(counts.sum(), len(counts))
-        return float(np.sqrt(counts.sum() * variance * size / (size - 1)))
+        variance = np.cov(np.bincount(self.samples, values), aweights=counts, ddof=0)
+        return float(np.sqrt(counts.sum() * variance * self.size / (self.size - 1)))
+
+
+def sample_codes(observed: Observed) -> Array:
+    return observed.replicates.codes if observed.replicates else np.arange(len(observed.outcome))
+
+
+def effective_size(samples: Array, frequencies: Array | None) -> float:
+    """The number of observations, for degrees of freedom: a sample's scans are one, and a weighted row is several."""
+    counts = _counts(samples, frequencies)
+    return float(max(counts.sum(), len(counts)))
+
+
+def _counts(samples: Array, frequencies: Array | None) -> Array:
+    return np.bincount(samples, frequencies) / np.bincount(samples)

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.assessment.acceptance import Predicted, Spread, acceptance_tests
 from bayesfda.assessment.held_out import held_out
-from bayesfda.assessment.scored import Scored
+from bayesfda.assessment.in_sample import fitted_error
+from bayesfda.assessment.scored import TEST_SET, Scored, effective_size, sample_codes
 from bayesfda.assessment.units import units_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact.classes.probabilities import brier_scores, probabilities_of
@@ -25,25 +27,27 @@ class Figures:
         return pd.Series({name: value for name, value in vars(self).items() if isinstance(value, float)})
 
     def __repr__(self) -> str:
-        figures = self.figures.to_string(float_format="{:.4g}".format)
+        figures = self.figures.dropna().to_string(float_format="{:.4g}".format)
         return f"{counted(len(self.predictions), 'row')}, holding out {self.held_out}\n{figures}"
 
 
 @dataclass(frozen=True, repr=False)
 class Validation(Figures):
-    """How well held-out rows were predicted. An error is predicted − observed.
+    """How well held-out rows were predicted. A residual is predicted − observed.
 
     Attributes:
-        rmse: The root mean squared error.
-        bias: The mean error.
-        sep: The standard error of prediction: the SD of the errors about their mean.
+        rmse: The root mean squared residual.
+        bias: The mean residual, which is positive where predictions are too high.
+        sep: The standard error of prediction: the SD of the residuals about their mean.
         slope: Of observed regressed on predicted; 1 is ideal.
         rpd: The SD of the outcomes divided by `sep`.
-        r2: 1 − Σ error² / Σ (observed − mean)².
+        r2: 1 − Σ residual² / Σ (observed − mean)².
         coverage: The share of outcomes inside their 95% prediction interval.
+        repeatability: The pooled SD of the predictions within samples. NaN without replicate scans.
+        n_samples: How many samples the rows are scans of.
         held_out: What was held out.
-        predictions: For each row: observed, predicted, residual (observed − predicted), pit and log_density;
-            and its weight, where weights are frequencies.
+        predictions: For each row: observed, predicted, residual, pit and log_density; and its weight, where weights
+            are frequencies.
     """
 
     rmse: float
@@ -53,8 +57,11 @@ class Validation(Figures):
     rpd: float
     r2: float
     coverage: float
+    repeatability: float
+    n_samples: int
     held_out: str
     predictions: pd.DataFrame
+    _scored: Scored
 
     @classmethod
     def of(cls, scored: Scored) -> Self:
@@ -63,22 +70,73 @@ class Validation(Figures):
         if len(outcome) < 2:
             raise ValueError("Validation needs at least two rows.")
         weights = np.ones(len(outcome)) if scored.frequencies is None else scored.frequencies
-        errors = scores.mean - outcome
-        bias, mean_square = np.average([errors, errors**2], axis=1, weights=weights)
-        covariance = np.cov([scores.mean, outcome, errors], aweights=weights, ddof=0)
-        count = max(weights.sum(), len(outcome))
+        residuals = scores.mean - outcome
+        bias, mean_square = np.average([residuals, residuals**2], axis=1, weights=weights)
+        covariance = np.cov([scores.mean, outcome, residuals], aweights=weights, ddof=0)
+        rows = _predicted(scored)
         with np.errstate(divide="ignore", invalid="ignore"):
             figures = {
                 "rmse": np.sqrt(mean_square),
                 "bias": bias,
-                "sep": np.sqrt(covariance[2, 2] * count / (count - 1)),
+                "sep": np.sqrt(covariance[2, 2] * scored.size / (scored.size - 1)),
                 "slope": covariance[0, 1] / covariance[0, 0],
                 "rpd": np.sqrt(covariance[1, 1] / covariance[2, 2]),
                 "r2": 1 - mean_square / covariance[1, 1],
                 "coverage": np.average(np.abs(scores.pit - 0.5) <= 0.475, weights=weights),
+                "repeatability": rows.repeatability(),
             }
         numbers = {name: float(each) for name, each in figures.items()}
-        return cls(**numbers, held_out=scored.held_out, predictions=_rows(scored))
+        return cls(
+            **numbers, n_samples=rows.n_samples, held_out=scored.held_out, predictions=_rows(scored), _scored=scored
+        )
+
+    @property
+    def figures(self) -> pd.Series:
+        """The numbers, by name."""
+        return pd.concat([super().figures, pd.Series({"sec": self.sec})])
+
+    @property
+    def sec(self) -> float:
+        """The standard error of calibration: √(Σ (fitted − observed)² / (n − edf)) over the n training samples."""
+        fit = self._scored.fit
+        observed = fit.observed
+        mean_square = fitted_error(fit)
+        size = effective_size(sample_codes(observed), observed.frequencies)
+        dof = size - fit.posterior.edf
+        return np.nan if mean_square is None or dof < 1 else float(np.sqrt(mean_square * size / dof))
+
+    @property
+    def secv(self) -> float:
+        """The standard error of cross-validation: the `sep` of `validate()`, which the SEP test compares with."""
+        return _expected_spread(self._scored.fit).sd
+
+    @property
+    def tests(self) -> pd.DataFrame | None:
+        """The tests of `bias`, `slope` and `sep` on a test set, at the 5% level; None for a cross-validation.
+
+        Each has its `value`, the limits `lower` and `upper`, a `p_value`, and whether it `passed`.
+        """
+        if self.held_out != TEST_SET:
+            return None
+        return acceptance_tests(_predicted(self._scored), self.sep, _expected_spread(self._scored.fit))
+
+    def __repr__(self) -> str:
+        tests = self.tests
+        shown = "" if tests is None else f"\n\n{tests.to_string(float_format='{:.4g}'.format)}"
+        return super().__repr__() + shown
+
+
+def _predicted(scored: Scored) -> Predicted:
+    return Predicted(scored.scores.mean, scored.scores.mean - scored.outcome, scored.samples)
+
+
+def _expected_spread(fit: Fit) -> Spread:
+    """What SEP should be. SEC would be too small, since it leaves out the error of the fitted coefficients."""
+    try:
+        scored = held_out_rows(fit, None)
+        return Spread(Validation.of(scored).sep, scored.size - 1)
+    except ValueError:  # too few rows to refit, too many to load, or a file without held-out scores
+        return Spread(np.nan, np.nan)
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,7 +197,7 @@ class ClassValidation(Figures):
 
 def _rows(scored: Scored) -> pd.DataFrame:
     scores = scored.scores
-    columns = {"observed": scored.outcome, "predicted": scores.mean, "residual": scored.outcome - scores.mean}
+    columns = {"observed": scored.outcome, "predicted": scores.mean, "residual": scores.mean - scored.outcome}
     return _table(scored, columns | {"pit": scores.pit})
 
 
