@@ -13,7 +13,7 @@ from arviz_stats import compare
 from bayesfda.arrays import Array
 from bayesfda.assessment import elpd
 from bayesfda.assessment.held_out import HeldOut, held_out
-from bayesfda.assessment.scored import Scored
+from bayesfda.assessment.scored import TEST_SET, Scored
 from bayesfda.assessment.units import Units, default_columns, units_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
@@ -25,28 +25,36 @@ HOPELESS = -12.0  # a log density this far below the best counts as no worse in 
 
 def cross_validated(fits: Mapping[str, Fit], groups: Any) -> pd.DataFrame:
     _check_comparable(fits)
-    results = on_shared_units(list(fits.values()), groups)
+    units = _shared_units(list(fits.values()), groups)
+    results = _held_out_alike(list(fits.values()), units)
     scored = {name: elpd.from_held_out(fit, result) for (name, fit), result in zip(fits.items(), results, strict=True)}
-    size = len(results[0].units.codes)
     samples = [fit.observed.replicates.codes for fit in fits.values() if fit.observed.replicates]
-    return _table(fits, scored, "loo_rmse", str(results[0].units), partitions.joined(np.arange(size), *samples))
+    clusters = partitions.joined(units.codes, *samples)
+    return _table(fits, scored, "loo_rmse", str(results[0].units), clusters)
 
 
 def on_test_set(fits: Mapping[str, Fit], X: Any, y: Any, exposure: Any = None) -> pd.DataFrame:
     _check_kinds(fits)
-    scored = {name: elpd.from_scored(fit, Scored.of_test_set(fit, X, y, exposure)) for name, fit in fits.items()}
-    return _table(fits, scored, "test_rmse", "a test set", np.arange(next(iter(scored.values())).n_data_points))
+    rows = {name: Scored.of_test_set(fit, X, y, exposure) for name, fit in fits.items()}
+    scored = {name: elpd.from_scored(each.fit, each) for name, each in rows.items()}
+    return _table(fits, scored, "test_rmse", TEST_SET, partitions.joined(*(each.samples for each in rows.values())))
 
 
 def on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
+    return _held_out_alike(fits, _shared_units(fits, groups))
+
+
+def _held_out_alike(fits: Sequence[Fit], units: Units) -> list[HeldOut]:
     """If any model falls back to folds, all use those folds."""
-    if groups is None:
-        units = _joined([units_of(fit) for fit in [fit for fit in fits if fit.observed.group] or fits])
-    else:
-        units = units_of(next((fit for fit in fits if _has_column(fit, groups)), fits[0]), groups)
     for fit in fits:
         units = held_out(fit, units).units
     return [held_out(fit, units) for fit in fits]
+
+
+def _shared_units(fits: Sequence[Fit], groups: Any) -> Units:
+    if groups is None:
+        return _joined([units_of(fit) for fit in [fit for fit in fits if fit.observed.group] or fits])
+    return units_of(next((fit for fit in fits if _has_column(fit, groups)), fits[0]), groups)
 
 
 def _has_column(fit: Fit, name: Any) -> bool:
@@ -68,11 +76,11 @@ def _joined(alternatives: Sequence[Units]) -> Units:
 
 
 def _table(
-    fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str, samples: Array
+    fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str, clusters: Array
 ) -> pd.DataFrame:
-    """The scans of one of the `samples` are not independent, so differences are judged on their sums."""
+    """The rows of one sample or subject are not independent, so differences are judged on the `clusters`' sums."""
     # Only differences matter, and a row that is hopeless under every model would underflow the stacking weights.
-    sums = {name: xr.DataArray(np.bincount(samples, each.elpd_i), dims="obs") for name, each in scored.items()}
+    sums = {name: xr.DataArray(np.bincount(clusters, each.elpd_i), dims="obs") for name, each in scored.items()}
     best = np.max(list(sums.values()), axis=0)
     shifted = {name: replace(each, elpd_i=sums[name] - best, n_data_points=len(best)) for name, each in scored.items()}
     table = compare(shifted, method="pseudo-BMA", round_to="none")
