@@ -1,32 +1,24 @@
 """One self-contained HTML page about a fit."""
 
-from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
-from importlib.metadata import version
-from io import BytesIO
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from bayesfda.answers.estimator import FittedEstimator, compare
-from bayesfda.assessment.validation import ClassValidation
+from bayesfda.assessment.scored import TEST_SET
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.inputs.table import Table
-from bayesfda.io.atomic import replacing
 from bayesfda.models.classical import Ridge
-from bayesfda.presentation import plots
-from bayesfda.presentation.scores import confusion_table, flexible_verdict, key_figures, ranking
+from bayesfda.presentation.page import as_text, write_page
+from bayesfda.presentation.scores import AnyValidation, flexible_verdict, ranking
 
 THIS_MODEL = "this model"
 MOST_ROWS = 10  # of a table that could be as long as the data
-PANEL = (4.8, 3.5)  # inches: small, so that the text can be read when a panel fills a phone's width
-DPI = 170
 
 
 def write_report(
@@ -34,6 +26,7 @@ def write_report(
     X: Any,
     path: str | PathLike[str],
     *,
+    test: AnyValidation | None = None,
     alternatives: Mapping[str, FittedEstimator] | None = None,
     groups: Any = None,
     title: str | None = None,
@@ -45,6 +38,7 @@ def write_report(
         estimator: A fitted or loaded estimator.
         X: The table that it was fitted on.
         path: The file to write. An existing one is replaced only once the new one is complete.
+        test: The result of `validate(X, y)` on a test set, which then gets a section of its own.
         alternatives: Other fits to the same rows, by name, to rank it against and to draw beside its ω.
         groups: What to hold out together, as in `loo`.
         title: The page's heading. By default it names the outcome.
@@ -54,6 +48,8 @@ def write_report(
     others = dict(alternatives or {})
     if THIS_MODEL in others:
         raise ValueError(f"{THIS_MODEL!r} is the report's name for the fit itself. Give the alternative another.")
+    if test is not None and getattr(test, "held_out", None) != TEST_SET:
+        raise ValueError("test must be the result of validate(X, y) on a test set.")
     fits = {THIS_MODEL: estimator} | others
     rows = _fitted_rows(estimator, X)
     validation = estimator.validate(groups=groups)
@@ -63,11 +59,11 @@ def write_report(
     outcome = np.abs(outcome) if fit.family.censored else outcome
     outliers = estimator.outliers(rows) if fit.design.curves else None
     is_discriminant = isinstance(fit.family, Categorical)
-    page = _environment().get_template("report.html.jinja")
-    html = page.render(
+    write_page(
+        "report.html.jinja",
+        path,
         title=title or f"Predicting {fit.observed.name} from curves",
         notes=notes,
-        version=version("bayesfda"),
         estimator=estimator,
         family=fit.family,
         classes=classes,
@@ -81,17 +77,13 @@ def write_report(
         smooths=[term.name for term in fit.design.smooths],
         contrasts=_contrasts(fit),
         validation=validation,
-        figures=key_figures(validation),
-        confusion=confusion_table(validation) if isinstance(validation, ClassValidation) else None,
-        surprises=_surprises(validation.predictions),
+        test=test,
         outside=None if outliers is None else _outside(outliers),
         comparison=comparison,
         ranking=None if comparison is None else ranking(comparison),
         verdict="" if comparison is None else flexible_verdict(comparison, fits),
         is_ensemble=fit.solution.ensemble is not None,
     )
-    with replacing(path) as unfinished:
-        unfinished.write_text(html, encoding="utf-8")
 
 
 def _fitted_rows(estimator: FittedEstimator, X: Any) -> Any:
@@ -165,37 +157,7 @@ def _is_rival(other: Fit, fit: Fit, name: str) -> bool:
     return own != theirs or len(fit.design.curves) == 1
 
 
-def _surprises(predictions: pd.DataFrame) -> pd.DataFrame:
-    chance = predictions["log_density"]
-    if "event" in predictions:  # the density of an event's time cannot be ranked with the chance of outliving one
-        chance = (1 - predictions["pit"]).mask(predictions["event"] & (predictions["pit"] < 0.5), predictions["pit"])
-    worst = predictions.iloc[np.argsort(chance.to_numpy())[: MOST_ROWS // 2]]
-    return _as_text(worst.filter(["time", "event", "observed", "predicted", "residual", "probability"]))
-
-
 def _outside(outliers: pd.DataFrame) -> pd.DataFrame:
     distances = outliers.loc[outliers["outside"].to_numpy(), ["leverage", "spectral_residual"]]
     farthest = distances.iloc[np.argsort(-distances.max(axis=1).to_numpy())[:MOST_ROWS]]
-    return _as_text(farthest.rename(columns={"spectral_residual": "spectral residual"}))
-
-
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    labels = pd.Index(list(map(str, table.index)), name=str(table.index.name or "row"))
-    text = table.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else str(cell))
-    return text.set_axis(labels).reset_index(allow_duplicates=True)
-
-
-def _environment() -> Environment:
-    loader = PackageLoader("bayesfda.presentation", ".")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.globals.update(plots=plots, picture=_picture)
-    return environment
-
-
-def _picture(plot: Callable[..., Any], *arguments: Any) -> str:
-    """A plot as a data URL. A bitmap weighs the same however many rows there are."""
-    figure = Figure(PANEL, layout="constrained")
-    png = BytesIO()
-    plot(*arguments, ax=figure.subplots())
-    figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
-    return f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"
+    return as_text(farthest.rename(columns={"spectral_residual": "spectral residual"}))

@@ -8,8 +8,15 @@ import pandas as pd
 
 from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.assessment.relevance import LEAST_GAIN, STANDARD_ERRORS
+from bayesfda.assessment.scored import TEST_SET
 from bayesfda.assessment.survival import SurvivalValidation
 from bayesfda.assessment.validation import ClassValidation, Validation
+from bayesfda.messages import counted
+
+type AnyValidation = Validation | ClassValidation | SurvivalValidation
+
+TEST_NAMES = {"bias": "Bias", "slope": "Slope", "sep": "SEP"}
+ENOUGH_SAMPLES = 20
 
 
 class Column(NamedTuple):
@@ -29,7 +36,7 @@ COMPARED = {
 }
 
 
-def key_figures(validation: Validation | ClassValidation | SurvivalValidation) -> dict[str, str]:
+def key_figures(validation: AnyValidation) -> dict[str, str]:
     """The figures that matter for this kind of outcome, by name."""
     if isinstance(validation, ClassValidation):
         return {
@@ -45,14 +52,54 @@ def key_figures(validation: Validation | ClassValidation | SurvivalValidation) -
             "Log score": f"{validation.log_score:.3f}",
             "Events ÷ expected": f"{validation.event_ratio:.2f}",
         }
-    return {
+    figures = {
         "RMSE": f"{validation.rmse:.4g}",
         "R²": f"{validation.r2:.3f}",
         "Bias": f"{validation.bias:.2g}",
-        "SEP": f"{validation.sep:.4g}",
+        "Slope": f"{validation.slope:.3f}",
+        "SEP" if validation.held_out == TEST_SET else "SECV": f"{validation.sep:.4g}",
         "RPD": f"{validation.rpd:.2f}",
         "95% coverage": f"{validation.coverage:.1%}",
     }
+    if validation.held_out != TEST_SET and np.isfinite(validation.sec):
+        figures["SEC"] = f"{validation.sec:.4g}"
+    if np.isfinite(validation.repeatability):
+        figures["Repeatability"] = f"{validation.repeatability:.3g}"
+    return figures
+
+
+def size_of(validation: AnyValidation) -> str:
+    n_rows = len(validation.predictions)
+    if isinstance(validation, Validation) and validation.n_samples < n_rows:
+        return f"{counted(validation.n_samples, 'sample')} in {counted(n_rows, 'row')}"
+    return counted(n_rows, "row")
+
+
+def acceptance_table(tests: pd.DataFrame) -> pd.DataFrame:
+    """The `tests` of a validation as text."""
+    numbers = tests[["value", "lower", "upper"]].map(lambda number: "" if np.isnan(number) else f"{number:.4g}")
+    p_values = tests["p_value"].map(lambda p: "" if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}")
+    results = tests["passed"].map({True: "passed", False: "FAILED"}).fillna("not made")
+    table = numbers.rename(columns={"lower": "lower limit", "upper": "upper limit"}).assign(p=p_values, result=results)
+    return table.rename(index=TEST_NAMES).rename_axis("ISO 12099 test").reset_index()
+
+
+def acceptance_verdicts(validation: Validation) -> list[str]:
+    """What the tests mean, in sentences."""
+    tests = validation.tests
+    if tests is None:
+        return []
+    meanings = {
+        "bias": f"Predictions are too {'high' if validation.bias > 0 else 'low'} on average.",
+        "slope": f"Predictions vary {'less' if validation.slope > 1 else 'more'} than their lab values warrant.",
+        "sep": f"Errors scatter more than in the calibration, whose SECV is {validation.secv:.4g}.",
+    }
+    verdicts = [meanings[name] for name in tests.index[~tests["passed"].fillna(True)]]
+    if np.isnan(validation.secv):
+        verdicts.append("The model has no cross-validated error to test SEP against.")
+    if validation.n_samples < ENOUGH_SAMPLES:
+        verdicts.append(f"With under {ENOUGH_SAMPLES} samples, these tests can miss a large fault.")
+    return verdicts
 
 
 def ranking(comparison: pd.DataFrame) -> pd.DataFrame:

@@ -121,3 +121,14 @@ def test_users_text_is_not_mathematics():
     axes[0].figure.draw_without_rendering()  # bad mathematics fails here
     assert axes[5].texts[0].get_text() == name.replace("$", r"\$")
     assert_allclose(axes[4].lines[1].get_xdata().astype(float), table["elpd"] - table["elpd"].max(), atol=1e-9)
+
+
+@pytest.mark.parametrize("plot", [bf.plot_predictions, bf.plot_residuals])
+def test_the_worst_samples_are_named_once_and_as_text(ridge, plot):
+    rows = [*range(20), 3]
+    ids = [rf"$\s{row}$" for row in rows]
+    outcome = y.to_numpy()[rows] + 5 * np.equal(rows, 3) - 3 * np.equal(rows, 11)
+    ax = plot(ridge, ridge.validate(X.iloc[rows].set_axis(ids), outcome), ax=Figure().subplots())
+    ax.figure.draw_without_rendering()  # bad mathematics fails here
+    assert [text.get_text() for text in ax.texts[:2]] == [r"\$\s3\$", r"\$\s11\$"]
+    assert ax.texts[1].xy == pytest.approx(tuple(ax.collections[0].get_offsets()[11]))

@@ -8,23 +8,24 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.assessment.scored import TEST_SET
 from bayesfda.assessment.survival import SurvivalValidation
-from bayesfda.assessment.validation import ClassValidation, Validation
+from bayesfda.assessment.validation import ClassValidation
 from bayesfda.families import ProportionalHazards
 from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, brief, dots, legend, literal, prepared, zero_line
+from bayesfda.presentation.plots.names import name_worst
 from bayesfda.presentation.plots.survival import plot_risk_groups
+from bayesfda.presentation.scores import AnyValidation
 
 MOST_BINS = 10
 LEAST_IN_BIN = 15
 MOST_COUNTED = 15  # with more classes, the cells of a confusion matrix are too small for their counts
 
-type AnyValidation = Validation | ClassValidation | SurvivalValidation
-
 
 def plot_predictions(
     estimator: FittedEstimator, validation: AnyValidation | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Held-out predictions against what was observed.
+    """Held-out predictions against what was observed, with the worst rows named.
 
     For two classes, the probabilities given to each class's rows. For more, the confusion matrix. For survival, the
     Kaplan–Meier curves of the rows with the lowest, middle and highest hazards.
@@ -45,10 +46,12 @@ def plot_predictions(
         ax.set_yticks([0, 1], [literal(brief(label)) for label in validation.confusion.index])
         ax.set_xlim(-0.02, 1.02)
         return ax
-    ax = prepared(ax, f"Observed {name}", "Held-out prediction", f"RMSE {validation.rmse:.4g}, R² {validation.r2:.3f}")
+    title = f"RMSE {validation.rmse:.4g}, R² {validation.r2:.3f}"
+    ax = prepared(ax, f"Observed {name}", _prediction_label(validation), title)
     ax.scatter(observed, predicted, **dots(len(observed)))
     ends = [min(observed.min(), predicted.min()), max(observed.max(), predicted.max())]
     ax.plot(ends, ends, color=GREY, linewidth=0.8)
+    name_worst(ax, observed, predicted, badness=validation.predictions["residual"].abs())
     return ax
 
 
@@ -88,20 +91,21 @@ def plot_calibration(
 
 
 def plot_residuals(estimator: FittedEstimator, validation: AnyValidation | None = None, ax: Axes | None = None) -> Axes:
-    """Held-out residuals against the predictions, with their local means ± 2 standard errors."""
+    """Held-out residuals against the predictions, with local means ± 2 standard errors and the worst rows named."""
     validation = validation or estimator.validate()
     if _has_many_classes(validation):
         raise ValueError("More than two classes have no residuals. See plot_predictions and plot_calibration.")
     rows = validation.predictions
-    label = _probability_label(validation) if isinstance(validation, ClassValidation) else "Held-out prediction"
+    label = _probability_label(validation) if isinstance(validation, ClassValidation) else _prediction_label(validation)
     if isinstance(validation, SurvivalValidation):
         ax = prepared(ax, "Held-out log relative hazard", "Event − cumulative hazard")
     else:
-        ax = prepared(ax, label, "Observed − predicted")
+        ax = prepared(ax, label, "Predicted − observed")
     bins = _binned(rows)
     points = ax.scatter(rows["predicted"], rows["residual"], **dots(len(rows)))
     means = ax.errorbar(bins["predicted"], bins["residual"], 2 * bins["se"], fmt="s", color=ORANGE, ms=4, linewidth=1)
     zero_line(ax)
+    name_worst(ax, rows["predicted"], rows["residual"], badness=rows["residual"].abs())
     legend(ax, {"rows": points, "local mean ± 2 SE": means})
     return ax
 
@@ -163,6 +167,10 @@ def _hits(rows: pd.DataFrame) -> pd.DataFrame:
     """Whether each row's predicted class was right, against the probability that it was given."""
     hit = (rows["observed"] == rows["predicted"]).astype(float)
     return rows[[]].assign(observed=hit, predicted=rows["probability"], residual=hit - rows["probability"])
+
+
+def _prediction_label(validation: AnyValidation) -> str:
+    return "Prediction of the test set" if validation.held_out == TEST_SET else "Held-out prediction"
 
 
 def _probability_label(validation: ClassValidation) -> str:

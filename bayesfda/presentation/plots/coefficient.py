@@ -36,6 +36,7 @@ from bayesfda.results.windows import Windows
 
 MOST_REACH = 3  # an estimate is cut off at this multiple of the band's reach, or least squares would flatten the rest
 BAND_REACH = 3  # where there are regions, the band is cut off at this multiple of the mean's reach
+WORTH_CUTTING = 2  # a band is left whole unless it is this many times as tall as the cut
 MARGIN = 0.05  # of the axes' height
 
 
@@ -99,7 +100,8 @@ def _draw_curve(ax: Axes, estimator: FittedEstimator, curve: xr.Dataset, simulta
     low, high = ax.get_ylim()
     if len(regions) and not simultaneous:
         reach = BAND_REACH * float(abs(bands["mean"]).max())
-        low, high = np.clip([low, high], -reach, reach)
+        if max(-low, high) > WORTH_CUTTING * reach:
+            low, high = np.clip([low, high], -reach, reach)
     labelled = label_regions(ax, regions)
     ax.set_ylim(low, low + (high - low) / (1 - labelled))
     backdrop.set_ydata(np.asarray(backdrop.get_ydata()) * (1 - labelled))
@@ -157,6 +159,7 @@ def plot_contrast(
     difference = contrast(fit, level, baseline, term, prob, resolution)
     split = fit.design.only_split(term)
     ax = _omega_axes(ax, estimator, split.curves[0].name)
+    ax.set_ylabel(f"difference in {ax.get_ylabel()}")
     levels = f"{brief(split.column)} = {brief(level)} less {brief(baseline)}"
     ax.set_title(literal(f"{outcome_title(estimator)}: {levels}"), loc="left", fontsize="medium")
     bands = along_t(ax, difference)

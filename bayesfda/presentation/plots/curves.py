@@ -28,9 +28,9 @@ from bayesfda.presentation.plots.canvas import (
     prepared,
 )
 from bayesfda.presentation.plots.labels import t_label
+from bayesfda.presentation.plots.names import name_worst
 
 MOST_CURVES = 300
-MOST_NAMED = 5
 
 
 def plot_curves(
@@ -95,17 +95,6 @@ def plot_outliers(estimator: FittedEstimator, X: Any, term: str | None = None, a
     ax.plot([0, 1, 1], [1, 1, 0], color=GREY, linestyle="--", linewidth=1)
     extent = 1.15 * distances.max().clip(lower=1)
     ax.set(xlim=(0, extent.iloc[0]), ylim=(0, extent.iloc[1]))
-    _name_farthest(ax, distances[outside] / extent)
+    farthest = distances[outside]
+    name_worst(ax, farthest["leverage"], farthest["spectral_residual"], badness=farthest.max(axis=1))
     return ax
-
-
-def _name_farthest(ax: Axes, places: pd.DataFrame) -> None:
-    """`places` are shares of the axes. A name that would overlap another is skipped."""
-    for _ in range(MOST_NAMED):
-        if places.empty:
-            return
-        place = places.iloc[places.max(axis=1).argmax()]
-        side = "right" if place.iloc[0] > 0.7 else "left"
-        style: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": "small"}
-        ax.annotate(literal(brief(place.name)), tuple(place), (0, 6), horizontalalignment=side, **style)
-        places = places[((places - place).abs() > [0.15, 0.05]).any(axis=1)]

@@ -78,7 +78,7 @@ def shade_regions(ax: Axes, regions: pd.DataFrame, lengths: Array) -> dict[str, 
         height = (region["upper"] - region["lower"]) / length
         colours: dict[str, Any] = {"edgecolor": look.colour, "facecolor": (look.colour, 0.25)}
         box = Rectangle(corner, region["stop"] - region["start"], height, zorder=2, **colours)
-        entries[f"{look.word} region, and its average"] = ax.add_artist(box)
+        entries[f"{look.word} region, and its average"] = ax.add_patch(box)
     return dict(sorted(entries.items(), reverse=True))
 
 
