@@ -55,7 +55,7 @@ class Predicted:
         """Of observed on predicted. With one scan a sample, the limits are 1 ± t(n − 2) · s/√Σ(ŷ − mean ŷ)²."""
         centred = self.predicted - self.predicted.mean()
         loadings = centred / (centred @ centred)
-        tilt = loadings @ self.residuals
+        tilt = float(loadings @ self.residuals)
         left = self.residuals - self.residuals.mean() - tilt * centred
         return self._t_test(1 - tilt, ideal=1, loadings=loadings, left=left, dof=self.n_samples - 2)
 
