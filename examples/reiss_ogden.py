@@ -8,6 +8,9 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 import bayesfda as bf
 
@@ -35,6 +38,8 @@ METHODS = {
         for criterion in CRITERIA
     },
 }
+COLOURS = {"smooth": "#1b5e9b", "bumpy": "#d55e00"}
+FILLS = {0.9: "full", 0.6: "none"}  # of the markers, by R²
 
 
 def truths(t: np.ndarray) -> dict[str, np.ndarray]:
@@ -47,9 +52,12 @@ def truths(t: np.ndarray) -> dict[str, np.ndarray]:
 
 def study(replicates: int) -> pd.DataFrame:
     """Errors are relative: to ω's mean square, and to the variance of the noise-free outcome."""
-    X, rng, rows = bf.load_gasoline()[0].to_numpy(), np.random.default_rng(0), []
-    for (shape, omega), r2, _ in product(truths(np.linspace(0, 1, X.shape[1])).items(), (0.9, 0.6), range(replicates)):
-        signal, train = X @ omega, rng.permutation(len(X)) < 45
+    X = bf.load_gasoline()[0].to_numpy()
+    rng = np.random.default_rng(0)
+    rows = []
+    for (shape, omega), r2, _ in product(truths(np.linspace(0, 1, X.shape[1])).items(), FILLS, range(replicates)):
+        signal = X @ omega
+        train = rng.permutation(len(X)) < 45
         y = signal + rng.normal(size=len(X)) * signal.std() * np.sqrt(1 / r2 - 1)
         for name, (model, smoothing) in METHODS.items():
             fit = bf.FunctionalRegressor(model, quadrature="sum", smoothing=smoothing).fit(X[train], y[train])
@@ -64,9 +72,35 @@ def study(replicates: int) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby(["method", "case"], sort=False).agg(summaries).unstack(sort=False)
 
 
+def draw(table: pd.DataFrame) -> Figure:
+    """A panel for each score, a row for each method, and a marker for each case."""
+    figure, axes = plt.subplots(1, 3, figsize=(9, 7.5), sharey=True, layout="constrained")
+    for ax, score in zip(axes, table.columns.unique(0), strict=True):
+        for shape, r2 in product(COLOURS, FILLS):
+            case = f"{shape}, R² {r2}"
+            ax.plot(table[score, case], table.index, "o", color=COLOURS[shape], fillstyle=FILLS[r2], label=case)
+        ax.set_title(score, loc="left")
+        ax.grid(axis="y", color="0.9")
+        ax.spines[["top", "right"]].set_visible(False)
+    omega_error, prediction_error, coverage = axes
+    for ax in (omega_error, prediction_error):
+        ax.set_xscale("log")
+        ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+    omega_error.axvline(1, color="0.5", linewidth=1, zorder=1)
+    coverage.axvline(0.95, color="0.5", linewidth=1, zorder=1)
+    coverage.set_ylim(len(table) - 0.5, -0.5)
+    figure.legend(*coverage.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=1)
-    table = study(parser.parse_args().replicates)
+    parser.add_argument("--picture", default="reiss_ogden.png", help="the file to draw the results in")
+    options = parser.parse_args()
+
+    table = study(options.replicates)
     for score in table.columns.unique(0):
         print(f"\n{score}\n{table[score].to_string(float_format='{:.3f}'.format)}")
+    draw(table).savefig(options.picture, dpi=90)
+    print(f"\nWrote {options.picture}")
