@@ -6,7 +6,12 @@ theme:
   features: [content.code.copy, navigation.sections]
 nav:
   - Getting started: index.md
+  - Tutorials:
+      - Where is the effect?: tutorials/where.md
+      - A study with repeated visits: tutorials/study.md
+      - The Bayesian workflow: tutorials/workflow.md
   - Guide:
+      - What X can be: inputs.md
       - Choosing a model: choosing.md
       - The models: models.md
       - "The best predictions: Flexible": flexible.md
@@ -28,14 +33,17 @@ nav:
       - Command line and report: command-line.md
       - Saving: saving.md
   - Reference:
+      - Glossary: glossary.md
+      - Plots: gallery.md
       - API: api.md
       - Coming from other packages: migrating.md
       - Benchmarks: benchmarks.md
+      - Further checks: checks.md
       - Limits: limits.md
       - Extending: extending.md
       - Architecture: architecture.md
       - Changelog: changelog.md
-exclude_docs: hooks.py
+exclude_docs: "*.py"
 hooks: [docs/hooks.py]
 markdown_extensions:
   - pymdownx.arithmatex: {generic: true, tex_inline_wrap: ["", ""], tex_block_wrap: ["", ""]}
