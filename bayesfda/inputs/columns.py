@@ -84,6 +84,17 @@ class Columns:
             None if table.labels is None else table.labels[indices],
         )
 
+    @property
+    def written(self) -> list[Hashable]:
+        """What the training table called them. A file of format 1 kept only what the labels meant."""
+        if self.labels is not None:
+            return self.labels.tolist()
+        if self.names is not None:
+            return list(self.names)
+        if self.positions is None:
+            return self.indices.tolist()
+        return [f"{self.prefix}{t:.12g}" if self.prefix else t for t in self.positions.tolist()]
+
     def find(
         self, table: Table, taken: Collection[Hashable] = (), any_grid: bool = False
     ) -> tuple[Array, Array | None]:

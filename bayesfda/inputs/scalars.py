@@ -12,7 +12,8 @@ DAY = pd.Timedelta(days=1)
 
 def finite_numbers(column: pd.Series, what: str) -> Array:
     if column.dtype.kind in "cMm":
-        raise ValueError(f"{what} must be real numbers, not {column.dtype}.")
+        advice = "" if column.dtype.kind == "c" else " It holds dates or durations. Convert it to numbers."
+        raise ValueError(f"{what} must be real numbers, not {column.dtype}.{advice}")
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     if (bad := ~np.isfinite(values)).any():
         raise ValueError(f"{what} is not a finite number in rows {listing(column.index[bad])}.")

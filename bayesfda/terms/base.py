@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array, Matrix
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.models.base import Model, Prior
@@ -43,6 +44,7 @@ class LearnedTerm(ABC):
     adjusts: ClassVar[bool] = False  # it is unpenalized, and is taken out before any components are chosen
     takes_smoothing: ClassVar[bool] = False  # a numeric `smoothing` fixes its λ
     has_levels: ClassVar[bool] = False  # its effects are drawn from a population, one for each of its `level_codes`
+    is_error: ClassVar[bool] = False  # its effects are part of the noise, so no prediction uses those of training
     sort_rank: ClassVar[int] = 1  # terms are sorted by this and then by `order`, and never as they were listed
 
     name: str
@@ -117,6 +119,10 @@ class LearnedTerm(ABC):
         """If it has levels, what each row multiplies its level's effect by."""
         return np.ones(len(values))
 
+    def times_squared_loading(self, number: float) -> str:
+        """As a formula."""
+        return repr(number)
+
     def new_level_shift(self, values: Values, beta: Array, drawn_effect: Callable[[int], Array]) -> Array | float:
         """What to add to each draw of features · β so that each new level has an effect of its own."""
         return 0.0
@@ -141,6 +147,14 @@ class LearnedTerm(ABC):
     def effect(self, beta: Any) -> Any:
         """The values that `labels` names, for β along the last axis. It serves NumPy and PyMC alike."""
         return beta
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        """Its part of η, in terms of the columns of this table or else those of training."""
+        raise ValueError(f"There is no equation, since the features of the term {self.name!r} are code of its own.")
+
+    def resampling(self) -> Self:
+        """The same term, but one that takes its curve on any grid."""
+        return self
 
     def error_rows(self) -> Matrix:
         """Functions of β whose squared errors sum to the term's integrated squared error."""
@@ -188,6 +202,10 @@ class Term(BaseEstimator, ABC):
     @abstractmethod
     def learn(self, table: Table, context: Context) -> LearnedTerm:
         """From the training rows. `table.column(name)` gives one of their columns as a Series."""
+
+    def resampling(self) -> Self:
+        """The same options, but with `Resample()` among the steps of any curve."""
+        return self
 
     def learn_and_read(self, table: Table, context: Context) -> Learned:
         term = self.learn(table, context)

@@ -1,7 +1,7 @@
 """A curve by a factor: one term for each level, which sees only that level's rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.curves import Curves
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.levels import NEW, codes_of, levels_of
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
@@ -84,6 +85,17 @@ class LevelCurve(LearnedCurve):
 
     def model_errors(self, values: Any, drawn_beta: Array) -> Array:
         return super().model_errors(values.curves, drawn_beta) * values.is_member[:, None]
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        level = f"{self.by.column}[{self.by.levels[self.by.place]}]"
+        whole = super().equation(beta, table).prefixed(level)
+        note = f"An entry {self.by.column}[level]:column counts only in the rows of that level."
+        return replace(
+            whole,
+            indicators={level: whole.constant - float(self.by.average @ beta)},
+            constant=0.0,
+            notes=(*whole.notes, note),
+        )
 
     def kept(self, values: Any) -> Any:
         return MarkedCurves(super().kept(values.curves), values.is_member.copy())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.levels import NEW, codes_of, levels_of
 from bayesfda.inputs.scalars import finite_numbers
 from bayesfda.inputs.table import Table
@@ -48,6 +49,13 @@ class LearnedCovariate(LearnedTerm):
     def labels(self, is_only_curve: bool) -> Labels:
         names = [self.name] if self.levels is None else [f"{self.name}[{level}]" for level in self.levels[1:]]
         return Labels("effect", "covariate", names)
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        if self.levels is None:
+            return Summand({self.name: float(beta[0])})
+        effects = zip(self.levels, [0.0, *beta.tolist()], strict=True)
+        note = f"An entry {self.name}[level] multiplies 1 in the rows of that level, and 0 in others."
+        return Summand({f"{self.name}[{level}]": effect for level, effect in effects}, notes=(note,))
 
     @property
     def text_columns(self) -> tuple[str, ...]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs.curves import CurveOptions, CurveReader, Curves
+from bayesfda.inputs.equation import Summand, curve_equation
+from bayesfda.inputs.preprocessing import Resample
 from bayesfda.inputs.table import Table
 from bayesfda.linalg import banded_product
 from bayesfda.messages import counted, listing
@@ -96,6 +98,12 @@ class LearnedCurve(LearnedTerm):
     def effect(self, beta: Any) -> Any:
         return beta / self.basis.widths if self.basis.shapes is None else beta @ self.basis.shapes.T
 
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        return curve_equation(self.reader, self.basis.coef(beta), table, self.claimed)
+
+    def resampling(self) -> Self:
+        return replace(self, reader=self.reader.resampling())
+
     def error_rows(self) -> Matrix:
         return sparse.diags_array(np.sqrt(self.basis.widths)) @ self.basis.to_omega
 
@@ -178,6 +186,11 @@ class Curve(Term):
             row_centred=basis.shapes is not None and is_row_centred(curves.values),
         )
         return Learned(term, curves)
+
+    def resampling(self) -> Self:
+        if any(isinstance(step, Resample) for step in self.preprocess):
+            return self
+        return copy(self).set_params(preprocess=[Resample(), *self.preprocess])
 
     def _model(self, context: Context) -> Model:
         """A copy, so that later changes to the options leave the fit alone."""

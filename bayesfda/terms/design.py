@@ -210,6 +210,10 @@ class Design:
         """Rows whose product with θ is ω at each point."""
         return self.embedded(curve.columns, curve.basis.to_omega)
 
+    def resampling(self) -> Self:
+        """The same design, but one that takes its curves on any grid that covers their own."""
+        return replace(self, terms=tuple(term.resampling() for term in self.terms))
+
     def without(self, dropped: LearnedTerm) -> Self:
         return self.of([term for term in self.terms if term is not dropped], self.claimed, self.unused)
 

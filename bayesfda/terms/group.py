@@ -10,9 +10,10 @@ from scipy import sparse
 
 from bayesfda.arrays import Array, Matrix
 from bayesfda.inputs import partitions
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.levels import NEW, codes_of, levels_of
+from bayesfda.inputs.scalars import finite_numbers
 from bayesfda.inputs.table import Table
-from bayesfda.messages import listing
 from bayesfda.models.base import Prior
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.models.term_data import TermData
@@ -88,6 +89,15 @@ class LearnedGroup(LearnedTerm):
     def effect(self, beta: Any) -> Any:
         return beta[..., :-1]
 
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        """The last coefficient is that of a new level, so the others are taken against it."""
+        effects = zip(self.levels, (beta[:-1] - beta[-1]).tolist(), strict=True)
+        note = (
+            f"An entry {self.grouping}[level] multiplies 1 in the rows of that level, and 0 in others. "
+            "A level that is not listed adds nothing."
+        )
+        return Summand({f"{self.grouping}[{level}]": effect for level, effect in effects}, beta[-1], notes=(note,))
+
     def error_rows(self) -> Matrix:
         return sparse.eye_array(len(self.levels), self.size, format="csr")
 
@@ -116,6 +126,17 @@ class LearnedSlope(LearnedGroup):
 
     def loadings(self, values: Array) -> Array:
         return values[:, 1]
+
+    def times_squared_loading(self, number: float) -> str:
+        return f"{number!r} * ({self.covariate} - {self.centre!r})^2"
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        slopes = super().equation(beta, table)
+        coefficients = {label: -self.centre * slope for label, slope in slopes.coefficients.items()}
+        coefficients |= {f"{label}:{self.covariate}": slope for label, slope in slopes.coefficients.items()}
+        coefficients[self.covariate] = slopes.constant
+        note = f"An entry {self.column}[level]:{self.covariate} counts only in the rows of that level."
+        return Summand(coefficients, -self.centre * slopes.constant, notes=(note,))
 
     def summary(self) -> str:
         return (
@@ -190,10 +211,4 @@ def is_eliminated(term: LearnedTerm) -> bool:
 
 
 def _slope_values(table: Table, name: str) -> Array:
-    column = table.complete_column(name)
-    if column.dtype.kind in "Mm":
-        raise ValueError(f"The slope {name!r} holds dates or durations. Convert it to numbers.")
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float)
-    if (bad := ~np.isfinite(values)).any():
-        raise ValueError(f"The slope {name!r} is not a finite number in rows {listing(table.index[bad])}.")
-    return values
+    return finite_numbers(table.complete_column(name), f"The slope {name!r}")

@@ -36,6 +36,11 @@ def as_terms(listed: Any) -> list[Term]:
     return with_slopes([Covariate(term) if isinstance(term, str) else term for term in listed])
 
 
+def with_resampling(listed: Any) -> list[Term | str]:
+    """The option `terms`, with `Resample()` among the steps of each curve."""
+    return [term.resampling() if isinstance(term, Term) else term for term in listed or [Curve()]]
+
+
 def learn_design(table: Table, terms: Sequence[Term], context: Context) -> LearnedDesign:
     _check_options(terms, context)
     terms = sorted(_with_intercepts_of_levels(terms), key=lambda term: (not term.claimed_columns, term.term_name))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.scalars import finite_numbers
 from bayesfda.inputs.table import Table
 from bayesfda.models.base import Prior
@@ -38,6 +39,9 @@ class LearnedOffset(LearnedTerm):
 
     def offset(self, values: Array) -> Array:
         return values
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        return Summand({self.name: 1.0})
 
     def signature(self, values: Array) -> Array:
         return values[:, None]

@@ -1,6 +1,6 @@
 """The error of rows that share one curve, as a random intercept for each distinct curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.table import Table
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.group import LearnedGroup
@@ -23,6 +24,8 @@ class LearnedSharedCurve(LearnedGroup):
     Otherwise that curve's outcomes would come back as its prediction, and flatter any split of the rows.
     """
 
+    is_error = True
+
     curve: LearnedCurve
     fingerprints: tuple[int, ...] = ()  # of the levels' values; only fitting needs them
 
@@ -37,6 +40,12 @@ class LearnedSharedCurve(LearnedGroup):
     def read_training(self, table: Table) -> Array:
         """The levels of some of the training rows."""
         return pd.Index(self.fingerprints).get_indexer(pd.Index(_fingerprints(self.curve, table)))
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        return Summand({}, beta[-1])
+
+    def resampling(self) -> Self:
+        return replace(self, curve=self.curve.resampling())
 
     def summary(self) -> str:
         return (

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
+from bayesfda.inputs.equation import Summand
 from bayesfda.inputs.scalars import as_dates, days_since_epoch, finite_numbers, holds_dates
 from bayesfda.inputs.table import Table
 from bayesfda.messages import counted, listing, warn
@@ -101,6 +102,14 @@ class LearnedSmooth(LearnedTerm):
 
     def effect(self, beta: Any) -> Any:
         return beta @ self.shapes(self.grid).T
+
+    def equation(self, beta: Array, table: Table | None) -> Summand:
+        heights = (self.heights @ beta).tolist()
+        points = ", ".join(f"({knot!r}, {height!r})" for knot, height in zip(self.knots.tolist(), heights, strict=True))
+        label = f"smooth({self.name})"
+        kind = "periodic cubic spline" if self.periodic else "natural cubic spline, straight beyond its ends,"
+        along = f"{self.column}, in days since 1970-01-01" if self.dated else self.column
+        return Summand({label: 1.0}, first=(f"{label} is the {kind} through {points}, taken at {along}.",))
 
     def error_rows(self) -> Array:
         return self.shapes(self.grid) / np.sqrt(len(self.grid))

@@ -143,6 +143,10 @@ def test_the_steps_travel_with_a_fit(options, tmp_path):
     curve = bf.Curve(ranges=[(905, 1090), (1400, 1550)], preprocess=EVERY_STEP, **options)
     fit = clone(bf.FunctionalRegressor(bf.Ridge(), terms=[curve], random_state=0)).fit(table, Y)
     assert fit.validate().r2 > 0.6
+    fit.save(tmp_path / "model.nc")
+    loaded = bf.load(tmp_path / "model.nc")
+    assert loaded.predict_interval(table[:4]).equals(fit.predict_interval(table[:4]))
+    assert_allclose(clone(loaded).fit(table, Y).predict(table[:4]), fit.predict(table[:4]))
 
 
 def test_chunks_give_the_same_fit():

@@ -168,6 +168,7 @@ def _write_columns(reader: CurveReader) -> Tree:
         "prefix": columns.prefix,
         "by_prefix": columns.by_prefix,
         "names": None if columns.names is None else to_json(list(columns.names)),
+        "labels": to_json(columns.labels),
         "t_name": columns.axis,
         "t_unit": columns.unit,
         "ranges": reader.ranges,
@@ -187,6 +188,7 @@ def _read_columns(tree: Tree) -> Columns:
         by_prefix=tree["by_prefix"],
         unit=tree["t_unit"],
         axis=tree["t_name"],
+        labels=from_json(tree["labels"]),
     )
 
 
