@@ -1,8 +1,8 @@
 """Move curves from one grid to another, by a weighted sum of the points around each new one.
 
 A new point is the cubic through the four nearest, so it is exact where the grids meet. Where the new grid is the
-coarser, that would skip points and fold their detail into false slow waves. There the weights start as Keys's cubic
-kernel, two new steps to each side, and get the least change that makes them exact for cubics too.
+coarser, that would skip points and fold their detail into false slow waves. There the weights start as a Lanczos
+kernel, four new steps to each side, and get the least change that makes them exact for cubics too.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from bayesfda.inputs.rounding import SAME_POINT, match_positions
 from bayesfda.options import Option
 
 CUBIC = 3
+LOBES = 4  # of the kernel; fewer blur the bands enough to bias a calibration
 COARSER = 1.25  # from this ratio of steps, points are averaged
 WIDEST_GAP = 16  # new steps; even a regular grid that is coarser than this has lost the curve's shape
 MOST_GAIN = 3  # Σ|weights|: more comes of points that nearly coincide, and would magnify their noise
@@ -101,7 +102,7 @@ def _weights(source: Array, wanted: Array, steps: Array) -> sparse.csr_array:
     is_coarser = steps > COARSER * np.interp(wanted, near, cells)
 
     degree = min(CUBIC, len(near) - 1)
-    reach = np.where(is_coarser, 2 * steps, 0)
+    reach = np.where(is_coarser, LOBES * steps, 0)
     four_start = (np.searchsorted(near, wanted) - 2).clip(0, len(near) - degree - 1)
     start = np.minimum(four_start, np.searchsorted(near, wanted - reach, "right"))
     stop = np.maximum(four_start + degree + 1, np.searchsorted(near, wanted + reach))
@@ -110,19 +111,15 @@ def _weights(source: Array, wanted: Array, steps: Array) -> sparse.csr_array:
     places = np.minimum(places, stop[:, None] - 1)
 
     distances = near[places] - wanted[:, None]
-    widths = np.maximum(steps[:, None], np.abs(distances).max(axis=1, keepdims=True) / 2)
-    rough = is_in_window * _keys(distances / widths) * cells[places] / widths
-    weights = _made_exact(rough, distances / widths, is_in_window, degree)
+    widths = np.maximum(steps[:, None], np.abs(distances).max(axis=1, keepdims=True) / LOBES)
+    scaled = distances / widths
+    rough = is_in_window * np.sinc(scaled) * np.sinc(scaled / LOBES) * cells[places] / widths
+    weights = _made_exact(rough, scaled, is_in_window, degree)
     is_wild = np.abs(weights).sum(axis=1) > MOST_GAIN
-    weights[is_wild] = _made_exact(rough, distances / widths, is_in_window, min(degree, 1))[is_wild]
+    weights[is_wild] = _made_exact(rough, scaled, is_in_window, min(degree, 1))[is_wild]
 
     rows, slots = np.nonzero(np.abs(weights) > NEGLIGIBLE)
     return sparse.csr_array((weights[rows, slots], (rows, first + places[rows, slots])), (len(wanted), len(source)))
-
-
-def _keys(distances: Array) -> Array:
-    u = np.abs(distances)
-    return np.select([u < 1, u < 2], [1 - 2.5 * u**2 + 1.5 * u**3, -0.5 * (u - 1) * (u - 2) ** 2])
 
 
 def _made_exact(weights: Array, distances: Array, is_in_window: Array, degree: int) -> Array:
