@@ -45,6 +45,7 @@ class LearnedTerm(ABC):
     takes_smoothing: ClassVar[bool] = False  # a numeric `smoothing` fixes its λ
     has_levels: ClassVar[bool] = False  # its effects are drawn from a population, one for each of its `level_codes`
     is_error: ClassVar[bool] = False  # its effects are part of the noise, so no prediction uses those of training
+    is_of_one_level: ClassVar[bool] = False  # it is one of several, each for the rows of one level of a column
     sort_rank: ClassVar[int] = 1  # terms are sorted by this and then by `order`, and never as they were listed
 
     name: str
@@ -91,6 +92,10 @@ class LearnedTerm(ABC):
             raise ValueError(f"The term {self.name!r} is missing or infinite in rows {listing(table.index[bad])}.")
         return features
 
+    def read_training(self, table: Table) -> Values:
+        """Of some of the training rows, which a term that `is_error` tells from new ones."""
+        return self.checked_read(table)
+
     def write_features(self, values: Values, out: Array) -> None:
         """Into zeros of shape (rows, size)."""
         out[:] = values
@@ -106,6 +111,20 @@ class LearnedTerm(ABC):
     def signature(self, values: Values) -> Array:
         """A matrix whose rows are equal where the features and the offset are."""
         return values
+
+    @property
+    def grouping(self) -> str:
+        """If it has levels, their name, which an intercept and a slope share."""
+        return self.name
+
+    @property
+    def n_eliminable(self) -> int:
+        """How many levels it has that could be solved one by one."""
+        return 0
+
+    def as_eliminated(self) -> Self:
+        """The same term, with any such levels solved that way."""
+        return self
 
     def level_codes(self, values: Values) -> Array:
         """If it has levels, a number for each row's. Rows that share one are held out together."""

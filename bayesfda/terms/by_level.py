@@ -49,6 +49,8 @@ class MarkedCurves:
 class LevelCurve(LearnedCurve):
     """∫ (X − X̄) ω in the level's rows, and zero in others. The levels' intercepts thus compare them at the mean X̄."""
 
+    is_of_one_level = True
+
     by: Level
 
     @classmethod

@@ -1,8 +1,8 @@
 """Random intercepts and slopes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -36,9 +36,11 @@ class LearnedGroup(LearnedTerm):
         return len(self.levels) + 1
 
     @property
-    def grouping(self) -> str:
-        """The name of the levels, which an intercept and a slope share."""
-        return self.name
+    def n_eliminable(self) -> int:
+        return len(self.levels)
+
+    def as_eliminated(self) -> Self:
+        return replace(self, eliminated=True)
 
     def read(self, table: Table) -> Array:
         """Each row's level. New levels are numbered on from the known ones."""

@@ -38,7 +38,6 @@ class LearnedSharedCurve(LearnedGroup):
         return len(self.levels) + pd.factorize(_fingerprints(self.curve, table))[0]
 
     def read_training(self, table: Table) -> Array:
-        """The levels of some of the training rows."""
         return pd.Index(self.fingerprints).get_indexer(pd.Index(_fingerprints(self.curve, table)))
 
     def equation(self, beta: Array, table: Table | None) -> Summand:
