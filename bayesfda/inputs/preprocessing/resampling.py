@@ -123,7 +123,8 @@ def _weights(source: Array, wanted: Array, steps: Array) -> sparse.csr_array:
 
 
 def _made_exact(weights: Array, distances: Array, is_in_window: Array, degree: int) -> Array:
-    """The nearest weights with Σw = 1 and Σw·dᵏ = 0, for k from 1 to `degree`."""
-    powers = is_in_window[:, :, None] * distances[:, :, None] ** np.arange(degree + 1)
+    """The nearest weights with Σw = 1 and Σw·dᵏ = 0, for k from 1 to `degree`. Close points change most."""
+    powers = distances[:, :, None] ** np.arange(degree + 1)
     shortfall = np.eye(degree + 1)[0] - np.einsum("np,npk->nk", weights, powers)
-    return weights + np.einsum("nk,nkp->np", shortfall, np.linalg.pinv(powers))
+    closeness = is_in_window * np.exp(-(distances**2) / 2)
+    return weights + closeness * np.einsum("nk,nkp->np", shortfall, np.linalg.pinv(closeness[:, :, None] * powers))
