@@ -8,12 +8,12 @@ import xarray as xr
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from bayesfda.answers import ensemble, summary
+from bayesfda.answers import ensemble, summary, update_summary
 from bayesfda.arrays import Array
 from bayesfda.assessment import held_out, outliers, validation
 from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.units import units_of
-from bayesfda.export import arviz_tree, ensemble_tree
+from bayesfda.export import arviz_tree, ensemble_tree, update_tree
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.inputs.table import Table
@@ -100,12 +100,22 @@ class FittedEstimator(BaseEstimator):
 
     @property
     def row_weights_(self) -> pd.Series:
-        """How far the Student-t family trusts each training outcome: about 1, or near 0 for a gross error."""
-        return effects.row_weights(self._fitted)
+        """How far the Student-t family, or an update, trusts each outcome: about 1, or near 0 for a gross error."""
+        fit = self._fitted
+        if fit.update:
+            return pd.Series(1.0 - (fit.update.gross | fit.update.odd), fit.observed.index, name="weight")
+        return effects.row_weights(fit)
+
+    @property
+    def changes_(self) -> pd.DataFrame:
+        """What `update` found, with 95% intervals: the old model's `bias` and `slope`, and the `noise_ratio`."""
+        return update_summary.changes(self._fitted)
 
     def summary(self) -> summary.Summary:
         """The model, its priors, the engine and the estimates: a string that notebooks show as HTML."""
         fit = self._fitted
+        if fit.update:
+            return update_summary.summarize(fit)
         return ensemble.summarize(fit) if fit.solution.ensemble else summary.summarize(fit)
 
     def coefficient(self, term: str | None = None, prob: float = 0.95, resolution: float | None = None) -> xr.Dataset:
@@ -148,15 +158,16 @@ class FittedEstimator(BaseEstimator):
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:
         """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out."""
-        return levels.with_dimension(self._fitted, term, lambda name: frequentist.frequentist(self._fitted, name))
+        fit = self._fitted.original("frequentist()")
+        return levels.with_dimension(fit, term, lambda name: frequentist.frequentist(fit, name))
 
     def criteria(self, term: str | None = None) -> pd.DataFrame:
         """Over λ: `edf`, the criteria `REML`, `GCV`, `MISE` and `LOO`, and the `posterior` density of log λ."""
-        return smoothing.criteria(self._fitted.linear("criteria()"), term)
+        return smoothing.criteria(self._fitted.original("criteria()").linear("criteria()"), term)
 
     def shrinkage(self, term: str | None = None) -> xr.Dataset:
         """The `singular_value` d and shrinkage `factor` d²/(d² + λ) of each direction, and ω's `path` over λ."""
-        return smoothing.shrinkage(self._fitted.linear("shrinkage()"), term)
+        return smoothing.shrinkage(self._fitted.original("shrinkage()").linear("shrinkage()"), term)
 
     def loo(self, groups: Any = None) -> "Elpd":
         """Held-out scores for `az.compare`. Any choice that looked at y is made again without the held-out rows.
@@ -192,6 +203,8 @@ class FittedEstimator(BaseEstimator):
     def to_arviz(self) -> xr.DataTree:
         """The posterior, log prior, log likelihood, posterior predictive and observed data, drawn now."""
         fit = self._fitted
+        if fit.update:
+            return update_tree.to_tree(fit)
         return ensemble_tree.to_tree(fit) if fit.solution.ensemble else arviz_tree.to_tree(fit)
 
     def to_pymc(self, rung: str | Mapping[str, str] | None = None) -> Any:
@@ -200,9 +213,10 @@ class FittedEstimator(BaseEstimator):
         `Averaged` is given at one rung, since NUTS cannot move between them: the most probable, or the one that
         `rung` names (by curve, if there are several).
         """
+        fit = self._fitted.original("to_pymc()").linear("to_pymc()")
         from bayesfda.export import pymc_model  # PyMC is slow to import
 
-        return pymc_model.build(self._fitted.linear("to_pymc()"), rung)
+        return pymc_model.build(fit, rung)
 
 
 def compare(fits: Mapping[str, FittedEstimator], groups: Any = None, test: Sequence[Any] | None = None) -> pd.DataFrame:

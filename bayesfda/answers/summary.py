@@ -125,7 +125,7 @@ def model_facts(fit: Fit) -> Iterator[tuple[str, str]]:
     design = fit.design
     size = len(observed.outcome)
     n_samples = observed.replicates.n_samples if observed.replicates else size
-    n_merged = 0 if fit.settings.weighting == SURVEY else n_samples - fit.solution.form.n_rows
+    n_merged = 0 if fit.settings.weighting == SURVEY or fit.update else n_samples - fit.solution.form.n_rows
     exceptions = {
         "left out with no outcome": observed.n_missing,
         "left out with zero weight": len(observed.given_index) - size - observed.n_missing,

@@ -15,6 +15,7 @@ from bayesfda.inputs.partitions import assign_folds
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import Sample
+from bayesfda.options import Option
 from bayesfda.terms.group import LearnedGroup
 from bayesfda.terms.shared_curve import LearnedSharedCurve
 
@@ -49,6 +50,7 @@ def units_of(fit: Fit, groups: Any = None) -> Units:
     observed = fit.observed
     if groups is None:
         return Units(observed.units, observed.group or observed.noun)
+    fit.original(str(Option.GROUPS))
     noun = groups if isinstance(groups, str) else str(getattr(groups, "name", None) or "group")
     if isinstance(groups, str) and groups in default_columns(fit):
         return Units(observed.units, noun)

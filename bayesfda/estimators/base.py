@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from numbers import Integral
 from os import PathLike
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.answers.updating import updated
 from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting.learning import learn
@@ -91,7 +93,21 @@ class FunctionalEstimator(FittedEstimator):
         training row is `intercept` (by default as fitted), and other flat coefficients are zero. Where `priors` gives
         σ or the intercept a prior, it is drawn from that unless a value is given here.
         """
+        self._fitted.original("prior_predictive()")
         return prediction.prior_draws(self._new(X, self._exposure(exposure, trials)), intercept, noise_sd)
+
+    def update(self, X: Any, y: Any, sample_weight: Any = None, *, replicates: Any = None) -> Self:
+        """A new estimator, for the instrument or season that these reference samples come from. This one is unchanged.
+
+        It needs three samples, and no training data. They show a bias, a slope, a change in ω and the new noise, each
+        as far as the evidence goes, and the intervals allow for how little a few samples can show. `sample_weight`
+        gives precisions, and `replicates` is as in `fit`.
+        """
+        fit = updated(self._fitted, Given(Table.of(X), y, sample_weight, None, replicates))
+        estimator = copy(self)
+        estimator.__dict__ |= deepcopy({"model": self.model, "terms": self.terms})  # set_params can reach into these
+        estimator._fit = fit
+        return estimator
 
     def plot(
         self,

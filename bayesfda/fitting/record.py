@@ -14,8 +14,10 @@ from bayesfda.fitting.dispersion import Dispersion
 from bayesfda.fitting.shifted import Shifted
 from bayesfda.fitting.solving import Settings, Solution
 from bayesfda.fitting.uneven_rows import UnevenRows
+from bayesfda.fitting.update.posterior import Update, UpdatedEnsemble
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.parts import Parts
+from bayesfda.inference.flexible.ensemble import Ensemble
 from bayesfda.inference.posterior import Posterior
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.models.base import Prior
@@ -85,12 +87,20 @@ class Fit:
     memory: dict[str, Any] = field(default_factory=dict)  # only a cache: emptying it changes no answer
     dispersion: Dispersion | None = None  # of Poisson counts
     findings: Findings[Any, Any] = field(default_factory=Findings)  # empty while there is `training`
+    update: Update | None = None  # with one, `observed` is the reference rows, and `solution` is the original's
 
     @cached_property
     def posterior(self) -> Posterior:
         """What every answer rests on. Ask `solution.posterior` about the engine that made it."""
+        if self.update:
+            return self.update.posterior
         solution = self.solution
         return Shifted(solution.posterior, solution.shift) if solution.shift else solution.posterior
+
+    @property
+    def nonlinear(self) -> Ensemble | UpdatedEnsemble | None:
+        """The posterior, if its predictions are not features · θ."""
+        return self.posterior if isinstance(self.posterior, Ensemble | UpdatedEnsemble) else None
 
     @property
     def family(self) -> Family:
@@ -129,9 +139,16 @@ class Fit:
         return self.solution.priors[[each.name for each in self.design.terms].index(term.name)]
 
     def data(self, purpose: str) -> Training:
+        self.original(purpose)
         if self.training is None:
             raise ValueError(f"{purpose} needs the training data, which a saved model does not carry. Fit it again.")
         return self.training
+
+    def original(self, purpose: str) -> "Fit":
+        """The fit itself, for an answer that rests on its prior or its training rows."""
+        if self.update:
+            raise ValueError(f"{purpose} does not apply to an updated model. Ask the one that it was made from.")
+        return self
 
     def linear(self, purpose: str) -> "Fit":
         """The fit itself, for an answer that only a linear model has."""

@@ -12,6 +12,7 @@ from bayesfda.export.saved.findings import findings_of, read_findings, write_fin
 from bayesfda.export.saved.posterior import read_solution
 from bayesfda.export.saved.schema import FORMAT, FORMAT_VERSION, Tree
 from bayesfda.export.saved.terms import read_prior, read_term, write_term
+from bayesfda.export.saved.update import with_update, write_update
 from bayesfda.export.saved.values import from_json, options_from_json, options_to_json, priors_as_text, to_json
 from bayesfda.fitting.dispersion import Dispersion
 from bayesfda.fitting.record import Fit, Observed
@@ -50,6 +51,7 @@ def write_model(model: SavedModel, groups: Any) -> Tree:
         "terms": [write_term(term, fit.prior_of(term)) for term in fit.design.terms],
         **(write_with_ensemble(fit) if fit.solution.ensemble else write_with_classes(fit.solution)),
         "shift": (shift := fit.solution.shift) and {"mean": shift.mean, "spread": shift.spread},
+        "update": fit.update and write_update(fit.update),
         "findings": write_findings(findings_of(fit, groups)),  # last, so that a refusal comes before any refit
     }
 
@@ -68,7 +70,7 @@ def read_model(tree: Tree) -> SavedModel:
         options=options_from_json(estimator["options"]),
         n_columns=estimator["n_columns"],
         column_names=from_json(estimator["column_names"]),
-        fit=_read_fit(tree),
+        fit=with_update(_read_fit(tree), tree["update"]),
     )
 
 

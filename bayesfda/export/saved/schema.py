@@ -316,6 +316,22 @@ ENSEMBLE: Group = {
         ("metric", "metric_rows", "metric_starts", "coefficients", "other_outcome", "overlap", "right", "singular"),
     ),
 }
+UPDATE: Group = {
+    "mean": Variable("coefficient"),
+    "root": Variable("direction", "coefficient"),
+    "dof": NUMBER,
+    "tail_dof": NUMBER,
+    "displacement": Variable("reading", "point"),
+    "typical_variance": NUMBER,
+    "changes": Variable("change", "figure"),
+    "unchanged": NUMBER,
+    "old_rmse": NUMBER,
+    "gross": Variable("row"),
+    "odd": Variable("row"),
+    "only_bias": FLAG,
+    "outcome_sd": NUMBER,
+    "history": JSON,
+}
 
 HELD_OUT: Group = {
     "unit": Variable("row"),
@@ -375,6 +391,7 @@ MODEL: Group = {
     "discriminant": DISCRIMINANT,
     "ensemble": ENSEMBLE,
     "shift": SHIFT,
+    "update": UPDATE,
     "findings": FINDINGS,
 }
 

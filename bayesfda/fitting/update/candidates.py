@@ -1,0 +1,70 @@
+"""The calibrations that an update may start from: the old one, and versions of it that noise disturbs less.
+
+Sharp coefficients travel worst. Had the n training curves carried white noise of variance τ², the log likelihood would
+have gained −nτ²‖coef‖²/2σ², as if coef had been observed to be zero. So each version is the old posterior, taken as
+normal, given that observation. It needs no training data, and is the same whichever engine made the posterior.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayesfda.arrays import Array
+from bayesfda.terms.design import Design
+
+DISTURBANCES = (1.5, 5, 15, 45, 135)  # what the noise adds to the old predictions, in units of σ: τ‖coef‖/σ
+OLD_WEIGHT = 0.6  # the prior probability that the old calibration is still the best start
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """θ = mean + (narrowing · z) @ root, with z ~ N(0, I) and the `root` that all candidates share."""
+
+    mean: Array
+    narrowing: Array
+    weight: float
+
+
+@dataclass(frozen=True)
+class Candidates:
+    root: Array  # (directions, coefficients)
+    members: tuple[Candidate, ...]  # the old calibration is the first
+
+    @classmethod
+    def of(cls, mean: Array, root: Array, design: Design, n_observations: int) -> Self:
+        """From the old posterior, N(mean, rootᵀroot)."""
+        old = Candidate(mean, np.ones(len(root)), OLD_WEIGHT)
+        coefs = _relative_coefs(np.vstack([mean, root]), design)
+        if not coefs.size:
+            return cls(root, (replace(old, weight=1.0),))
+        power, rotation = np.linalg.eigh(coefs[1:] @ coefs[1:].T)
+        power = power.clip(0)
+        overlap = rotation.T @ (coefs[1:] @ coefs[0])
+        root = rotation.T @ root
+
+        members = [old]
+        for disturbance in DISTURBANCES:
+            variance = 1 / (n_observations * disturbance**2)  # of the observation that coef is zero
+            steadier = mean - overlap / (power + variance) @ root
+            narrowing = np.sqrt(variance / (power + variance))
+            members.append(Candidate(steadier, narrowing, (1 - OLD_WEIGHT) / len(DISTURBANCES)))
+        return cls(root, tuple(members))
+
+    def led_by(self, means: Array) -> Self:
+        """With other predictors in the old calibration's place. They share its weight, and it joins the rest."""
+        old, *rest = self.members
+        leaders = [replace(old, mean=mean, weight=OLD_WEIGHT / len(means)) for mean in means]
+        followers = [replace(each, weight=(1 - OLD_WEIGHT) / len(self.members)) for each in (old, *rest)]
+        return replace(self, members=(*leaders, *followers))
+
+    def padded(self, count: int) -> Self:
+        """With more coefficients, which are zero."""
+        members = tuple(replace(each, mean=np.pad(each.mean, (0, count))) for each in self.members)
+        return type(self)(np.pad(self.root, ((0, 0), (0, count))), members)
+
+
+def _relative_coefs(thetas: Array, design: Design) -> Array:
+    """The coefficients of every curve's points, side by side, each curve's over its norm in the first row."""
+    coefs = [curve.basis.coef(thetas[:, curve.columns]) for curve in design.curves]
+    return np.hstack([thetas[:, :0], *(each / np.linalg.norm(each[0]) for each in coefs if each[0].any())])
