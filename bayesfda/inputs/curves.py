@@ -13,7 +13,7 @@ from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
 from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Step
-from bayesfda.inputs.preprocessing.chain import changes_through, learn_steps
+from bayesfda.inputs.preprocessing.chain import brief_name, changes_through, learn_steps
 from bayesfda.inputs.preprocessing.resample import LearnedResample, Resample
 from bayesfda.inputs.preprocessing.resampling import Resampling
 from bayesfda.inputs.ranges import checked_ranges, range_of
@@ -120,7 +120,7 @@ class CurveReader:
         chain = learn_steps(steps, reader._completed(observed), reader.entry)
         if chain.layout.points is not on_grid.points:
             on_grid = Grid.build(chain.layout.points, quadrature, chain.layout.segments)
-        names = tuple(" ".join(repr(step).split()) for step in curve.preprocess)
+        names = tuple(map(brief_name, curve.preprocess))
         return replace(reader, grid=on_grid, steps=chain.steps, step_names=names), Curves(observed, chain.values)
 
     @property
@@ -246,7 +246,12 @@ class CurveReader:
                 points = np.empty(len(positions))
                 points[found[found >= 0]] = self.points[found >= 0]
                 return points
-        return positions
+        # A wider table may hold the same points, rounded otherwise, and they must fall in the same ranges.
+        found = match_positions(self.points, positions)
+        points = positions.copy()
+        if (found[range_of(self.points, self.ranges) >= 0] >= 0).all():
+            points[found[found >= 0]] = self.points[found >= 0]
+        return points
 
     def _observe(self, table: Table, columns: Array, points: Array) -> Array:
         """The values of these columns, on the entry grid."""

@@ -56,3 +56,11 @@ def test_a_model_predicts_from_labels_with_more_decimals(curve):
     assert np.array_equal(fit.predict(X.set_axis(DIODES.round(2), axis=1)), fit.predict(X))
     with pytest.raises(ValueError, match="not on the grid"):
         fit.predict(X.set_axis(DIODES.round(2) + 2, axis=1))
+
+
+def test_rounding_does_not_move_a_wider_tables_point_out_of_a_range():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 30)), columns=DIODES.round(1))
+    fit = bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve(ranges=[(705.4, 712.2)])]).fit(
+        X.iloc[:, 1:25], X.sum(axis=1)
+    )
+    assert np.array_equal(fit.predict(X.set_axis(DIODES.round(2), axis=1)), fit.predict(X))

@@ -153,3 +153,12 @@ def test_chunks_give_the_same_fit():
     model = bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve(grid=T, preprocess=EVERY_STEP)])
     chunks = da.from_array(VALUES, chunks=(12, -1))
     assert_allclose(clone(model).fit(chunks, Y).predict(chunks), model.fit(VALUES, Y).predict(VALUES))
+
+
+def test_a_straight_curve_is_all_baseline():
+    assert not corrected(bf.Baseline("rubberband"), np.array([T / 7, 0 * T])).any()
+
+
+def test_the_summary_does_not_list_a_steps_curves():
+    fit = bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve(preprocess=[bf.EMSC(1, X.mean())])]).fit(X, Y)
+    assert "EMSC(order=1, reference=…)" in " ".join(fit.summary().split())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, LinearForm, Recipe, Step
+from bayesfda.inputs.preprocessing.base import FLAT, Layout, LearnedStep, LinearForm, Recipe, Step
 from bayesfda.messages import listing
 
 FEWEST_POINTS = 5  # of a stretch that is given a baseline
@@ -128,11 +128,11 @@ class LearnedBaseline:
 
         corrected = np.array(values, dtype=float)
         for columns in self.layout.stretches():
-            find_baseline = getattr(pybaselines.Baseline(self.layout.points[columns]), self.method)
+            t = self.layout.points[columns]
+            find_baseline = getattr(pybaselines.Baseline(t), self.method)
             for curve in corrected:
                 stretch = curve[columns]
-                is_level = np.ptp(stretch) == 0  # the methods would divide by zero
-                curve[columns] -= stretch if is_level else find_baseline(stretch, **self.arguments)[0]
+                curve[columns] -= stretch if _is_straight(stretch, t) else find_baseline(stretch, **self.arguments)[0]
         return corrected
 
     def changes(self, values: Array, changes: Array) -> Array:
@@ -143,6 +143,12 @@ class LearnedBaseline:
         arguments = "".join(f", {name}={value!r}" for name, value in self.arguments.items())
         call = f"pybaselines.Baseline(t).{self.method}(x{arguments})[0]"
         return Recipe(f"in each stretch, by increasing t, subtract {call} from x")
+
+
+def _is_straight(curve: Array, t: Array) -> bool:
+    """A line has no peaks, and the methods would divide by zero or find no hull."""
+    line = np.interp(t, t[[0, -1]], curve[[0, -1]])
+    return bool(np.abs(curve - line).max() <= FLAT * np.abs(curve).max())
 
 
 def polynomials(points: Array, order: int, step: str) -> Array:

@@ -1,7 +1,10 @@
 """Several steps, one after another."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
+
+from pandas.api.types import is_list_like
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Linear, Linearized, Step
@@ -26,6 +29,13 @@ def learn_steps(steps: Sequence[Step], values: Array, layout: Layout) -> Chain:
         values = learned.apply(values)
         layout = layout_after(learned, layout)
     return Chain(tuple(chain), values, layout)
+
+
+def brief_name(step: Step) -> str:
+    """Its repr on one line, without any grid or curve that it was given."""
+    options = step.get_params(deep=False)
+    long = [name for name, value in options.items() if is_list_like(value)]
+    return " ".join(repr(copy(step).set_params(**dict.fromkeys(long, ...))).replace("Ellipsis", "…").split())
 
 
 def layout_after(step: LearnedStep, layout: Layout) -> Layout:
