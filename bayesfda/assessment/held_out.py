@@ -10,6 +10,7 @@ from bayesfda.chunks import map_chunks
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.solving import solve
 from bayesfda.inference.chains.sampled import Sampled, blank_scores
+from bayesfda.inference.exact.folds import can_leave_out_folds, leave_out_folds
 from bayesfda.inference.intervals import blocks_for
 from bayesfda.inference.posterior import Distribution, Rows, Scores
 from bayesfda.inputs import partitions
@@ -87,6 +88,9 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
 
 def _without_refits(fit: Fit, sample: Sample, units: Units) -> Scores:
     solution = fit.solution
+    is_exact = solution.posterior is solution.gaussian
+    if is_exact and units.folded and can_leave_out_folds(solution.form, sample, units.codes):
+        return leave_out_folds(solution.gaussian, sample, units.codes, solution.rows(sample).noise)
     if solution.shift and isinstance(solution.posterior, Sampled):
         sample = sample.loaded("Sampling")
         as_new = _with_own_errors(fit, solution.rows(sample), slice(None))

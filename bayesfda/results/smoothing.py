@@ -10,6 +10,7 @@ from bayesfda.arrays import normalized
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact import search
 from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
+from bayesfda.inference.exact.path import solved_along
 from bayesfda.inference.form.projection import Projection
 
 QUANTILES = np.array([0.5, 0.025, 0.975])
@@ -113,7 +114,7 @@ def _criteria(fit: Fit, index: int) -> pd.DataFrame:
     log_lambda = canonical.lattice(0.1 if len(form.penalties) == 1 else 0.25)
     blocks = [
         [form.n_rows - conditional.residual_dof, *(criterion(conditional, choice) for criterion in CRITERIA.values())]
-        for _, conditional in search.along(pilot, index, log_lambda).solved(form)
+        for conditional in solved_along(form, search.along(pilot, index, log_lambda), index)
     ]
     columns = dict(zip(["edf", *map(str.upper, CRITERIA)], np.concatenate(blocks, axis=1), strict=True))
     own = form.blocks(pilot.rungs[0])[index].canonical
