@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from bayesfda.arrays import Array, Matrix
 from bayesfda.export.saved.form import write_form
 from bayesfda.export.saved.schema import Tree
 from bayesfda.families import Family
 from bayesfda.inference.chains.convergence import Convergence
+from bayesfda.inference.chains.factored import Factored, GaussianPart, SparsePart
 from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.form.mixed_form import MixedForm
@@ -18,7 +20,8 @@ from bayesfda.inference.posterior import Draws
 def write_draws(sampled: Sampled) -> Tree:
     chains = sampled.chains
     return {
-        "theta": chains.theta,
+        **_write_theta(chains.theta),
+        "normal": sampled.normals,
         "log_lambda": chains.log_lambdas,
         "rung": chains.rungs,
         "method": sampled.method,
@@ -33,21 +36,54 @@ def write_draws(sampled: Sampled) -> Tree:
 
 
 def read_draws(tree: Tree, form: MixedForm, family: Family) -> Sampled:
+    hierarchy = _read_hyperpriors(tree["hyperpriors"], form, family)
     chains = Draws(
-        theta=tree["theta"],
+        theta=_read_theta(tree, hierarchy),
         log_lambdas=tree["log_lambda"],
         rungs=tree["rung"],
         parameters=tree["parameters"],
         log_prior=tree["log_prior"],
     )
     return Sampled(
-        hierarchy=_read_hyperpriors(tree["hyperpriors"], form, family),
+        hierarchy=hierarchy,
         chains=chains,
         statistics=tree["statistics"],
         convergence=_read_check(tree),
         edf=tree["edf"],
         method=tree["method"],
+        normals=_read_normals(tree),
     )
+
+
+def _read_normals(tree: Tree) -> Array:
+    """A file without them got its answers from these."""
+    return np.random.default_rng(0).standard_normal(len(tree["rung"])) if tree["normal"] is None else tree["normal"]
+
+
+def _write_theta(theta: Matrix) -> Tree:
+    if not isinstance(theta, Factored):
+        return {"theta": theta}
+    parts = [_write_part(part) for part in theta.parts]
+    return {"factored": {"flat": theta.flat, "seed": theta.seed, "penalties": parts}}
+
+
+def _read_theta(tree: Tree, hierarchy: Hierarchy) -> Matrix:
+    if not (factored := tree["factored"]):
+        return tree["theta"]
+    parts = tuple(map(_read_part, factored["penalties"] or (), tree["rung"].T))
+    return Factored(hierarchy, factored["flat"], parts, int(factored["seed"]))
+
+
+def _write_part(part: GaussianPart | SparsePart) -> Tree:
+    if isinstance(part, SparsePart):
+        return {"atom": part.atoms, "height": part.heights}
+    return {"inside": part.inside, "prior_sd": part.prior_sd}
+
+
+def _read_part(tree: Tree, rungs: Array) -> GaussianPart | SparsePart:
+    if tree["inside"] is None:
+        return SparsePart(tree["atom"], tree["height"])
+    return GaussianPart(tree["inside"], rungs, tree["prior_sd"])
 
 
 def _write_check(check: Convergence | ImportanceCheck) -> Tree:
