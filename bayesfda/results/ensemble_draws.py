@@ -25,7 +25,7 @@ def of_new_rows(new: NewData) -> Array:
 
 
 def _outcomes(fit: Fit, rows: Rows, added: Callable[[slice], Array | float]) -> Array:
-    ensemble = fit.solution.ensemble
+    ensemble = fit.nonlinear
     assert ensemble
     settings = fit.settings
     rng = settings.rng(stream=1)
@@ -38,7 +38,7 @@ def _outcomes(fit: Fit, rows: Rows, added: Callable[[slice], Array | float]) -> 
 def _new_level_effects(new: NewData, block: slice) -> Array:
     """Each is seeded by its level, so that it is the same in every block of rows."""
     fit = new.fit
-    ensemble = fit.solution.ensemble
+    ensemble = fit.nonlinear
     assert ensemble
     count = fit.settings.draws
     effects = np.zeros((count, len(new.index[block])))

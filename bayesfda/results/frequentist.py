@@ -32,9 +32,9 @@ def _estimate(fit: Fit, rows: Matrix) -> dict[str, Array]:
 
 
 def both_estimates(fit: Fit, term: str | None, prob: float) -> xr.Dataset:
-    """The posterior's bands and the classical estimate, which is NaN for an ensemble."""
+    """The posterior's bands and the classical estimate, which is NaN for an ensemble or an update."""
     bands = coefficient(fit, term, prob)
-    if fit.solution.ensemble:
+    if fit.solution.ensemble or fit.update:
         return bands.assign(estimate=np.nan * bands["mean"], se=np.nan * bands["mean"])
     return bands.merge(frequentist(fit, term), compat="override")
 

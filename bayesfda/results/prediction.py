@@ -25,7 +25,7 @@ def means(new: NewData) -> Array:
     if not fit.family.is_linear:
         blocks = blocks_for(fit.posterior, len(new))
         return np.concatenate([fit.posterior.predictive(new.rows(block)).mean for block in blocks])
-    if ensemble := fit.solution.ensemble:
+    if ensemble := fit.nonlinear:
         blocks = row_blocks(len(new), ensemble.block_width, at_least=1024)
         predictor = np.concatenate([ensemble.expected(fit.design.features(new.values.take(each))) for each in blocks])
     else:
@@ -64,7 +64,7 @@ def check_size(fit: Fit, n_rows: int) -> None:
 
 
 def predictive_draws(new: NewData) -> xr.DataArray:
-    if new.fit.solution.ensemble:
+    if new.fit.nonlinear:
         return _labelled(new, ensemble_draws.of_new_rows(new))
     return _outcomes(new, posterior_draws(new.fit), widening(new.fit))
 
