@@ -62,5 +62,5 @@ class Limits:
         fit = self.new.fit
         if not self.of_mean:
             return fit.posterior.predictive(rows)
-        ensemble = fit.solution.ensemble
+        ensemble = fit.nonlinear
         return ensemble.of_means(rows) if ensemble else fit.posterior.linear(rows.features, rows.input_variance)
