@@ -1,6 +1,6 @@
 """Read the user's file, and find the columns that the options name."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -8,15 +8,19 @@ import pandas as pd
 from bayesfda.cli import specs
 from bayesfda.inputs.labels import label_families
 from bayesfda.io.tables.dropouts import detector_dropouts
+from bayesfda.io.tables.frame import Request
 from bayesfda.io.tables.layout import Layout
-from bayesfda.io.tables.reading import read_with_roles
+from bayesfda.io.tables.reading import read_tables
 from bayesfda.messages import listing, warn
 
 LEAST_POINTS = 5  # fewer labels than this, such as C16 and C18, are lab values rather than a grid
 
 
+type Source = Path | Sequence[Path]  # a file, folder, glob or zip; a list is read as one folder would be
+
+
 def read(
-    file: Path,
+    file: Source,
     references: Path | None,
     id: str | None,
     wanted: Collection[str | None],
@@ -27,7 +31,23 @@ def read(
 
     The columns `as_text` hold levels, which are kept as they were written.
     """
-    table = read_with_roles(file, references, id, as_text, layout or Layout())
+    return read_each([file], references, id, wanted, as_text, layout)[0]
+
+
+def read_each(
+    sources: Sequence[Source],
+    references: Path | None,
+    id: str | None,
+    wanted: Collection[str | None],
+    as_text: Collection[str] = (),
+    layout: Layout | None = None,
+) -> list[pd.DataFrame]:
+    """As `read`, for tables that share one sheet of lab values."""
+    tables = read_tables(sources, references, Request(layout or Layout(), id, as_text))
+    return [_prepared(table, wanted) for table in tables]
+
+
+def _prepared(table: pd.DataFrame, wanted: Collection[str | None]) -> pd.DataFrame:
     if dropouts := detector_dropouts(table):
         warn(dropouts)
     if isinstance(table.index, pd.RangeIndex):

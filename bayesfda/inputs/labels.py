@@ -17,7 +17,7 @@ ID_NAME = re.compile(
 # What the grid of a spectrum is called, likewise.
 AXIS_NAME = re.compile(
     r"\W*((wave[ _-]?(length|number)|wellen|longueur d.onde|raman.?shift|x[ _-]?axis)\D*(cm\W*1\W*|1/cm\W*)?|"
-    r"(rel\W*)?(wave|wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*(nm|cm\W*1)?\W*|cm⁻¹\W*)",
+    r"(rel\W*)?(wave|wvl|wl|wn|lambda|λ|nm|[µμu]m|cm\W*1|1/cm|m/z|ppm)[\W_]*(nm|cm\W*1)?\W*|cm⁻¹\W*)",
     re.IGNORECASE | re.DOTALL,
 )
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"

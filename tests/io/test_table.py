@@ -88,10 +88,25 @@ def test_columns_aligned_with_spaces(read):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("Köln", "cp1252"), ("São Paulo", "cp1252"), ("5 µm 20 °C", "cp1252"), ("Пшеница", "cp1251"), ("小麦", "utf-8")],
+    [("Köln", "cp1252"), ("São Paulo", "cp1252"), ("5 µm 20 °C", "cp1252"), ("Пшеница", "cp1251")],
 )
-def test_encodings(read, word, encoding):
-    assert read(CLEAN.replace("A 9", word).encode(encoding)).index[2] == word
+def test_older_encodings_are_guessed_aloud(read, word, encoding):
+    with pytest.warns(UserWarning, match=f"which gives '{word}'. Set encoding="):
+        assert read(CLEAN.replace("A 9", word).encode(encoding)).index[2] == word
+
+
+@pytest.mark.parametrize("word", ["Größe", "Açúcar", "Белок", "小麦", "µm"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_unicode_shows_itself(read, word, encoding):
+    assert read(CLEAN.replace("fat", word).encode(encoding)).columns[0] == word
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Białko", "cp1250"), ("Жир", "cp1251"), ("Größe", "mac_roman")])
+def test_a_named_encoding_is_used(read, word, encoding):
+    content = CLEAN.replace("fat", word).encode(encoding)
+    assert read(content, encoding=encoding).columns[0] == word
+    with pytest.raises(ValueError, match=r"not in utf-8.*encoding="):
+        read(content, encoding="utf-8")
 
 
 def test_labels_text_columns_and_two_curves(read):
@@ -199,7 +214,7 @@ REFUSED = {
     "first row looks like data": BODY,
     "'Total' on line 5 is a summary": CLEAN + "Total,70.75,1.54,0.82,0.03,2.534",
     "header is repeated at '900' on line 5": CLEAN + CLEAN,
-    "more than one column of wavelengths": "a,,b,\nnm,Abs,nm,Abs\n1,5,1,6\n2,7,2,4\n3,6,3,6",
+    "more than one column of wavelengths": "a,,b,\nnm,Abs,nm,Abs\n1,5,2,6\n2,7,3,4\n3,6,4,6",
     "grid has '#REF!' on line 1": CLEAN.replace("905", "#REF!"),
     "could be the grid": ",1,2,3\n900,5,6,7\n902,7,6,5\n904,1,1,2",
     "no column of numbers": "name,site\noat,north\n",
@@ -299,7 +314,13 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "limit",
-    ["reading.MAX_FILE_BYTES", "delimited.MAX_LINES", "delimited.MAX_CELLS", "cells.MAX_CELLS", "cells.MAX_COLUMNS"],
+    [
+        "sources.files.MAX_FILE_BYTES",
+        "delimited.MAX_LINES",
+        "delimited.MAX_CELLS",
+        "cells.MAX_CELLS",
+        "cells.MAX_COLUMNS",
+    ],
 )
 def test_limits(read, monkeypatch, limit):
     monkeypatch.setattr(f"bayesfda.io.tables.{limit}", 3)

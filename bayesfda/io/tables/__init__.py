@@ -1,1 +1,1 @@
-"""From a file as people save it to a wide DataFrame: bytes, cells, extent, orientation, header, frame."""
+"""From a file as people save it to a wide DataFrame: bytes, cells, block, orientation, header, frame."""

@@ -1,9 +1,10 @@
 """A rectangle of cells, each known both as text and as a number, before any of them is taken for a label."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +14,12 @@ from bayesfda.arrays import Array
 from bayesfda.io.tables.limits import MAX_CELLS, MAX_COLUMNS, refuse_above
 
 type Label = str | float
-type Selection = int | slice | Sequence[int] | Array
 
-_BATCH = 200_000  # cells held as Python strings at one time
+SEPARATOR = "\x1f"  # between the cells of a row, whatever the file had there
+_BATCH = 1 << 15
 _PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
-_NUMBER = r"^[-+−]?((\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?|(?i:inf|infinity))$"
-_MISSING = r"^(?i:n/?a|n\.a\.|<na>|-?nan|null|#[a-z/0]+[!?]?|[-–—.?]|--)$"
-_GROUPED = r"^[-+−]?[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?$"  # could hold a thousands separator
+_MISSING = r"^(?i:n/?a|n\.a\.|<na>|-?nan|null|#[a-z/0]+[!?]|#\w/\w\w?|#n[abv]|[-–—.?]|--)$"
+_SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 
 
 class Kind(IntEnum):
@@ -32,59 +32,53 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Cells:
-    """A view on a file's cells. Slicing and transposing rearrange `at`, and leave the contents where they are."""
+    """A view on a file's cells. Slicing and transposing leave `strings` and `values` where they are."""
 
     strings: pa.Array
-    all_numbers: Array
-    all_kinds: Array
-    at: Array  # (rows, columns) of indices into the three above
+    values: Array
+    at: Array  # (rows, columns) of indices into the two above
+    kinds: Array  # (rows, columns)
     lines: Array  # the line of the file that each stored row came from
     lengths: Array  # the number of cells each stored row had before padding
     anchors: Array | None = None  # in a workbook, for each stored cell, the first of the cells merged with it
 
     @classmethod
-    def from_rows(cls, rows: Iterable[tuple[int, list[str]]], likely_mark: str, typed: Array | None = None) -> Self:
-        """Store numbered rows. `likely_mark` is the decimal mark to assume if no number shows it.
-
-        `typed` marks the cells that a workbook holds as numbers, to which no doubt about marks applies.
-        """
-        lines = []
-        lengths = []
-        batches = []
-        width = 0
-        batch: list[str] = [""]  # cell 0 pads short rows
-        for line, row in rows:
-            lines.append(line)
-            lengths.append(len(row))
-            width = max(width, len(row))
-            refuse_above(MAX_COLUMNS, width, "columns")
-            refuse_above(MAX_CELLS, width * len(lines), "cells or more")
-            batch += row
-            if len(batch) >= _BATCH:
-                batches.append(_parse(batch))
-                batch = []
-        strings, numbers, kinds = zip(*batches, _parse(batch), strict=True)
-        present = np.arange(width) < np.array(lengths)[:, None]
+    def from_rows(
+        cls, rows: dict[int, str], decimal: str | None, likely_mark: str = ".", separator: str = SEPARATOR
+    ) -> Self:
+        """Store rows by their lines. Without `decimal`, the mark is `likely_mark` unless a number shows another."""
+        split = pc.split_pattern(pa.array(["", *rows.values()], pa.string()), separator)  # cell 0 pads short rows
+        strings = split.flatten()
+        lengths = split.value_lengths().to_numpy()[1:]
+        width = int(lengths.max(initial=0))
+        refuse_above(MAX_COLUMNS, width, "columns")
+        refuse_above(MAX_CELLS, width * len(rows), "cells or more")
+        present = np.arange(width) < lengths[:, None]
         at = np.zeros(present.shape, np.int32)
-        at[present] = np.arange(1, sum(lengths) + 1, dtype=np.int32)
-        text = pa.concat_arrays(strings)
-        all_numbers = np.concatenate(numbers)
-        all_kinds = np.concatenate(kinds)
-        is_written = np.ones(len(text), bool)
-        if typed is not None:
-            is_written[at[typed]] = False
-            all_kinds[~is_written & (all_kinds == Kind.GROUPED)] = Kind.NUMBER
-        _settle_decimal_mark(text, all_numbers, all_kinds, is_written, likely_mark)
-        return cls(text, all_numbers, all_kinds, at, np.array(lines), np.array(lengths))
+        at[present] = np.arange(1, len(strings), dtype=np.int32)
+        values = np.full(len(strings), np.nan)
+        if len(strings) > _BATCH:
+            _cast_plain_numbers(strings, at, values, decimal, likely_mark)
+        kinds = np.full(len(strings), Kind.NUMBER, np.int8)
+        rest = np.flatnonzero(np.isnan(values))
+        values[rest], kinds[rest] = _parse(strings.take(rest), decimal, likely_mark)
+        return cls(strings, values, at, kinds[at], np.fromiter(rows, int), lengths)
 
     def __len__(self) -> int:
         return len(self.at)
 
-    def __getitem__(self, key: Selection | tuple[Selection, Selection]) -> Self:
-        return replace(self, at=self.at[key])
+    def __getitem__(self, key: Any) -> Self:
+        return type(self)(
+            self.strings, self.values, self.at[key], self.kinds[key], self.lines, self.lengths, self.anchors
+        )
+
+    def columns(self, chosen: Sequence[int] | Array) -> Self:
+        """Neighbouring columns are not copied."""
+        are_neighbours = len(chosen) > 0 and (np.diff(chosen) == 1).all()
+        return self[:, slice(chosen[0], chosen[-1] + 1) if are_neighbours else chosen]
 
     def transposed(self) -> Self:
-        return replace(self, at=self.at.T)
+        return replace(self, at=self.at.T, kinds=self.kinds.T)
 
     @property
     def continued(self) -> Array:
@@ -100,26 +94,29 @@ class Cells:
         if self.anchors is None:
             return self
         rows = np.where(self.continued, 0, np.arange(len(self))[:, None])
-        return replace(self, at=np.take_along_axis(self.at, np.maximum.accumulate(rows), axis=0))
+        return self[np.maximum.accumulate(rows), np.arange(rows.shape[1])]
 
-    @property
-    def kinds(self) -> Array:
-        return self.all_kinds[self.at]
+    def has(self, kind: Kind) -> Array:
+        """Which cells are of this kind. A number in doubt is a number too."""
+        return self.kinds >= kind.value if kind is Kind.NUMBER else self.kinds == kind.value
 
     @property
     def numbers(self) -> Array:
         """NaN where a cell is not a number."""
-        return self.all_numbers[self.at]
+        return self.values[self.at]
 
     @property
     def texts(self) -> list[str]:
         """The text of one row or column."""
-        return self.strings.take(self.at).to_pylist()
+        return [text.strip(_PADDING) for text in self.strings.take(self.at).to_pylist()] if len(self) else []
 
     @property
     def labels(self) -> list[Label]:
         """One row or column, with plain numbers as floats."""
-        return [float(x) if np.isfinite(x) else text for text, x in zip(self.texts, self.numbers, strict=True)]
+        labels = self.numbers.astype(object)
+        is_word = ~np.isfinite(self.numbers)
+        labels[is_word] = self[is_word].texts
+        return labels.tolist()
 
     @property
     def stored_rows(self) -> Array:
@@ -135,32 +132,42 @@ def _matches(strings: pa.Array, pattern: str) -> Array:
     return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)
 
 
-def _parse(batch: list[str]) -> tuple[pa.Array, Array, Array]:
-    """Strip and classify cells, and read numbers with either decimal mark."""
-    strings = pc.utf8_trim(pa.array(batch, pa.string()), _PADDING)
-    plain = strings
-    if (full_width := _matches(strings, "^[０-９．－]+$")).any():
-        plain = pc.if_else(full_width, pc.utf8_normalize(strings, "NFKC"), strings)
-    is_number = _matches(plain, _NUMBER)
-    numbers = np.full(len(batch), np.nan)
+def _parse(strings: pa.Array, decimal: str | None, likely_mark: str) -> tuple[Array, Array]:
+    """The value and the kind of each cell."""
+    plain = pc.utf8_trim(strings, _PADDING)
+    if (full_width := _matches(plain, "^[０-９．－]+$")).any():
+        plain = pc.if_else(full_width, pc.utf8_normalize(plain, "NFKC"), plain)
+    mark = f"[{decimal or '.,'}]"
+    separator = "[" + ".,' \u00a0\u202f".replace(decimal or "no mark", "") + "]"
+    is_grouped = _matches(plain, rf"^[-+−]?[1-9]\d{{0,2}}({separator}\d{{3}})+({mark}\d+)?$")
+    if decimal:
+        plain = pc.if_else(is_grouped, pc.replace_substring_regex(plain, separator, ""), plain)
+    is_number = _matches(plain, rf"^[-+−]?((\d+{mark}?\d*|{mark}\d+)([eE][-+−]?\d+)?|(?i:inf|infinity))$")
+    values = np.full(len(plain), np.nan)
     standard = pc.replace_substring(pc.replace_substring(plain.filter(is_number), ",", "."), "−", "-")
-    numbers[is_number] = standard.cast(pa.float64()).to_numpy()
-    others = strings.filter(~is_number)
-    kinds = np.full(len(batch), Kind.NUMBER, np.int8)
-    kinds[~is_number] = np.select(
-        [_matches(others, "^$"), _matches(others, _MISSING)], [Kind.BLANK, Kind.MISSING], Kind.TEXT
-    )
-    kinds[_matches(strings, _GROUPED)] = Kind.GROUPED
-    return strings, numbers, kinds
+    values[is_number] = standard.cast(pa.float64()).to_numpy()
+    kinds = np.where(is_number, Kind.NUMBER, Kind.TEXT).astype(np.int8)
+    kinds[_matches(plain, _MISSING)] = Kind.MISSING
+    kinds[_matches(plain, "^([-=_]{3,})?$")] = Kind.BLANK  # or a ruled line
+    if is_grouped.any() and not decimal:  # "1,234" is a decimal if another cell, such as "0,5", shows that mark
+        shown = "".join(each for each in ".," if _matches(plain.filter(is_number & ~is_grouped), f"[{each}]").any())
+        kinds[is_grouped & ~(is_number & _matches(plain, f"[{shown or likely_mark}]"))] = Kind.GROUPED
+    return values, kinds
 
 
-def _settle_decimal_mark(strings: pa.Array, numbers: Array, kinds: Array, is_written: Array, likely_mark: str) -> None:
-    """Accept "1,234" as a decimal if another cell, such as "0,5", shows the comma to be a decimal mark."""
-    doubtful = (kinds == Kind.GROUPED) & ~np.isnan(numbers)
-    if not doubtful.any():
-        return
-    certain = is_written & (kinds == Kind.NUMBER)
-    holds = {mark: pc.match_substring(strings, mark).to_numpy(zero_copy_only=False) for mark in ".,"}
-    shown = "".join(mark for mark in holds if (holds[mark] & certain).any())
-    for mark in shown or likely_mark:
-        kinds[doubtful & holds[mark]] = Kind.NUMBER
+def _cast_plain_numbers(strings: pa.Array, at: Array, values: Array, decimal: str | None, likely_mark: str) -> None:
+    """Spare `_parse` the bulk of a large table: the columns in which a middle row has no words, where they cast."""
+    middle = at[len(at) // 2]
+    sample = strings.take(middle)
+    kinds = _parse(sample, decimal, likely_mark)[1]
+    is_plain = pc.and_(pc.not_equal(strings, ""), pc.not_equal(strings, "NA")).to_numpy(zero_copy_only=False)
+    is_plain[at[:, np.isin(kinds, (Kind.TEXT, Kind.GROUPED))]] = False
+    is_plain[middle] = False  # so that it still shows the decimal mark
+    if decimal == "," or _matches(sample.filter(kinds == Kind.NUMBER), ",").any():
+        valid, offsets, letters = strings.buffers()
+        swapped = pa.py_buffer(letters.to_pybytes().translate(_SWAPPED_MARKS))
+        strings = pa.Array.from_buffers(strings.type, len(strings), [valid, offsets, swapped])
+    for start in range(0, len(strings), _BATCH):
+        batch = slice(start, start + _BATCH)
+        with suppress(pa.ArrowInvalid):
+            values[batch][is_plain[batch]] = strings[batch].filter(is_plain[batch]).cast(pa.float64()).to_numpy()

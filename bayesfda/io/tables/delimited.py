@@ -2,67 +2,64 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterator
+from itertools import chain
 
-import chardet
-from clevercsv import Detector
-
-from bayesfda.io.tables.cells import Cells
+from bayesfda.io.tables.cells import SEPARATOR, Cells
 from bayesfda.io.tables.limits import MAX_CELLS, MAX_LINES, refuse_above
 
-# A table of digits gives a detector little to go on, so it chooses among the common encodings only.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030")
-DELIMITERS = [",", ";", "\t", "|", " "]
-_SAMPLE_CHARACTERS = 30_000
+DELIMITERS = "\t;|, "  # the earlier wins a tie
+_NUMBER = r'"?[-+−]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"?'
+_OTHER_THAN_SPACE = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)")
+_SAMPLE_LINES = 40
+_SAMPLE_CHARACTERS = 600  # of each line
 
 
-def read_delimited(content: bytes) -> Cells:
-    text = _decode(content)
+def read_delimited(text: str, decimal: str | None, delimiter: str | None = None) -> Cells:
     refuse_above(MAX_LINES, text.count("\n"), "lines")
-    delimiter = _delimiter(text)
-    if delimiter != " ":  # runs of spaces count once
+    lines = text.split("\n")
+    sample = [line[-_SAMPLE_CHARACTERS:].strip(" ") for line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
+    delimiter = delimiter or max(DELIMITERS, key=lambda candidate: _fit(sample, candidate, decimal))
+    if len(text) > MAX_CELLS and delimiter != " ":  # runs of spaces count once
         refuse_above(MAX_CELLS, text.count(delimiter), "cells or more")
-    return Cells.from_rows(_rows(text, delimiter), likely_mark="," if delimiter == ";" else ".")
+    likely_mark = "," if delimiter == ";" else "."
+    if delimiter == " " or '"' in text:
+        return Cells.from_rows(dict(_rows(lines, delimiter)), decimal, likely_mark)
+    return Cells.from_rows({n: line for n, line in enumerate(lines, start=1) if line}, decimal, likely_mark, delimiter)
 
 
-def _decode(content: bytes) -> str:
-    encoding = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)["encoding"]
-    if encoding is None:
-        raise ValueError("It is neither text nor an xlsx workbook. Save it as CSV or xlsx.")
+def _fit(sample: list[str], delimiter: str, decimal: str | None) -> tuple[int, int]:
+    """How many characters the delimiter makes into numbers, and how many lines it splits."""
+    lines = [line for line in sample if delimiter in line and (delimiter != decimal or '"' in line)]
+    if delimiter == " ":
+        lines = [line for line in lines if not _OTHER_THAN_SPACE.search(line)]
+    numbers = re.findall(rf"(?<![^{delimiter}\n]) *({_NUMBER}) *(?![^{delimiter}\n])", "\n".join(lines))
+    is_prose = delimiter == " " and 2 * len(numbers) < len(lines) + 1
+    return (0, 0) if is_prose else (sum(map(len, numbers)), len(lines))
+
+
+def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:
+    """Each row with the number of its line."""
+    numbered = enumerate(lines, start=1)
+    for number, line in numbered:
+        if delimiter == " ":
+            line = " ".join(line.split())
+        quoted, quote, rest = line.rpartition('"')
+        if not line:
+            continue
+        if not quote:
+            yield number, line.replace(delimiter, SEPARATOR)
+        elif quoted.count('"') % 2:  # the numbers after a quoted id are split far faster without the csv module
+            yield number, _unquoted([quoted + quote], number, delimiter) + rest.replace(delimiter, SEPARATOR)
+        else:
+            yield number, _unquoted(chain([line + "\n"], (more + "\n" for _, more in numbered)), number, delimiter)
+
+
+def _unquoted(lines: Iterator[str] | list[str], number: int, delimiter: str) -> str:
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        raise ValueError("Its text encoding is mixed or unknown. Save it as UTF-8.") from None
-    text = text.replace("\0", "").rstrip("\x1a")  # padding and the end-of-file mark of old instruments
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _delimiter(text: str) -> str:
-    end = text.find("\n", _SAMPLE_CHARACTERS, 20 * _SAMPLE_CHARACTERS)
-    sample = re.sub(" +", " ", text[: end if end > 0 else 20 * _SAMPLE_CHARACTERS])
-    sample = re.sub(r" ?([,;\t|\n]) ?", r"\1", sample)  # padding is not a delimiter
-    dialect = Detector().detect(sample, delimiters=DELIMITERS, method="consistency")
-    if dialect is None:
-        raise ValueError("Its columns cannot be told apart. Separate them with commas, semicolons or tabs.")
-    return dialect.delimiter or ","  # a single column has none
-
-
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            if reader.line_num > line and _swallowed_a_row(row, delimiter):
-                raise ValueError(f"A quotation mark on line {line} is not closed.")
-            if row:
-                yield line, row
-            line = reader.line_num + 1
+        row = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
-        raise ValueError(f"Line {line} has an unclosed quotation mark or an overlong cell.") from None
-
-
-def _swallowed_a_row(row: list[str], delimiter: str) -> bool:
-    """Whether a cell of several lines has enough delimiters to be rows of the table."""
-    return any("\n" in cell and cell.count(delimiter) >= len(row) - 1 for cell in row)
+        raise ValueError(f"Line {number} has an unclosed quotation mark or an overlong cell.") from None
+    if any("\n" in cell and cell.count(delimiter) >= len(row) - 1 for cell in row):  # it swallowed other rows
+        raise ValueError(f"A quotation mark on line {number} is not closed.")
+    return SEPARATOR.join(row)

@@ -1,56 +1,94 @@
-"""Turn labels and cells into a DataFrame of numeric columns, text columns and an index of sample ids."""
+"""Turn a file's cells into a DataFrame of numeric columns, text columns and an index of sample ids."""
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayesfda.inputs.labels import ID_NAME
+from bayesfda.io.tables.block import find_table
 from bayesfda.io.tables.cells import Cells, Kind, Label
+from bayesfda.io.tables.header import decimal_advice, split_header
 from bayesfda.io.tables.ids import holds_ids, refuse_shortened, written_ids
+from bayesfda.io.tables.layout import Layout
+from bayesfda.io.tables.orientation import grid_column, transpose
 from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter
 from bayesfda.messages import warn
 
 
-def build_frame(
-    labels: list[Label], body: Cells, id_column: int | None, as_text: Collection[str], *, as_index: bool = True
-) -> pd.DataFrame:
-    """The columns named in `as_text` hold ids or categories, whatever they look like."""
-    kinds = body.kinds
+@dataclass(frozen=True)
+class Request:
+    """What the caller asks of each file."""
+
+    layout: Layout
+    id: str | None = None
+    as_text: Collection[str] = ()  # columns that hold ids or categories, whatever they look like
+
+
+@dataclass(frozen=True)
+class Samples:
+    table: pd.DataFrame  # indexed by the ids, if there are any
+    id_position: int = 0  # where the ids stood among the columns
+    were_columns: bool = False  # so that they may be one sample's channels
+    channel: str | None = None  # what was measured, where the file says
+
+    @property
+    def has_curve(self) -> bool:
+        return self.were_columns or bool(curve_families(self.table.columns.tolist()))
+
+    @property
+    def is_one_spectrum(self) -> bool:
+        return len(self.table) == 1 and self.has_curve
+
+    @property
+    def has_ids(self) -> bool:
+        return not isinstance(self.table.index, pd.RangeIndex)
+
+
+def samples_in(cells: Cells, request: Request) -> Samples:
+    table = find_table(cells, request.layout.header)
+    starts_with_ids = request.layout.orientation is None and table[0, :1].texts == [request.id]
+    column = None if starts_with_ids else grid_column(table, request.layout)
+    if column is None:
+        labels, body = split_header(table, request.layout.header)
+    else:
+        labels, body = transpose(table, column, request.layout.header)
+    id_column = find_column(labels, request.id) if request.id else None
+    if id_column is None:
+        id_column = _evident_id_column(labels, body)
+    return Samples(_frame(labels, body.filled_down(), id_column, request.as_text), id_column or 0, column is not None)
+
+
+def _frame(labels: list[Label], body: Cells, id_column: int | None, as_text: Collection[str]) -> pd.DataFrame:
+    columns = [column for column in range(len(labels)) if column != id_column]
     if id_column != 0 and UNNAMED.fullmatch(str(labels[0])):  # row names beside the ids
         labels = ["row", *labels[1:]]
-        columns = list(range(is_counter(body[:, 0].numbers), len(labels)))
-    else:
-        columns = list(range(len(labels)))
-    if as_index and id_column is not None:
-        columns.remove(id_column)
+        columns = columns[int(is_counter(body[:, 0].numbers)) :]
     _refuse_bad_labels(labels, body, columns)
 
-    is_text = ((kinds == Kind.TEXT) | (kinds == Kind.GROUPED)).any(axis=0)
-    if id_column is not None:
-        refuse_shortened(labels[id_column], body[:, id_column])
-    on_grid = {column for family in curve_families(labels) for column in family}
+    is_text = (body.has(Kind.TEXT) | body.has(Kind.GROUPED)).any(axis=0).tolist()
+    on_grid = set().union(*curve_families(labels))
     texts = {}
     for column in columns:
         label = labels[column]
         may_hold_ids = isinstance(label, str) and column not in on_grid
-        if column == id_column:
-            texts[column] = pd.Series(body[:, column].texts)
-        elif label in as_text or (may_hold_ids and holds_ids(str(label), body[:, column])):
+        if label in as_text or (may_hold_ids and holds_ids(str(label), body[:, column])):
             refuse_shortened(label, body[:, column])
             texts[column] = written_ids(_text_column(body[:, column]))
         elif is_text[column]:
             _report_stray_text(label, body[:, column], on_grid=column in on_grid)
             texts[column] = _text_column(body[:, column])
 
-    numeric = [column for column in columns if column not in texts]
-    frame = pd.DataFrame(body[:, numeric].numbers, columns=numeric, copy=False)
+    numeric = np.array([column for column in columns if column not in texts], int)
+    frame = pd.DataFrame(body.columns(numeric).numbers, columns=numeric, copy=False)
     if texts:
-        frame = pd.concat([frame, pd.DataFrame(texts)], axis=1)[columns]
+        frame = pd.concat([pd.DataFrame(texts), frame], axis=1)[columns]
     frame.columns = pd.Index([labels[column] for column in columns])
-    if as_index and id_column is not None:
+    if id_column is not None:
         name = labels[id_column]
+        refuse_shortened(name, body[:, id_column])
         frame.index = pd.Index(body[:, id_column].texts, name=None if UNNAMED.fullmatch(str(name)) else name)
     return frame
 
@@ -64,10 +102,11 @@ def find_column(labels: list[Label], name: str) -> int | None:
     return None
 
 
-def evident_id_column(labels: list[Label], body: Cells) -> int | None:
+def _evident_id_column(labels: list[Label], body: Cells) -> int | None:
     """A column with a name like "sample", or a first column with no name. Ids win over names and row numbers."""
-    named = [column for column, label in enumerate(labels) if ID_NAME.fullmatch(str(label))]
-    named = [column for column in named if (body[:, column].kinds != Kind.BLANK).any()]
+    names = [str(labels[0]).split("/")[0], *labels[1:]]  # a corner may name both ways, as "Sample ID/nm"
+    named = [column for column, name in enumerate(names) if isinstance(name, str) and ID_NAME.fullmatch(name)]
+    named = [column for column in named if not body[:, column].has(Kind.BLANK).all()]
     named.sort(key=lambda column: not str(labels[column]).lower().endswith("id"))
     if UNNAMED.fullmatch(str(labels[0])) and not (named and is_counter(body[:, 0].numbers)):
         return 0
@@ -87,14 +126,11 @@ def _refuse_bad_labels(labels: list[Label], body: Cells, columns: list[int]) -> 
 
 def _report_stray_text(label: Label, cells: Cells, *, on_grid: bool) -> None:
     """A word in a curve is an error. One in another column of numbers matters only if that column is used."""
-    kinds = cells.kinds
-    if (grouped := kinds == Kind.GROUPED).any() and (on_grid or not (kinds == Kind.TEXT).any()):
-        raise ValueError(
-            f"Column {label!r} has {cells.describe(grouped)}, which may have a thousands separator. "
-            "Save the numbers without one, and with one decimal mark throughout."
-        )
-    words = kinds == Kind.TEXT
-    numbers = np.count_nonzero(kinds >= Kind.NUMBER)
+    words = cells.has(Kind.TEXT)
+    if (grouped := cells.has(Kind.GROUPED)).any() and (on_grid or not words.any()):
+        problem = f"Column {label!r} has {cells.describe(grouped)}, which may have a thousands separator"
+        raise ValueError(f"{problem}. {decimal_advice()}")
+    numbers = cells.has(Kind.NUMBER).sum()
     problem = f"Column {label!r} has {cells.describe(words)}, which is not a number"
     if isinstance(label, float) or (on_grid and numbers):
         raise ValueError(f"{problem}. Correct it, or leave the cell empty.")

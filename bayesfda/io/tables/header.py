@@ -1,101 +1,112 @@
 """Take labels from the rows of the header, and refuse rows that are not samples."""
 
+from string import ascii_uppercase
+
 import numpy as np
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.vocabulary import (
-    DECLARATION,
-    MIN_CURVE_POINTS,
-    SUMMARY,
-    UNIT,
-    UNNAMED,
-    is_evenly_spaced,
-    is_monotone,
-)
+from bayesfda.io.tables.vocabulary import MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAMED, is_evenly_spaced, is_ordered
 from bayesfda.messages import listing, warn
+from bayesfda.options import Option
+
+_ROWS_SEEN = 200  # enough to show what the data are like
 
 
-def split_header(table: Cells, above: list[str]) -> tuple[list[Label], Cells]:
-    """One label a column, from one header row or two, and the rows of data."""
+def split_header(table: Cells, header: int | str | None) -> tuple[list[Label], Cells]:
+    """One label a column, from one header row or several, and the rows of data."""
+    if header == "none":
+        is_numeric = table.has(Kind.NUMBER).any(axis=0)
+        points = np.cumsum(is_numeric, dtype=float).tolist()
+        return _lettered([point if numeric else "" for point, numeric in zip(points, is_numeric, strict=True)], table)
     labels = labels_of(table[0])
     body = table[1:]
-    while len(body) > 1 and _declares_columns(body[0]):
+    while len(body) > 1 and (_holds_grid(labels, body[:_ROWS_SEEN]) or _holds_words(body[:_ROWS_SEEN])):
+        labels = _merge(labels, labels_of(body[0])) if header is None else labels
         body = body[1:]
-    if len(body) > 1 and (_holds_grid(labels, body) or _holds_words(body)):
-        labels = _merge(labels, body)
-        body = body[1:]
-    if above:
-        labels = [
-            upper if label == "" or _is_unit(label) else label for upper, label in zip(above, labels, strict=True)
-        ]
     if len(body) == 0:
         raise ValueError("It has a header but no rows of data.")
-    _refuse_data_as_header(labels, body)
-    _refuse_repeated_header(table[0], body)
-    _refuse_summary(body)
-    return labels, body
+    if header is None:
+        _refuse_data_as_header(labels, body[:_ROWS_SEEN])
+    _refuse_other_rows(table[0], body)
+    return _lettered(labels, body) if labels[:2] == ["", ""] else (labels, body)
 
 
 def labels_of(row: Cells) -> list[Label]:
-    if (grouped := row.kinds == Kind.GROUPED).any():
-        raise ValueError(f"The label {row.describe(grouped)} may have a thousands separator. Write it without one.")
-    lost = row[row.kinds == Kind.MISSING]
+    if (grouped := row.has(Kind.GROUPED)).any():
+        raise ValueError(f"The label {row.describe(grouped)} may have a thousands separator. {decimal_advice()}")
+    lost = row[row.has(Kind.MISSING)]
     is_error = np.array([len(text) > 2 for text in lost.texts], bool)  # "Na" is sodium, and "-" is a unit
-    if is_error.any() and (row.kinds == Kind.NUMBER).any():
+    if is_error.any() and row.has(Kind.NUMBER).any():
         raise ValueError(f"The grid has {lost.describe(is_error)} in place of a position.")
     return row.labels
+
+
+def decimal_advice() -> str:
+    return f"Save the numbers without one, or give the decimal mark with {Option.DECIMAL}'.' or {Option.DECIMAL}','."
+
+
+def _lettered(labels: list[Label], body: Cells) -> tuple[list[Label], Cells]:
+    """Name unlabelled columns, such as a map's coordinates, as a spreadsheet does. Text in the first is ids."""
+    for column, letter in enumerate(ascii_uppercase[: len(labels)]):
+        if labels[column] == "" and (column > 0 or not body[:, 0].has(Kind.TEXT).any()):
+            labels[column] = f"column {letter}"
+    return labels, body
 
 
 def _is_unit(label: Label) -> bool:
     return isinstance(label, str) and bool(UNIT.fullmatch(label))
 
 
-def _declares_columns(row: Cells) -> bool:
-    """Whether a row gives the columns' types or roles, such as "continuous" and "class"."""
-    words = row[row.kinds != Kind.BLANK].texts
-    return row.kinds.max() < Kind.NUMBER and 2 * sum(bool(DECLARATION.fullmatch(word)) for word in words) > len(words)
-
-
 def _holds_grid(labels: list[Label], body: Cells) -> bool:
-    """Whether the first row under the labels is the grid itself, as under "Absorbance" or "wl1"."""
-    columns = np.flatnonzero(body[0].kinds == Kind.NUMBER)
-    grid = body[0].numbers[columns]
-    if not is_monotone(grid):
+    """Whether the first row is a grid: under "Absorbance" or "wl1", or the same grid in another unit."""
+    columns = np.flatnonzero(body[0].has(Kind.NUMBER))
+    grid = body[0, columns].numbers
+    if not is_ordered(grid):
         return False
-    if len({labels[column] for column in columns}) <= len(columns) / 2:
+    above = [labels[column] for column in columns]
+    if len(set(above)) <= len(above) / 2:
         return True
-    corner = body[0][:1].texts[0]
-    if any(name.fullmatch(corner) for name in (AXIS_NAME, ID_NAME)):
-        return is_evenly_spaced(grid)
-    return corner == "" and is_evenly_spaced(grid, tolerance=0.05) and not _within_data(grid, body[1:][:, columns])
+    if all(isinstance(label, float) for label in above) and np.allclose(grid * np.array(above), 1e7, rtol=0.01):
+        return True  # nm and cm⁻¹
+    corner = body[0, :1].texts[0]
+    if AXIS_NAME.fullmatch(corner):
+        return True
+    is_even = is_evenly_spaced(grid, tolerance=0.05 if corner == "" else 0.5)
+    return is_even and bool(ID_NAME.fullmatch(corner) or (corner == "" and not _within_data(grid, body[1:, columns])))
 
 
 def _holds_words(body: Cells) -> bool:
     """Whether the first row has units or words, and no numbers, where the rows below have numbers."""
-    first = body[0].kinds
-    numeric = (body[1:].kinds >= Kind.NUMBER).mean(axis=0) > 0.5
-    worded = numeric & (first == Kind.TEXT)
-    if (first >= Kind.NUMBER).any():
+    row = body[0]
+    if row.has(Kind.NUMBER).any():
         return False
-    if all(map(_is_unit, body[0][first != Kind.BLANK].texts)) or 2 * worded.sum() > numeric.sum():
+    numeric = body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5
+    worded = numeric & row.has(Kind.TEXT)
+    first = row[:1].texts[0]
+    has_units = worded.any() and (first == "" or all(map(_is_unit, row[worded].texts)))
+    if has_units or (numeric.any() and all(map(_is_unit, row[~row.has(Kind.BLANK)].texts))):
         return True
-    return bool(worded.any()) and (first[0] == Kind.BLANK or all(map(_is_unit, body[0][worded].texts)))
+    if 2 * worded.sum() <= max(int(numeric.sum()), 2):
+        return False
+    if not _is_unit(first) and not ID_NAME.fullmatch(first):  # it could be a sample whose measurement failed
+        warn(f"Took the row of {row.describe(~row.has(Kind.BLANK))} for a second header, as it has no numbers.")
+    return True
 
 
-def _merge(upper: list[Label], body: Cells) -> list[Label]:
-    """The row that tells more columns apart gives the labels, and the other fills its gaps."""
-    lower = labels_of(body[0])
-    has_grid = any(isinstance(label, float) for label in lower)
-    if has_grid or len(set(lower) - {""}) > len(set(upper) - {""}):
-        names_the_grid = has_grid and isinstance(lower[0], str) and AXIS_NAME.fullmatch(lower[0])
-        lower[0] = upper[0] if names_the_grid else lower[0]
-        return [high if low == "" or (high and _is_unit(low)) else low for high, low in zip(upper, lower, strict=True)]
-    if lower[0] and not _is_unit(lower[0]):  # it could be a sample whose measurement failed
-        row = body[0].describe(body[0].kinds != Kind.BLANK)
-        warn(f"Took the row of {row} for a second header, as it has no numbers.")
-    return [low if high == "" and not _is_unit(low) else high for high, low in zip(upper, lower, strict=True)]
+def _merge(upper: list[Label], lower: list[Label]) -> list[Label]:
+    """The row that tells more columns apart, or has the more precise grid, gives the labels. The other fills gaps."""
+    if _detail(lower) <= _detail(upper):
+        return [low if high == "" and not _is_unit(low) else high for high, low in zip(upper, lower, strict=True)]
+    if AXIS_NAME.fullmatch(str(lower[0])) and _detail(lower)[0]:
+        lower[0] = ""
+    return [high if low == "" or (high and _is_unit(low)) else low for high, low in zip(upper, lower, strict=True)]
+
+
+def _detail(labels: list[Label]) -> tuple[int, int]:
+    grid = {f"{label:g}" for label in labels if isinstance(label, float)}
+    return len(grid), sum(map(len, grid)) or len(set(labels) - {""})
 
 
 def _within_data(values: Array, data: Cells) -> bool:
@@ -111,38 +122,28 @@ def _within_data(values: Array, data: Cells) -> bool:
 def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
     columns = [column for column, label in enumerate(labels) if isinstance(label, float)]
     grid = np.array([labels[column] for column in columns])
-    if len(grid) == 0 or is_evenly_spaced(np.sort(grid)):
+    if len(grid) == 0 or is_evenly_spaced(np.sort(grid)) or ID_NAME.fullmatch(str(labels[0])):
         return
+    advice = f"or set {Option.HEADER}'none', or give the header's line with {Option.HEADER}N."
     if len(labels) == 1:
-        raise ValueError(f"Its one column starts with the number {grid[0]:g}. Add a header that names the column.")
-    if not _within_data(grid, body[:, columns]):
-        return
-    numeric = (body.kinds >= Kind.NUMBER).any(axis=0)
-    names = [
-        label for label, has_numbers in zip(labels, numeric, strict=True) if has_numbers and isinstance(label, str)
-    ]
-    if not any(not UNNAMED.fullmatch(name) for name in names) and not ID_NAME.fullmatch(str(labels[0])):
-        raise ValueError(f"Its first row looks like data ({listing(grid[:2])}, …). Add a header with the grid.")
+        raise ValueError(f"Its one column starts with the number {grid[0]:g}. Add a header that names it, {advice}")
+    named = [labels[column] for column in np.flatnonzero(body.has(Kind.NUMBER).any(axis=0))]
+    has_names = any(isinstance(label, str) and not UNNAMED.fullmatch(label) for label in named)
+    if not has_names and _within_data(grid, body[:, columns]):
+        raise ValueError(f"Its first row looks like data ({listing(grid[:2])}, …). Add a header, {advice}")
 
 
-def _refuse_repeated_header(header: Cells, body: Cells) -> None:
-    """Where files were pasted together, a second row of wavelengths would pass for a spectrum."""
-    numeric = header.kinds == Kind.NUMBER
-    if numeric.sum() < MIN_CURVE_POINTS:
-        return
-    repeats = (body.kinds == header.kinds).all(axis=1) & (body[:, numeric].numbers == header[numeric].numbers).all(
-        axis=1
-    )
-    if repeats.any():
-        raise ValueError(f"The header is repeated at {body[repeats][0].describe(numeric)}. Delete that line.")
-
-
-def _refuse_summary(body: Cells) -> None:
-    """A row of totals or means would be fitted as one more sample."""
-    last = body[-1]
-    words = last[last.kinds == Kind.TEXT]
-    is_summary = np.array([bool(SUMMARY.fullmatch(word)) for word in words.texts], bool)
-    for column in np.flatnonzero(last.kinds == Kind.TEXT)[is_summary]:
-        texts = body[:, column].texts
-        if len(texts) > 2 and texts.count(texts[-1]) == 1:  # a class that is called "average" recurs
-            raise ValueError(f"The row of {words.describe(is_summary)} is a summary, not a sample. Delete it.")
+def _refuse_other_rows(header: Cells, body: Cells) -> None:
+    """A second row of wavelengths, where files were pasted together, or of totals would be fitted as a sample."""
+    numeric = np.flatnonzero(header.has(Kind.NUMBER))
+    if len(numeric) >= MIN_CURVE_POINTS:
+        alike = body[body[:, numeric[0]].numbers == header[numeric[0]].numbers]
+        repeats = (alike.kinds == header.kinds).all(axis=1)
+        repeats &= (alike[:, numeric].numbers == header[numeric].numbers).all(axis=1)
+        if repeats.any():
+            raise ValueError(f"The header is repeated at {alike[:, numeric[0]].describe(repeats)}. Delete that line.")
+    for column in np.flatnonzero(body[-1].has(Kind.TEXT)):
+        last = body[-1:, column]
+        is_summary = len(body) > 2 and SUMMARY.fullmatch(last.texts[0])
+        if is_summary and body[:, column].texts.count(last.texts[0]) == 1:  # a class that is called "average" recurs
+            raise ValueError(f"The row of {last.describe(last.has(Kind.TEXT))} is a summary, not a sample. Delete it.")

@@ -22,9 +22,9 @@ _SHORTENED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 def holds_ids(name: str, cells: Cells) -> bool:
     """Whether a column of numbers must stay text. Lab values may also be typed as both 2.5 and 2.50, and must not."""
-    if (cells.kinds == Kind.TEXT).any():
+    if cells.has(Kind.TEXT).any():
         return False
-    numbers = cells[cells.kinds >= Kind.NUMBER]
+    numbers = cells[cells.has(Kind.NUMBER)]
     if _NAMES_IDS.fullmatch(name):
         return not _spellings(numbers).str.fullmatch(_WHOLE).all()
     if np.abs(numbers.numbers).max(initial=0) >= 1e15:
@@ -51,6 +51,8 @@ def written_ids(texts: pd.Series) -> pd.Series:
 def refuse_shortened(label: Label, cells: Cells) -> None:
     """A spreadsheet cuts long ids down to 1.23457E+17. Where two are then equal, they may have differed."""
     large = cells[cells.numbers >= 1e11]
+    if len(large) == 0:
+        return
     texts = pd.Index(large.texts, dtype=str)
     shortened = np.array([bool(_SHORTENED.fullmatch(text)) for text in texts], bool) & texts.duplicated(keep=False)
     if shortened.any():

@@ -1,7 +1,8 @@
 """How large a table may be. Each limit is checked before the work that it bounds."""
 
 MAX_FILE_BYTES = 500_000_000
-MAX_UNPACKED_BYTES = 1_000_000_000  # a workbook is a zip archive
+MAX_UNPACKED_BYTES = 1_000_000_000  # of a zip archive, which a workbook is too
+MAX_FILES = 100_000
 MAX_LINES = 5_000_000
 MAX_COLUMNS = 500_000
 MAX_CELLS = 50_000_000

@@ -1,14 +1,16 @@
-"""Join lab values to spectra by sample id."""
+"""Find the lab values of each spectrum, by sample id."""
 
 import pandas as pd
 
+from bayesfda.io.tables.ids import written_ids
 from bayesfda.messages import listing, warn
+from bayesfda.options import Option
 
 
-def join_references(spectra: pd.DataFrame, ids: pd.Index, references: pd.DataFrame) -> pd.DataFrame:
-    """Put the lab values before the columns of `spectra`, whose rows have `ids`. Every spectrum is kept."""
-    if shared := [label for label in references.columns if label in spectra.columns]:
-        raise ValueError(f"Both files have the column {listing(shared)}. Remove or rename it in one of them.")
+def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+    """One row of lab values for each of `ids`, in their order. The ids 1.00 and 1 are the same."""
+    ids = pd.Index(written_ids(ids.to_series()))
+    references = references.set_axis(pd.Index(written_ids(references.index.to_series())))
     if "" in references.index:
         raise ValueError(f"Row {list(references.index).index('') + 1} of the references has no sample id.")
     references = references[~references.reset_index(names=[None], allow_duplicates=True).duplicated().to_numpy()]
@@ -25,6 +27,12 @@ def join_references(spectra: pd.DataFrame, ids: pd.Index, references: pd.DataFra
     unmatched = {"no reference values": without_values, "reference values but no spectrum": without_spectra}
     if reports := [f"{len(found)} with {lack} ({listing(found)})" for lack, found in unmatched.items() if found]:
         warn(f"Unmatched sample ids: {'; '.join(reports)}.")
+    return references.reindex(ids)
 
-    values = references.reindex(ids).reset_index(drop=True)
-    return pd.concat([values, spectra.reset_index(drop=True)], axis=1).set_axis(spectra.index)
+
+def by_position(references: pd.DataFrame, n_spectra: int) -> pd.DataFrame:
+    advice = f"If a column holds ids, name it with {Option.ID}."
+    if len(references) != n_spectra:
+        raise ValueError(f"With no ids, its {len(references)} rows cannot be paired with {n_spectra} spectra. {advice}")
+    warn(f"Neither file has sample ids, so lab values are paired with spectra by position, row for row. {advice}")
+    return references

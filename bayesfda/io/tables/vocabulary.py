@@ -6,45 +6,40 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inputs.labels import label_families, parse_label
+from bayesfda.inputs.labels import label_families
 
 MIN_CURVE_POINTS = 3
 _STEADY = 0.2  # the share by which steps may differ
 _LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
 
-
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE | re.DOTALL)
-
-
 # Each is used with `fullmatch`.
-UNNAMED = _words(r"(unnamed: ?0)?")
-SAMPLE_PREFIX = _words(r"(s|sample|spectrum|specimen|scan|probe|id)[\W_]*")
-UNIT = _words(r"[(\[].*[)\]]|.*[%°].*|\w{1,3}/\w{1,5}|-|[nµμmc]m|[mk]?g|ppm|a\.?u\.?|cm\W*1")
-DECLARATION = _words(r"continuous|discrete|string|time|class|meta|weight|ignore")  # Orange's types and roles
-SUMMARY = _words(r"(grand )?totals?:?|(sum|summe|mean|average|avg|median|std|stdev|sd):?")
+UNNAMED = re.compile(r"(?i)(unnamed: ?0)?")
+SAMPLE_NAME = re.compile(r"(?i)(s|sample|spectrum|specimen|scan|probe|id)[\W_]*\d.*")
+UNIT = re.compile(r"(?is)[(\[].*[)\]]|.*[%°].*|\w{1,3}/\w{1,5}|-|[nµμmc]m|[mk]?g|ppm|a\.?u\.?|cm\W*1")
+DECLARATION = re.compile(r"(?i)continuous|discrete|string|time|class|meta|weight|ignore|(?-i:[cd])")  # as in Orange
+SUMMARY = re.compile(r"(?i)(grand )?totals?:?|(sum|summe|mean|average|avg|median|std|stdev|sd):?")
 
 
 def curve_families(labels: Sequence[str | float]) -> list[dict[int, float]]:
-    """The families of labels that are large enough to be curves."""
-    return [family for family in label_families(labels) if len(family) >= MIN_CURVE_POINTS]
+    """The families of labels that are large enough to be curves, largest first."""
+    plain = {column: label for column, label in enumerate(labels) if isinstance(label, float)}
+    words = [column for column in range(len(labels)) if column not in plain]
+    worded = label_families(labels[column] for column in words)
+    families = [plain, *({words[word]: position for word, position in family.items()} for family in worded)]
+    return sorted((family for family in families if len(family) >= MIN_CURVE_POINTS), key=len, reverse=True)
 
 
-def prefix_of(label: str | float) -> str:
-    parsed = parse_label(label)
-    return parsed.prefix if parsed else ""
-
-
-def is_monotone(values: Array) -> bool:
-    if len(values) < MIN_CURVE_POINTS or not np.isfinite(values).all():
+def is_ordered(values: Array, share: float = 1.0) -> bool:
+    """Whether this share of the steps go one way. Where detectors overlap, a few go back."""
+    if len(values) < MIN_CURVE_POINTS or not np.isfinite(values).all() or np.ptp(values) == 0:
         return False
     steps = np.diff(values)
-    return bool((steps >= 0).all() != (steps <= 0).all())
+    return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= share)
 
 
 def is_evenly_spaced(values: Array, tolerance: float = 0.5) -> bool:
     """Whether the first step and nearly all others are alike: a grid may have gaps."""
-    if not is_monotone(values):
+    if not is_ordered(values):
         return False
     steps = np.diff(values)
     usual = np.sort(steps)[len(steps) // 2]
@@ -54,12 +49,11 @@ def is_evenly_spaced(values: Array, tolerance: float = 0.5) -> bool:
 
 def is_steady(values: Array) -> bool:
     """Whether the steps are even, or drift as a spectrometer's do: each nearly as long as the last."""
-    if is_evenly_spaced(values, _STEADY):
-        return True
-    if len(values) < _LEAST_DRIFTING or not is_monotone(values):
-        return False
+    if len(values) < _LEAST_DRIFTING or not is_ordered(values, 0.95):
+        return is_evenly_spaced(values, _STEADY)
     steps = np.diff(values)
-    return bool(np.mean(np.abs(np.diff(steps)) < _STEADY * np.abs(steps[1:])) >= 0.8)
+    drifts = np.mean(np.abs(np.diff(steps)) < _STEADY * np.abs(steps[1:])) >= 0.8
+    return bool(drifts) or is_evenly_spaced(values, _STEADY)
 
 
 def is_counter(values: Array) -> bool:

@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bayesfda.io.tables.cells import Cells, Kind
+from bayesfda.io.tables.cells import SEPARATOR, Cells, Kind
+from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.limits import MAX_CELLS, MAX_UNPACKED_BYTES, refuse_above
 from bayesfda.messages import listing, warn
+from bayesfda.options import Option
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _CHUNK_BYTES = 1 << 22
@@ -23,26 +25,30 @@ _NUMBERS_IN_A_TABLE = 10  # a sheet with fewer holds notes
 _DAY_ZERO = pd.Timestamp(1899, 12, 31)  # of a spreadsheet's calendar
 
 
-def read_workbook(content: bytes) -> Cells:
-    """The visible sheet with the most numbers."""
+def read_workbook(content: bytes, layout: Layout) -> dict[str, Cells]:
+    """The sheets that were asked for, or else the visible one with the most numbers."""
     try:
         _refuse_huge(content)
         book = CalamineWorkbook.from_filelike(BytesIO(content))
-        worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        names = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True)) for name in names}
+        states = {sheet.name: sheet.visible for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet}
+        if absent := [name for name in layout.sheets if name not in states]:
+            raise ValueError(f"It has no sheet {listing(absent)}. Its sheets are {listing(states, 20)}.")
+        names = layout.sheets or [name for name in states if states[name] == SheetVisibleEnum.Visible]
+        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True), layout) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise ValueError("It is not an xlsx workbook, or it is damaged.") from None
-    numbers = {name: np.count_nonzero(cells.kinds == Kind.NUMBER) for name, cells in sheets.items()}
-    hidden = [sheet.name for sheet in worksheets if sheet.name not in names]
-    if hidden and not any(numbers.values()):
+    if layout.sheets:
+        return sheets
+    numbers = {name: cells.has(Kind.NUMBER).sum() for name, cells in sheets.items()}
+    if (hidden := [name for name in states if name not in names]) and not any(numbers.values()):
         raise ValueError(f"No visible sheet has numbers. Unhide the one to read, from {listing(hidden)}.")
     if not sheets:
         raise ValueError("It has no worksheet.")
     chosen = max(numbers, key=numbers.__getitem__)
     if unread := [name for name in names if name != chosen and numbers[name] >= _NUMBERS_IN_A_TABLE]:
-        warn(f"Read sheet {chosen!r}, which has the most numbers, and not {listing(unread)}.")
-    return sheets[chosen]
+        advice = f"Choose with {Option.SHEET}NAME, or write the path as book.xlsx:NAME."
+        warn(f"Read sheet {chosen!r}, which has the most numbers, and not {listing(unread)}. {advice}")
+    return {chosen: sheets[chosen]}
 
 
 def _refuse_huge(content: bytes) -> None:
@@ -69,13 +75,16 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _cells(sheet: CalamineSheet) -> Cells:
+def _cells(sheet: CalamineSheet, layout: Layout) -> Cells:
     rows = sheet.to_python(skip_empty_area=False)
     if any(time in map(type, row) for row in rows):
         rows = [list(map(_past_midnight, row)) for row in rows]
-    typed = np.array([[type(value) in (int, float) for value in row] for row in rows]) if rows else None
-    texts = ((line, list(map(_text, row))) for line, row in enumerate(rows, start=1))
-    cells = Cells.from_rows(texts, likely_mark=".", typed=typed)
+    texts = {line: SEPARATOR.join(map(_text, row)) for line, row in enumerate(rows, start=1)}
+    cells = Cells.from_rows(texts, layout.decimal)
+    typed = np.array([[value if type(value) in (int, float) else np.nan for value in row] for row in rows], ndmin=2)
+    is_typed = np.nonzero(~np.isnan(typed))  # no doubt about decimal marks applies to these
+    cells.values[cells.at[is_typed]] = typed[is_typed]
+    cells.kinds[is_typed] = Kind.NUMBER
     if not rows or not sheet.merged_cell_ranges:
         return cells
     anchors = np.arange(len(cells.strings), dtype=np.int32)
@@ -102,7 +111,7 @@ def _text(value: object) -> str:
         return _duration(value)
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
-    return unicodedata.normalize("NFC", str(value))
+    return unicodedata.normalize("NFC", str(value)).replace(SEPARATOR, " ")
 
 
 def _duration(length: timedelta) -> str:
