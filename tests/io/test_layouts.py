@@ -141,6 +141,23 @@ def test_an_empty_sample_does_not_split_a_narrow_table(read, header):
     assert list(table.index) == ["blank", "101", "102", "103", "104", "105"]
 
 
+@pytest.mark.filterwarnings("ignore:.*read as text")
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("code,fat\nQC,\n1,2.5\n2,3\n3,4\n", (4, 2)),
+        ("ID:,Fat:\na,1\nb,2\n", (2, 2)),
+        ("Batch:,12\nid,fat\na,\nb,2\nc,\n", (3, 1)),
+        ("id,fat,oil\na,<0.1,<0.1\nb,3,1\nc,4,2\n", (3, 2)),
+        ("origin\nnorth east\nsouth 1\nsouth 2\n", (3, 1)),
+        ("variety,fat,ppm\na,1,3\nb,2,5\nc,1,9\nd,2,11\n", (4, 3)),
+        ("kind,900,902,904\nd,,,\nc,1,2,3\nd,2,3,4\n", (3, 4)),
+    ],
+)
+def test_small_tables_keep_every_row(read, text, shape):
+    assert read(text).shape == shape
+
+
 def test_orientation_settles_a_table_that_could_run_either_way(read):
     text = ",1,2,3\n900,5,6,7\n902,7,6,5\n904,1,1,2"
     with pytest.raises(ValueError, match="orientation='rows'"):

@@ -140,6 +140,8 @@ def test_sheets_are_chosen_for_the_spectra_and_for_the_references():
 def test_lab_values_without_ids_are_paired_by_row_only_if_the_counts_agree():
     spectra = save("a.csv", TABLE.to_csv(index=False))
     with pytest.warns(UserWarning, match="by position"):
+        assert read_table(spectra, save("lab.csv", "fat\n1,5\n4,25\n3\n2,5\n"))["fat"].tolist() == FAT
+    with pytest.warns(UserWarning, match="by position"):
         assert read_table(spectra, save("lab.csv", "origin\na\nb\nb\na\n"))["origin"].tolist() == list("abba")
     with pytest.raises(ValueError, match="3 rows cannot be paired with 4"):
         read_table(spectra, save("lab.csv", "fat\n1\n2\n3\n"))

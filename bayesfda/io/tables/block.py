@@ -1,6 +1,7 @@
 """Find the table among titles, details and notes: it is the largest regular block of numbers, with its headings."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bayesfda.messages import warn
 from bayesfda.options import Option
 
 _COMMENT = re.compile("[#;%]")
+_KEY = re.compile(r"(?s).*(:|=.*|: .*)")
 _NARROW = 8  # columns; beside a wider table, details are told by their width alone
 _MOST_DETAILS = 300  # lines
 _LEAST_ROWS = 3  # fewer rows of numbers, set apart from the rest, are details
@@ -38,8 +40,20 @@ def find_table(cells: Cells, header: int | str | None) -> Cells:
     return table.columns(used)
 
 
-def _extent(cells: Cells, header: int | str | None) -> tuple[int, int]:
-    """The first row of the table, and the row after its last."""
+class _Rows(NamedTuple):
+    """How each row compares with the bulk of the numbers."""
+
+    first: Cells  # its cell in the table's first column
+    counts: Array  # of its filled cells
+    is_data: Array  # it has numbers in most columns that hold numbers
+    is_regular: Array  # it is about as long as the rows of data
+    is_wide: Array  # it is regular, and fills most of the width
+    is_complete: Array  # it reaches the last column
+    width: int
+    is_listing: bool  # narrow, with numbers down the first column, so that details can be as wide as the table
+
+
+def _measure(cells: Cells) -> _Rows:
     filled = ~cells.has(Kind.BLANK)
     numbers = cells.has(Kind.NUMBER) if cells.has(Kind.NUMBER).any() else filled
     tally = np.count_nonzero(numbers, axis=0)
@@ -50,36 +64,55 @@ def _extent(cells: Cells, header: int | str | None) -> tuple[int, int]:
     usual_length = np.bincount(lengths[is_data]).argmax()
     counts = np.count_nonzero(filled | _merged_ids(cells, filled), axis=1)
     widest = np.where((lengths == usual_length) & np.maximum.accumulate(is_data), counts, 0).argmax()
-    width = counts[widest]
+    width = int(counts[widest])
     columns = np.flatnonzero(filled[widest])
     first = cells[:, columns[0]]
-
-    # Beside a narrow listing of numbers, such as one spectrum, details can be as wide as the table.
-    is_listing = width <= _NARROW and numeric[columns[0]] and not first[is_data].has(Kind.TEXT).all()
     is_regular = (lengths >= columns[-1] + (width <= 2)) & (counts <= usual_length + 1)
-    if width <= _NARROW:
-        is_regular &= ~_starts_with(first, r"(?s).*(:|=.*|: .*)" if is_listing else r".*:")
-        is_regular &= ~_starts_with(first, _COMMENT) | np.roll(is_data, -1)  # the last comment may be the header
     is_wide = is_regular & (2 * counts > width) & filled[:, columns[:3][-1] :].any(axis=1)
-    is_sample = is_regular & (lengths > columns[-1]) & ((counts > 1) | first.has(Kind.BLANK))
-    if is_listing:
-        is_data = np.where(first.has(Kind.NUMBER), is_data | is_regular, is_data & is_regular)
-        is_under_ids = np.maximum.accumulate(is_wide & _starts_with(first, ID_NAME))
-        is_among_data = is_under_ids & is_regular & np.maximum.accumulate(is_data[::-1])[::-1]
-        fits = is_data | is_wide | is_among_data | (is_sample & first.has(Kind.BLANK))
-        top, end = _largest_runs(fits, is_data, least=_LEAST_ROWS if width <= 2 else 1)
-        top += int((is_data if header == "none" else is_data | is_wide)[top:].argmax())
-        if (stray := is_data[:top] & (counts[:top] > 1)).any():
-            warn(f"Skipped the numbers above the table, from {first[:top].describe(stray)}.")
-    else:
-        top = int(np.argmax(is_wide | (is_data & (width > _NARROW))))
-        end = int(np.flatnonzero(is_data | is_sample | (is_regular & (width <= 2)))[-1]) + 1
+    is_listing = width <= _NARROW and numeric[columns[0]] and first[is_data].has(Kind.NUMBER).any()
+    return _Rows(first, counts, is_data, is_regular, is_wide, lengths > columns[-1], width, bool(is_listing))
+
+
+def _extent(cells: Cells, header: int | str | None) -> tuple[int, int]:
+    """The first row of the table, and the row after its last."""
+    rows = _measure(cells)
+    top, end = _listing_extent(rows, header) if rows.is_listing else _table_extent(rows)
     if isinstance(header, int):
-        return int(counts[0] == 1 < width), end  # a line such as "#DATA" only shows where the table starts
-    if width <= 2 and header is None:  # only its words give the header away
-        named = [row for name in (AXIS_NAME, ID_NAME) for row in np.flatnonzero(_starts_with(first[top:end], name))]
-        top += int(named[0]) if named else 0
+        return int(rows.counts[0] == 1 < rows.width), end  # a line such as "#DATA" only shows where the table starts
+    if rows.width <= 2 and header is None:  # only its words give the header away
+        for name in (AXIS_NAME, ID_NAME):
+            if (is_named := _starts_with(rows.first[top:end], name)).any():
+                return top + int(is_named.argmax()), end
     return top, end
+
+
+def _table_extent(rows: _Rows) -> tuple[int, int]:
+    """From the first wide row to the last sample, whatever lies between."""
+    is_key = _starts_with(rows.first, ".*:") & (rows.width <= _NARROW)
+    is_last_heading = ~rows.is_data & np.roll(rows.is_data, -1)
+    top = np.argmax((rows.is_wide | (rows.is_data & (rows.width > _NARROW))) & (~is_key | is_last_heading))
+    is_note = (rows.counts == 1) & ~rows.first.has(Kind.BLANK) & (rows.width > 2)
+    is_sample = rows.is_regular & rows.is_complete & ~is_note & ~is_key
+    return int(top), int(np.flatnonzero(rows.is_data | is_sample)[-1]) + 1
+
+
+def _listing_extent(rows: _Rows, header: int | str | None) -> tuple[int, int]:
+    """The largest unbroken run of rows, and any other that has too many numbers to be details."""
+    is_last_heading = np.roll(rows.is_data, -1)
+    is_detail = _starts_with(rows.first, _KEY) | (_starts_with(rows.first, _COMMENT) & ~is_last_heading)
+    is_point = rows.first.has(Kind.NUMBER)
+    is_data = (rows.is_data & is_point) | ((rows.is_data | is_point) & rows.is_regular & ~is_detail)
+    starts = is_data | (rows.is_wide & ~is_detail)
+    fits = starts | (rows.is_regular & rows.first.has(Kind.BLANK))
+    between = slice(starts.argmax(), len(is_data) - is_data[::-1].argmax())
+    fits[between] |= (rows.is_regular & rows.is_complete)[between].all()  # lab values, or samples without a number
+    runs = np.cumsum(~fits)
+    sizes = np.bincount(runs, weights=is_data)
+    chosen = np.flatnonzero(fits & (sizes[runs] >= min(sizes.max(), _LEAST_ROWS)))
+    top = chosen[0] + (is_data if header == "none" else starts)[chosen[0] :].argmax()
+    if header is None and (strays := is_data[:top] & (rows.counts[:top] > 1)).any():
+        warn(f"Skipped the numbers above the table, from {rows.first[:top].describe(strays)}.")
+    return int(top), int(chosen[-1]) + 1
 
 
 def _merged_ids(cells: Cells, filled: Array) -> Array:
@@ -94,14 +127,6 @@ def _starts_with(first: Cells, words: re.Pattern[str] | str) -> Array:
     found = np.zeros(len(first), bool)
     found[rows] = [bool(re.fullmatch(words, text)) for text in first[rows].texts]
     return found
-
-
-def _largest_runs(fits: Array, is_data: Array, least: int) -> tuple[int, int]:
-    """The span of the largest unbroken run of rows, and of any other with `least` rows of data."""
-    runs = np.cumsum(~fits)
-    sizes = np.bincount(runs, weights=is_data)
-    rows = np.flatnonzero(fits & (sizes[runs] >= min(sizes.max(), least)))
-    return (rows[0], rows[-1] + 1) if len(rows) else (0, len(fits))
 
 
 def _completes(above: Cells, top: Cells) -> bool:
@@ -141,4 +166,6 @@ def _aligned(table: Cells) -> Cells:
 def _only(words: re.Pattern[str], row: Cells) -> bool:
     """Whether a row has no numbers, and mostly these words."""
     texts = [] if row.has(Kind.NUMBER).any() else row[~row.has(Kind.BLANK)].texts
+    if len(texts) > 2 and set(texts) <= {"c", "d"}:  # Orange's short forms, which alone could be classes
+        return True
     return 2 * sum(bool(words.fullmatch(text)) for text in texts) > len(texts)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from bayesfda.io.tables.cells import SEPARATOR, Cells
+from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.limits import MAX_CELLS, MAX_LINES, refuse_above
 
 DELIMITERS = "\t;|, "  # the earlier wins a tie
@@ -15,10 +16,14 @@ _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 600  # of each line
 
 
-def read_delimited(text: str, decimal: str | None, delimiter: str | None = None) -> Cells:
+def read_delimited(text: str, layout: Layout, delimiter: str | None = None) -> Cells:
+    decimal = layout.decimal
     refuse_above(MAX_LINES, text.count("\n"), "lines")
     lines = text.split("\n")
     sample = [line[-_SAMPLE_CHARACTERS:].strip(" ") for line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
+    is_one_column = "," not in lines[0] and all(re.fullmatch(r"-?\d*(,\d+)?|NA", line) for line in sample[1:])
+    if layout.orientation == "rows" and layout.header is None and is_one_column:
+        delimiter = ";"  # lab values with decimal commas
     delimiter = delimiter or max(DELIMITERS, key=lambda candidate: _fit(sample, candidate, decimal))
     if len(text) > MAX_CELLS and delimiter != " ":  # runs of spaces count once
         refuse_above(MAX_CELLS, text.count(delimiter), "cells or more")
@@ -34,7 +39,8 @@ def _fit(sample: list[str], delimiter: str, decimal: str | None) -> tuple[int, i
     if delimiter == " ":
         lines = [line for line in lines if not _OTHER_THAN_SPACE.search(line)]
     numbers = re.findall(rf"(?<![^{delimiter}\n]) *({_NUMBER}) *(?![^{delimiter}\n])", "\n".join(lines))
-    is_prose = delimiter == " " and 2 * len(numbers) < len(lines) + 1
+    has_header = " " in sample[0] and 2 * len(numbers) > len(lines)
+    is_prose = delimiter == " " and len(numbers) <= len(lines) and not has_header
     return (0, 0) if is_prose else (sum(map(len, numbers)), len(lines))
 
 

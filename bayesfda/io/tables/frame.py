@@ -25,6 +25,7 @@ class Request:
     layout: Layout
     id: str | None = None
     as_text: Collection[str] = ()  # columns that hold ids or categories, whatever they look like
+    may_be_words: bool = False  # as in references that hold only classes
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ def samples_in(cells: Cells, request: Request) -> Samples:
         labels, body = split_header(table, request.layout.header)
     else:
         labels, body = transpose(table, column, request.layout.header)
+    if len(labels) > 1 and not request.may_be_words and not body.has(Kind.NUMBER).any():
+        raise ValueError("It has no column of numbers. Separate columns with commas, semicolons or tabs.")
     id_column = find_column(labels, request.id) if request.id else None
     if id_column is None:
         id_column = _evident_id_column(labels, body)

@@ -1,5 +1,6 @@
 """Take labels from the rows of the header, and refuse rows that are not samples."""
 
+import re
 from string import ascii_uppercase
 
 import numpy as np
@@ -21,6 +22,8 @@ def split_header(table: Cells, header: int | str | None) -> tuple[list[Label], C
         points = np.cumsum(is_numeric, dtype=float).tolist()
         return _lettered([point if numeric else "" for point, numeric in zip(points, is_numeric, strict=True)], table)
     labels = labels_of(table[0])
+    if commented := re.fullmatch(r"# ?(\d+\.?\d*)", str(labels[0])):  # as NumPy writes a header
+        labels[0] = float(commented[1])
     body = table[1:]
     while len(body) > 1 and (_holds_grid(labels, body[:_ROWS_SEEN]) or _holds_words(body[:_ROWS_SEEN])):
         labels = _merge(labels, labels_of(body[0])) if header is None else labels
@@ -88,7 +91,7 @@ def _holds_words(body: Cells) -> bool:
     has_units = worded.any() and (first == "" or all(map(_is_unit, row[worded].texts)))
     if has_units or (numeric.any() and all(map(_is_unit, row[~row.has(Kind.BLANK)].texts))):
         return True
-    if 2 * worded.sum() <= max(int(numeric.sum()), 2):
+    if 2 * worded.sum() <= max(int(numeric.sum()), 2) or any(text[0] in "<>" for text in row[worded].texts):
         return False
     if not _is_unit(first) and not ID_NAME.fullmatch(first):  # it could be a sample whose measurement failed
         warn(f"Took the row of {row.describe(~row.has(Kind.BLANK))} for a second header, as it has no numbers.")

@@ -60,6 +60,7 @@ def _is_grid(table: Cells, column: int, is_named: bool, is_headless: bool) -> bo
         return (is_steady(down) or is_long_and_sorted) and (is_headless or not is_evenly_spaced(table[0].numbers))
     if is_named and (column > 0 or corner.lower() == "ppm"):  # it could be a lab value
         has_ids = any(ID_NAME.fullmatch(str(label)) for label in header[:column])
+        has_ids |= column > 0 and bool(table[-1, 0].has(Kind.TEXT))
         return not has_ids and is_ordered(down, 0.65) and (names_samples or not family or _runs_down(table[1:]))
     if is_named:  # but the corner can also name a grid along the top
         is_plain_grid = has_grid_across and isinstance(header[min(family)], float) and not is_counter(across)

@@ -16,7 +16,7 @@ _LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
 UNNAMED = re.compile(r"(?i)(unnamed: ?0)?")
 SAMPLE_NAME = re.compile(r"(?i)(s|sample|spectrum|specimen|scan|probe|id)[\W_]*\d.*")
 UNIT = re.compile(r"(?is)[(\[].*[)\]]|.*[%°].*|\w{1,3}/\w{1,5}|-|[nµμmc]m|[mk]?g|ppm|a\.?u\.?|cm\W*1")
-DECLARATION = re.compile(r"(?i)continuous|discrete|string|time|class|meta|weight|ignore|(?-i:[cd])")  # as in Orange
+DECLARATION = re.compile(r"(?i)continuous|discrete|string|time|class|meta|weight|ignore")  # as in Orange
 SUMMARY = re.compile(r"(?i)(grand )?totals?:?|(sum|summe|mean|average|avg|median|std|stdev|sd):?")
 
 

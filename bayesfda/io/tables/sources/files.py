@@ -33,15 +33,11 @@ def content_of(path: Path) -> bytes:
     return content
 
 
-def read_file(name: str, content: bytes, request: Request, *, is_lab_table: bool = False) -> Samples:
+def read_file(name: str, content: bytes, request: Request) -> Samples:
     content = _unpacked(content)
     if not content or content.isspace():
         raise ValueError("It is empty.")
-    samples = _read_format(name.lower().removesuffix(".gz"), content, request)
-    may_be_words = is_lab_table or request.as_text or samples.table.shape[1] + samples.has_ids == 1
-    if not may_be_words and not samples.were_columns and samples.table.select_dtypes("number").columns.empty:
-        raise ValueError("It has no column of numbers. Separate columns with commas, semicolons or tabs.")
-    return samples
+    return _read_format(name.lower().removesuffix(".gz"), content, request)
 
 
 def _unpacked(content: bytes) -> bytes:
@@ -101,7 +97,7 @@ def _read_text(content: bytes, request: Request) -> Samples:
         samples = read_jcamp(text, request.layout.channel)
     else:
         _refuse_unused(request, "a text file", "channel", "orientation", "header", "decimal")
-        cells = read_delimited(text, request.layout.decimal)
+        cells = read_delimited(text, request.layout)
         samples = with_channel(samples_in(cells, request), request.layout.channel)
     if guessed:
         report_guess(samples.table, guessed)

@@ -24,7 +24,7 @@ def with_references(
     own_name = read[0].table.index.name
     id = request.id or (own_name if isinstance(own_name, str) else None)
     with naming(references):
-        lab = _read_references(references, replace(request, id=id))
+        lab = _read_references(references, replace(request, id=id, may_be_words=True))
         is_named = request.id is None or any(has_ids_named(each, request.id) for each in (lab, *read))
         if not is_named or (read[0].has_ids and not lab.has_ids):
             raise no_ids(lab, id)
@@ -52,7 +52,7 @@ def _read_references(references: Location | pd.DataFrame, request: Request) -> S
     path, sheet = split_sheet(Path(references))
     layout = Layout(sheet=sheet, orientation="rows", encoding=request.layout.encoding)
     try:
-        return read_file(path.name, content_of(path), replace(request, layout=layout), is_lab_table=True)
+        return read_file(path.name, content_of(path), replace(request, layout=layout))
     except ValueError as error:
         if any(str(option) in str(error) for option in (Option.HEADER, Option.DECIMAL)):
             raise ValueError(f"{error} As that option applies to the spectra alone, mend this file.") from None

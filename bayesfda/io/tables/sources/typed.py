@@ -38,5 +38,5 @@ def read_frame(frame: pd.DataFrame, request: Request) -> Samples:
     table = pa.table(list(map(pa.array, columns)), names=list(map(str, frame.columns)))
     text = BytesIO()
     write_csv(table, text, WriteOptions(delimiter="\t"))
-    cells = read_delimited(text.getvalue().decode(), decimal=".", delimiter="\t")
-    return samples_in(cells, replace(request, layout=replace(request.layout, header=1)))
+    layout = replace(request.layout, header=1, decimal=".")
+    return samples_in(read_delimited(text.getvalue().decode(), layout, "\t"), replace(request, layout=layout))
