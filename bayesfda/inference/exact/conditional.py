@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.inference.exact.precision_root import PrecisionRoot
 from bayesfda.inference.form.canonical import Canonical, floored, log_fit
 from bayesfda.inference.form.mixed_form import MixedForm
+
+MOST_SIGNAL = 1e8  # d²/λ: beyond it, adding the noise to a term's covariance would keep under half its digits
 
 
 class Diagonal:
@@ -70,79 +73,133 @@ class Diagonal:
 
 
 class Dense:
-    """Several penalties at one λ each. The members are those of `Diagonal`.
-
-    Each penalty's own block of H is diagonal. The largest is eliminated, and only the rest needs a Cholesky factor.
-    """
+    """Several penalties at one λ each. The members are those of `Diagonal`."""
 
     def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
         self.rungs = tuple(rungs)
         self.log_lambdas = log_lambdas
-        self._dof = form.dof
-        self._blocks = blocks = form.blocks(rungs)
-        ranks = [len(block.canonical.singular) for block in blocks]
-        self.owner = np.repeat(np.arange(len(blocks)), ranks)
-        self.strengths = np.exp(log_lambdas[0])[self.owner]
-        singular = np.concatenate([block.canonical.singular for block in blocks])
-        # The extra sliver keeps H positive definite where the terms overlap and every λ is tiny.
-        diagonal = singular**2 * (1 + 1e-13) + self.strengths
+        self._form = form
+        self._blocks = form.blocks(rungs)
 
-        largest = ranks.index(max(ranks))
-        others = [index for index in range(len(blocks)) if index != largest]
-        self._large = self.owner == largest
-        self._rest = self.owner != largest
-        self._large_sd = diagonal[self._large] ** -0.5
-        self._coupling = np.hstack([form.cross_product(rungs, largest, j) for j in others]) * self._large_sd[:, None]
-        rest = np.vstack([np.hstack([form.cross_product(rungs, i, j) for j in others]) for i in others])
-        np.fill_diagonal(rest, diagonal[self._rest])
-        root = lapack.dpotrf(rest - self._coupling.T @ self._coupling, overwrite_a=True)[0]
-        self._inverse_root = lapack.dtrtri(root)[0]
+    @cached_property
+    def owner(self) -> Array:
+        """The penalty that each coordinate of v belongs to."""
+        return np.repeat(np.arange(len(self._blocks)), [block.canonical.size for block in self._blocks])
 
-        self.means = self._solved(singular * np.concatenate([block.canonical.projected for block in blocks]))
-        loadings = singular * self.means[0]
-        error = form.outcome - sum(block.left @ loadings[self.owner == j] for j, block in enumerate(blocks))
-        self.squared_error = np.array([floored(error @ error, form.outcome @ form.outcome)])
-        self.residual = self.squared_error + self.means**2 @ self.strengths
-        log_det = 2 * (np.log(root.diagonal()).sum() - np.log(self._large_sd).sum())
-        scatter = sum(block.canonical.log_scatter(log_lambdas[:, j]) for j, block in enumerate(blocks))
-        fit = log_fit(self.residual, form.dof, form.known_scale)
-        self.log_evidence = (np.log(self.strengths).sum() - log_det) / 2 + fit + scatter
-        self.variances = np.ones_like(self.means)
+    @cached_property
+    def strengths(self) -> Array:
+        """The diagonal of Λ."""
+        return np.exp(self.log_lambdas[0])[self.owner]
 
     @property
-    def shrinkage(self) -> Array:
-        """The diagonal of H⁻¹Λ."""
-        variances = np.empty(len(self.strengths))
-        variances[self._large] = self._large_sd**2 * (1 + squared_norms(self._coupling @ self._inverse_root))
-        variances[self._rest] = squared_norms(self._inverse_root)
-        return variances * self.strengths
+    def log_evidence(self) -> Array:
+        log_evidence = log_fit(self.residual, self._form.dof, self._form.known_scale) - self._log_det / 2
+        for block, log_lambda in zip(self._blocks, self.log_lambdas.T, strict=True):
+            log_evidence += block.canonical.log_scatter(log_lambda)
+        return log_evidence
+
+    @cached_property
+    def residual(self) -> Array:
+        return self.squared_error + self.means**2 @ self.strengths
+
+    @cached_property
+    def squared_error(self) -> Array:
+        outcome = self._form.outcome
+        loadings = self._singular * self.means[0]
+        error = outcome - sum(block.left @ loadings[self.owner == j] for j, block in enumerate(self._blocks))
+        return np.array([floored(error @ error, outcome @ outcome)])
 
     @property
     def residual_dof(self) -> Array:
         freedom = np.concatenate([block.canonical.freedom for block in self._blocks])
-        return np.array([self._dof - freedom.sum() + self.shrinkage @ freedom])
+        return np.array([self._form.dof - freedom.sum() + self.shrinkage @ freedom])
+
+    @property
+    def shrinkage(self) -> Array:
+        """The diagonal of H⁻¹Λ."""
+        return self._root.inverse_diagonal() * self.strengths
+
+    @property
+    def variances(self) -> Array:
+        return np.ones_like(self.means)
+
+    @cached_property
+    def means(self) -> Array:
+        projected = np.concatenate([block.canonical.projected for block in self._blocks])
+        return self._root.solved(self._singular * projected)
 
     def rotated(self, scores: Array) -> Array:
-        large = scores.compress(self._large, axis=1) * self._large_sd
-        return np.hstack([large, (scores.compress(self._rest, axis=1) - large @ self._coupling) @ self._inverse_root])
+        return self._root.rotated(scores)
 
     def draw(self, parts: Array, noise: Array) -> Array:
-        return self.means + self._unrotated(noise)
+        return self.means + self._root.unrotated(noise)
 
     def sampling_variance(self, scores: Array) -> Array:
         rotated = self.rotated(scores)
-        return (squared_norms(rotated) - self._unrotated(rotated) ** 2 @ self.strengths)[:, None]
+        return (squared_norms(rotated) - self._root.unrotated(rotated) ** 2 @ self.strengths)[:, None]
 
     def bias(self, truth: Array) -> Array:
-        return -self._solved(self.strengths * truth)
+        return -self._root.solved(self.strengths * truth)
 
-    def _unrotated(self, coordinates: Array) -> Array:
-        size = len(self._large_sd)
-        values = np.empty_like(coordinates)
-        values[:, self._rest] = rest = coordinates[:, size:] @ self._inverse_root.T
-        values[:, self._large] = (coordinates[:, :size] - rest @ self._coupling.T) * self._large_sd
-        return values
+    @property
+    def _log_det(self) -> float:
+        """log |Λ⁻¹H|."""
+        return self._root.log_det - np.log(self.strengths).sum()
 
-    def _solved(self, vector: Array) -> Array:
-        """H⁻¹ · vector, as a row."""
-        return self._unrotated(self.rotated(vector[None]))
+    @cached_property
+    def _singular(self) -> Array:
+        return np.concatenate([block.canonical.singular for block in self._blocks])
+
+    @cached_property
+    def _root(self) -> PrecisionRoot:
+        # The extra sliver keeps H positive definite where the terms overlap and every λ is tiny.
+        return PrecisionRoot(self._form, self.rungs, self._singular**2 * (1 + 1e-13) + self.strengths)
+
+
+class Wide(Dense):
+    """The same where the rows are fewer than the coefficients, so that C = I + SΛ⁻¹Sᵀ is smaller than H.
+
+    |Λ⁻¹H| = |C|        R = ỹᵀC⁻¹ỹ        E v = Λ⁻¹SᵀC⁻¹ỹ        edf = tr(I − C⁻¹)
+
+    H is then factored only for a question about the spread of v.
+    """
+
+    def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
+        super().__init__(form, rungs, log_lambdas)
+        self._prior_variances = np.exp(-log_lambdas[0]).tolist()
+        covariance = np.eye(len(form.outcome))
+        for block, variance in zip(self._blocks, self._prior_variances, strict=True):
+            blas.daxpy(block.row_products.ravel(), covariance.ravel(), a=variance)  # in place
+        self._covariance_root = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
+        self._error = lapack.dpotrs(self._covariance_root, form.outcome, lower=True)[0]
+        self.residual = form.outcome[None] @ self._error
+
+    @staticmethod
+    def suits(form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> bool:
+        canonicals = [block.canonical for block in form.blocks(rungs)]
+        sizes = [each.size for each in canonicals]
+        if len(form.outcome) > sum(sizes) - max(sizes) or any(each.scatter for each in canonicals):
+            return False
+        return max(np.array([each.singular[0] for each in canonicals]) ** 2 / np.exp(log_lambdas[0])) < MOST_SIGNAL
+
+    @property
+    def residual_dof(self) -> Array:
+        inverse_root = lapack.dtrtri(self._covariance_root, lower=True)[0].ravel("K")
+        return np.array([self._form.dof - len(self._error) + inverse_root @ inverse_root])
+
+    @cached_property
+    def means(self) -> Array:
+        pairs = zip(self._blocks, self._prior_variances, strict=True)
+        return np.concatenate([variance * self._error @ block.left for block, variance in pairs])[None] * self._singular
+
+    @property
+    def _log_det(self) -> float:
+        return 2 * np.log(self._covariance_root.diagonal()).sum()
+
+
+def conditional_of(form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> Diagonal | Dense:
+    """Whichever suits a form that has no eliminated group."""
+    if len(form.penalties) <= 1:
+        return Diagonal(form, rungs, log_lambdas)
+    solver = Wide if Wide.suits(form, rungs, log_lambdas) else Dense
+    return solver(form, rungs, log_lambdas)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.exact.conditional import Dense, Diagonal
+from bayesfda.inference.exact.conditional import Dense, Diagonal, conditional_of
 from bayesfda.inference.exact.eliminated import Eliminated
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.whitened import Whitened
@@ -75,8 +75,7 @@ class Parts:
         if form.levels:
             (node,) = self.take(np.arange(len(self))[batch]).nodes(form)
             return Eliminated(node.whitened, node.parts.solve(node.whitened.form, slice(0, len(node.parts))))
-        solver = Dense if len(form.penalties) > 1 else Diagonal
-        return solver(form, self.rungs[batch.start].tolist(), self.log_lambdas[batch])
+        return conditional_of(form, self.rungs[batch.start].tolist(), self.log_lambdas[batch])
 
     def solved(self, form: MixedForm) -> Iterator[tuple[slice, Any]]:
         batches = self._batches_by_node(form) if form.levels else self.batches()

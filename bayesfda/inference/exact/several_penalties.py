@@ -1,7 +1,10 @@
 """Several penalties: the joint mode by coordinate search, and the posterior by importance sampling."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, pairwise
 from typing import Self
 
 import numpy as np
@@ -12,7 +15,10 @@ from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.canonical import Block, Canonical
 from bayesfda.inference.form.mixed_form import LEAST_OBSERVED, MixedForm, Penalty
 
-SWEEPS = 6  # Gibbs sweeps that find where each penalty's posterior lies
+MOST_SWEEPS = 12  # Gibbs sweeps that find where each penalty's posterior lies
+AVERAGED_SWEEPS = 8  # the last of those
+SETTLED = 0.85  # the mass that two sweeps' conditional posteriors share, if the penalties hardly depend on each other
+LEEWAY = 1.5  # how far a rung's log λ may fall from one sweep to the next
 TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
 WANTED_SIZE = 150  # effective number of importance samples
 MOST_ROUNDS = 8
@@ -33,11 +39,28 @@ class Choices:
         columns = []
         for index, (rung, block) in enumerate(zip(penalty.prior.rungs, penalty.blocks, strict=True)):
             canonical = block.canonical
-            step = min(0.25, np.sqrt(2 / len(canonical.singular)))
+            step = min(0.25, np.sqrt(2 / canonical.size))
             lattice = canonical.wide_lattice(step)
             log_prior = canonical.log_prior(lattice) + np.log(rung.weight * step)
             columns.append((np.full(len(lattice), index), lattice, log_prior))
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    @cached_property
+    def by_rung(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(self.rungs)).tolist()])]
+
+    def log_evidence(self, canonicals: Sequence[Canonical]) -> Array:
+        pairs = zip(canonicals, self.by_rung, strict=True)
+        return np.concatenate([canonical.log_evidence(self.log_lambda[rung]) for canonical, rung in pairs])
+
+    def best(self, log_posterior: Array) -> int:
+        """The most probable rung's most probable λ."""
+        mass = normalized(log_posterior)
+        return int(np.argmax(mass * (self.rungs == np.bincount(self.rungs, mass).argmax())))
+
+    def peaks(self, log_posterior: Array) -> Array:
+        """Each rung's most probable log λ."""
+        return np.array([self.log_lambda[rung][log_posterior[rung].argmax()] for rung in self.by_rung])
 
 
 class Search:
@@ -55,36 +78,59 @@ class Search:
         )
 
     def mode(self) -> Array:
-        """Each penalty in turn takes its most probable rung, and that rung's most probable λ."""
+        """Each penalty in turn takes its best choice."""
         state = np.array([len(choices.rungs) - 1 for choices in self.choices])  # every term shrunk away
         for _ in range(2):
             for index, choices in enumerate(self.choices):
-                mass = normalized(self.conditional(state, index))
-                state[index] = np.argmax(mass * (choices.rungs == np.bincount(choices.rungs, mass).argmax()))
+                state[index] = choices.best(choices.log_prior + self.log_evidence(self.form, state, index))
         return state
 
-    def conditional(self, state: Array, index: int) -> Array:
-        """The log posterior of one penalty's choices, given the others'."""
-        choices = self.choices[index]
-        parts = self.parts(state[None], np.ones(1))
-        log_posterior = choices.log_prior.copy()
-        for rung, canonical in enumerate(conditional_canonicals(self.form, parts, index)):
-            chosen = choices.rungs == rung
-            log_posterior[chosen] += canonical.log_evidence(choices.log_lambda[chosen])
-        return log_posterior
+    def log_evidence(self, form: MixedForm, state: Array, index: int) -> Array:
+        """Of one penalty's choices, given the others'."""
+        point = self.parts(state[None], np.ones(1))
+        return self.choices[index].log_evidence(conditional_canonicals(form, point, index))
 
     def proposals(self) -> list[Array]:
         """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run."""
+        sweeps = self._sweeps()
+        next(sweeps)  # it starts far from the posterior
+        run = deque([next(sweeps)], AVERAGED_SWEEPS)
+        for sweep in islice(sweeps, MOST_SWEEPS):
+            run.append(sweep)
+            if all(np.minimum(now, before).sum() > SETTLED for now, before in zip(sweep, run[-2], strict=True)):
+                break
+        return [np.mean(each, axis=0) for each in zip(*run, strict=True)]
+
+    def _sweeps(self) -> Iterator[list[Array]]:
+        """Each sweep's tempered conditional posteriors.
+
+        The first sweep sees every direction, and so finds any signal that the other terms hid. Later ones leave out
+        those that a rung's λ shrinks to nothing, which are most. That can blur a proposal, but not its weights.
+        """
         rng = np.random.default_rng(0)
-        state = self.mode()
-        proposals = [np.zeros(len(choices.rungs)) for choices in self.choices]
-        for _ in range(SWEEPS):
-            for index, proposal in enumerate(proposals):
-                log_posterior = self.conditional(state, index)
-                prior = self.choices[index].log_prior
-                proposal += normalized(prior + TEMPERING * (log_posterior - prior)) / SWEEPS
+        state = np.array([self._best_alone(index) for index in range(len(self.choices))])
+        penalties = list(self.form.penalties)
+        while True:
+            tempered = []
+            for index, choices in enumerate(self.choices):
+                log_evidence = self.log_evidence(replace(self.form, penalties=tuple(penalties)), state, index)
+                log_posterior = choices.log_prior + log_evidence
+                tempered.append(normalized(choices.log_prior + TEMPERING * log_evidence))
                 state[index] = _inverse_cdf(normalized(log_posterior), rng.random())
-        return proposals
+                penalties[index] = _trimmed(self.form.penalties[index], choices.peaks(log_posterior) - LEEWAY)
+            yield tempered
+
+    def _best_alone(self, index: int) -> int:
+        """A penalty's best choice, were there no others."""
+        choices = self.choices[index]
+        canonicals = [block.canonical for block in self.form.penalties[index].blocks]
+        return choices.best(choices.log_prior + choices.log_evidence(canonicals))
+
+
+def _trimmed(penalty: Penalty, log_lambdas: Array) -> Penalty:
+    """With only the directions that count at each rung's log λ."""
+    pairs = zip(penalty.blocks, log_lambdas, strict=True)
+    return replace(penalty, blocks=[block.leading(block.canonical.n_felt(value)) for block, value in pairs])
 
 
 def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:

@@ -1,6 +1,6 @@
 """The canonical form of one penalty, after its SVD, Z̃ = UDVᵀ. Every quantity at a given λ then costs O(rank)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +13,7 @@ MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of 
 EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
 RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
 TALLY_STEP = 0.02  # of log d
+UNFELT = 0.3  # degrees of freedom, which move the evidence by about half as much
 SMALL = 48  # up to this rank an SVD costs little more than the shortcut
 
 
@@ -38,6 +39,11 @@ class Canonical:
     rank: int | None = None  # how many directions count in the prior of λ; by default, all
     prior_from: "Canonical | None" = None  # set where λ has the prior of another canonical form
 
+    @property
+    def size(self) -> int:
+        """The number of directions."""
+        return len(self.singular)
+
     @cached_property
     def freedom(self) -> Array:
         """The degrees of freedom that each direction takes from the outcomes when it is not shrunk."""
@@ -46,6 +52,11 @@ class Canonical:
     def residual_dof(self, shrinkage: Array) -> Array:
         """n − edf, summed so that it keeps its precision near saturation."""
         return self.dof - self.freedom.sum() + shrinkage @ self.freedom
+
+    def n_felt(self, log_lambda: float) -> int:
+        """How many directions count at this λ. The rest together take a fraction of a degree of freedom."""
+        tails = np.cumsum(self.singular[::-1] ** 2)
+        return max(1, self.size - int(np.searchsorted(tails, UNFELT * np.exp(log_lambda))))
 
     def shrinkage(self, log_lambda: Array) -> Array:
         """s, of shape (λs, rank)."""
@@ -135,6 +146,24 @@ class Block:
     left: Array  # U
     right: Matrix  # V
     canonical: Canonical
+
+    @cached_property
+    def row_products(self) -> Array:
+        """Z̃Z̃ᵀ."""
+        scores = self.left * self.canonical.singular
+        return scores @ scores.T
+
+    def leading(self, count: int) -> Self:
+        """With only its first directions. What the others explained becomes noise."""
+        whole = self.canonical
+        canonical = replace(
+            whole,
+            singular=whole.singular[:count],
+            projected=whole.projected[:count],
+            unexplained=whole.unexplained + whole.projected[count:] @ whole.projected[count:],
+            observed=None if whole.observed is None else whole.observed[:count],
+        )
+        return type(self)(self.left[:, :count], self.right[:, :count], canonical)
 
     def completed(self, inside: Array, prior_sd: Array, rng: np.random.Generator) -> Array:
         """Draws of u from draws of Vᵀu. Outside V the data say nothing, so u is drawn from its prior."""

@@ -182,7 +182,7 @@ class MixedForm:
         key = first, rungs[first], second, rungs[second]
         if key not in self._products:
             one, other = (self.penalties[index].blocks[rungs[index]] for index in (first, second))
-            cosines = np.eye(one.left.shape[1]) if first == second else one.left.T @ other.left
+            cosines = one.left.T @ other.left
             self._products[key] = one.canonical.singular[:, None] * cosines * other.canonical.singular
         return self._products[key]
 
