@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesfda.arrays import squared_norms
 from bayesfda.families import Family
 from bayesfda.fitting.solving import Solution
 from bayesfda.inference.exact import search
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.form.projection import Projection
-from bayesfda.inference.laplace.working import row_variances
 from bayesfda.models.sample import Sample, weighted_means
 from bayesfda.terms.design import Design
 
@@ -63,10 +63,11 @@ def checked(design: Design, solution: Solution, sample: Sample, family: Family) 
         outcome = weighted_means(outcome, samples, working.shared_weights)
 
     conditional = search.reml_point(form).solve(form)
-    scores = Projection(form, np.eye(design.size), training=True).along(conditional.rungs).scores
-    errors = outcome - features @ (form.flat @ form.flat_outcome + scores @ conditional.means[0])
-    root = np.hstack([form.flat, conditional.rotated(scores) * np.sqrt(conditional.variances[0])])
-    leverage = np.minimum(frequencies, 1) * means * row_variances(features, root)
+    projection = Projection(form, features, training=True)
+    scores = projection.along(conditional.rungs).scores
+    errors = outcome - projection.flat @ form.flat_outcome - scores @ conditional.means[0]
+    variances = squared_norms(projection.flat) + conditional.rotated(scores) ** 2 @ conditional.variances[0]
+    leverage = np.minimum(frequencies, 1) * means * variances
     shares = frequencies * (leverage < MOST_LEVERAGE)
     shares /= shares.sum()
     squares = means * errors**2 / (1 - np.minimum(leverage, MOST_LEVERAGE))
