@@ -1,5 +1,6 @@
 """Matrix reductions. Spectra are often too ill-conditioned for XᵀX, so it is used only once that is ruled out."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from bayesfda.arrays import BLOCK_CELLS, Array, row_blocks
 from bayesfda.chunks import is_lazy, map_chunks
 
 BAND = 8
+REFLECTIONS = 8  # that are applied at once
 LEAST_RECIPROCAL_CONDITION = 1e-5  # in the 1-norm, which overstates the condition of these factors about tenfold
 
 
@@ -106,6 +108,45 @@ class Splitter:
         return Split(rotated[:rank], rotated[rank:])
 
 
+class Eigensystem:
+    """Of the smaller of ZZᵀ and ZᵀZ. The values descend, and leave out those that are only rounding.
+
+    Reflections Q make that matrix tridiagonal, and then it has the eigenvectors W. Forming QW takes a third of the time
+    of `eigh`, and a product with one vector can do without it.
+    """
+
+    def __init__(self, matrix: Array) -> None:
+        self.is_of_rows = len(matrix) < matrix.shape[1]
+        products = matrix @ matrix.T if self.is_of_rows else matrix.T @ matrix
+        work = REFLECTIONS * len(products)
+        reduced, diagonal, beside, self._scalars, _ = lapack.dsytrd(products.T, lower=1, lwork=work, overwrite_a=1)
+        self._reflectors = np.asfortranarray(reduced[1:, :-1])
+        negated, inner, failed = lapack.dstevd(-diagonal, -beside)  # its values ascend
+        if failed:
+            raise np.linalg.LinAlgError("Eigenvalues did not converge")
+        rank = np.searchsorted(negated, 1e-15 * negated[0])
+        self.values = -negated[:rank]
+        self._inner = inner[:, :rank]
+
+    @cached_property
+    def vectors(self) -> Array:
+        return self._reflected("N", self._inner)
+
+    def coordinates(self, vector: Array) -> Array:
+        """vectorsᵀ · vector."""
+        return self._reflected("T", vector[:, None])[:, 0] @ self._inner
+
+    def combined(self, coordinates: Array) -> Array:
+        """vectors · coordinates."""
+        return self._reflected("N", self._inner @ coordinates[:, None])[:, 0]
+
+    def _reflected(self, transposed: str, columns: Array) -> Array:
+        """Q leaves the first row alone."""
+        work = 1 if columns.shape[1] == 1 else 64 * (columns.shape[1] + 65)  # blocking does not pay for one column
+        rest = lapack.dormqr("L", transposed, self._reflectors, self._scalars, columns[1:], work)[0]
+        return np.concatenate([columns[:1], rest])
+
+
 def independent_columns(columns: Array) -> Array:
     """Which columns are not combinations of earlier ones."""
     kept = np.ones(columns.shape[1], dtype=bool)
@@ -123,6 +164,15 @@ def diagonal(values: Array) -> sparse.csc_array:
     """`sparse.diags_array`, without its detour through two other formats."""
     places = np.arange(len(values) + 1, dtype=np.int32)
     return sparse.csc_array((values, places[:-1], places), shape=(len(values), len(values)))
+
+
+def with_columns(matrix: sparse.csc_array, columns: Array) -> sparse.csc_array:
+    """`sparse.hstack` with dense columns, without its search of them for zeros."""
+    height, count = columns.shape
+    values = np.concatenate([matrix.data, columns.ravel("F")])
+    places = np.concatenate([matrix.indices, np.tile(np.arange(height, dtype=matrix.indices.dtype), count)])
+    starts = np.concatenate([matrix.indptr, matrix.nnz + height * np.arange(1, count + 1, dtype=matrix.indptr.dtype)])
+    return sparse.csc_array((values, places, starts), shape=(height, matrix.shape[1] + count))
 
 
 def upper_inverse(triangle: Array) -> Array:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.grid import Grid
+from bayesfda.linalg import with_columns
 from bayesfda.messages import counted
 from bayesfda.models.base import Basis, Model, Prior, Rung
 from bayesfda.models.low_rank import few_shapes
@@ -131,7 +132,7 @@ class Averaged(Model):
         return Prior(
             f"a mixture of {len(rungs)} Gaussian priors",
             np.empty((basis.size, 0)),
-            sparse.hstack([ladder.dictionary, sparse.csc_array(levelled)], format="csc"),
+            with_columns(ladder.dictionary, levelled),
             tuple(replace(rung, weight=weight) for rung, weight in zip(rungs, weights.tolist(), strict=True)),
             notes=(f"The curves vary in only {counted(rank, 'direction')} above their noise.",) if rank else (),
             rank=rank,

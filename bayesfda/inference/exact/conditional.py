@@ -49,7 +49,7 @@ class Diagonal:
     @cached_property
     def variances(self) -> Array:
         """Of the rotated coordinates, in units of σ²."""
-        return 1 / (self._canonical.singular**2 + np.exp(self._log_lambda)[:, None])
+        return 1 / (self._canonical.power + np.exp(self._log_lambda)[:, None])
 
     @cached_property
     def means(self) -> Array:

@@ -1,5 +1,7 @@
 """Integrate over one penalty's rungs and log λ by the trapezoid rule, on a grid as fine as the posterior is narrow."""
 
+from math import ceil, log, sqrt
+
 import numpy as np
 
 from bayesfda.arrays import Array, normalized
@@ -12,19 +14,19 @@ DEPTH = 22.0  # parts this far below the best in log density are left out
 
 def integrate(penalty: Penalty, refinement: int = 1) -> Parts:
     """The posterior over rungs and λ. A `refinement` gives the finer grid that draws and quantiles of λ need."""
-    log_weights = [np.log(rung.weight) for rung in penalty.prior.rungs]
-    floor = (
-        max(block.canonical.scan.log_posterior.max() + w for block, w in zip(penalty.blocks, log_weights, strict=True))
-        - DEPTH
-    )
+    log_weights = np.log([rung.weight for rung in penalty.prior.rungs])
+    canonicals = [block.canonical for block in penalty.blocks]
+    peaks = np.array([canonical.scan.log_posterior.max() for canonical in canonicals])
+    floor = np.max(log_weights + peaks) - DEPTH
     rungs = []
     nodes = []
     masses = []
-    for index, (block, log_weight) in enumerate(zip(penalty.blocks, log_weights, strict=True)):
-        log_lambda, step = _nodes(block.canonical, floor - log_weight, refinement)
-        rungs.append(np.full(len(log_lambda), index))
-        nodes.append(log_lambda)
-        masses.append(block.canonical.log_posterior(log_lambda) + log_weight + np.log(step))
+    for index, (canonical, log_weight) in enumerate(zip(canonicals, log_weights, strict=True)):
+        log_lambda, step = _nodes(canonical, floor - log_weight, refinement)
+        if len(log_lambda):
+            rungs.append(np.full(len(log_lambda), index))
+            nodes.append(log_lambda)
+            masses.append(canonical.log_posterior(log_lambda) + (log_weight + log(step)))
     mass = np.concatenate(masses)
     parts = Parts(np.concatenate(rungs)[:, None], np.concatenate(nodes)[:, None], normalized(mass))
     return parts.take(mass > mass.max() - DEPTH)
@@ -36,11 +38,11 @@ def _nodes(canonical: Canonical, floor: float, refinement: int) -> tuple[Array, 
     The posterior SD of log λ is at least √(2/edf), and the rule's relative error is exp(−2π² SD²/step²).
     """
     log_lambda, density = canonical.scan
-    edf = np.sum(1 - canonical.shrinkage(log_lambda[[density.argmax()]]))
+    edf = canonical.edf(log_lambda[density.argmax()])
     above = np.flatnonzero(density > floor - edf / 16)  # the most that a peak can hide between unit steps
     if not len(above):
         return np.empty(0), 1.0
-    per_unit = refinement * max(2, int(np.ceil(np.sqrt(edf / 2) / 1.2)))
+    per_unit = refinement * max(2, ceil(sqrt(edf / 2) / 1.2))
     first = max(above[0] - 1, 0)
     last = min(above[-1] + 1, len(density) - 1)
     return log_lambda[first] + np.arange((last - first) * per_unit + 1) / per_unit, 1 / per_unit

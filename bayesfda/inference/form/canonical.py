@@ -1,5 +1,6 @@
 """The canonical form of one penalty, after its SVD, Z̃ = UDVᵀ. Every quantity at a given λ then costs O(rank)."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -8,13 +9,15 @@ import numpy as np
 
 from bayesfda.arrays import Array, Matrix, normalized
 from bayesfda.inference.form.scatter import Scatter
+from bayesfda.linalg import Eigensystem
 
 MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of a degree of freedom left there
 EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
 RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
 TALLY_STEP = 0.02  # of log d
 UNFELT = 0.3  # degrees of freedom, which move the evidence by about half as much
-SMALL = 48  # up to this rank an SVD costs little more than the shortcut
+SMALL = 48**3  # rows × columns × the fewer of them: up to this an SVD costs little more than squaring
+MOST_SQUARED = 1e9  # the largest d², over λ: squaring then leaves seven digits
 
 
 class Profile(NamedTuple):
@@ -45,6 +48,11 @@ class Canonical:
         return len(self.singular)
 
     @cached_property
+    def power(self) -> Array:
+        """d²."""
+        return self.singular**2
+
+    @cached_property
     def freedom(self) -> Array:
         """The degrees of freedom that each direction takes from the outcomes when it is not shrunk."""
         return np.ones(len(self.singular)) if self.observed is None else self.observed
@@ -53,15 +61,19 @@ class Canonical:
         """n − edf, summed so that it keeps its precision near saturation."""
         return self.dof - self.freedom.sum() + shrinkage @ self.freedom
 
+    def edf(self, log_lambda: float) -> float:
+        """Σ (1 − s_j)."""
+        return float(self.power @ (1 / (self.power + np.exp(log_lambda))))
+
     def n_felt(self, log_lambda: float) -> int:
         """How many directions count at this λ. The rest together take a fraction of a degree of freedom."""
-        tails = np.cumsum(self.singular[::-1] ** 2)
+        tails = np.cumsum(self.power[::-1])
         return max(1, self.size - int(np.searchsorted(tails, UNFELT * np.exp(log_lambda))))
 
     def shrinkage(self, log_lambda: Array) -> Array:
         """s, of shape (λs, rank)."""
         strength = np.exp(log_lambda)[:, None]
-        return strength / (strength + self.singular**2)
+        return strength / (strength + self.power)
 
     def residual(self, shrinkage: Array) -> Array:
         return self.unexplained + shrinkage @ self.projected**2
@@ -92,15 +104,15 @@ class Canonical:
 
     @cached_property
     def _capacity(self) -> float:
-        power = self.singular[: self.rank] ** 2
+        power = self.power[: self.rank]
         return float(self.freedom[: self.rank] @ (power / (power + RESOLVED * power[0])))
 
     @cached_property
     def limits(self) -> tuple[float, float]:
         """The range of log λ outside which nothing changes. With little noise it reaches far below the last d²."""
-        lowest = self.singular[-1] ** 2
+        lowest = self.power[-1]
         if self.dof > len(self.singular):
-            signal = np.sum((self.projected / self.singular) ** 2) * (self.dof - len(self.singular))
+            signal = self.projected @ (self.projected / self.power) * (self.dof - len(self.singular))
             lowest = min(lowest, self.unexplained / max(signal, 1e-300))
         return float(np.log(lowest) - MARGIN), float(2 * np.log(self.singular[0]) + MARGIN)
 
@@ -139,7 +151,7 @@ class OfLevels(Canonical):
         return highest - 3 * MARGIN, highest
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Block:
     """The SVD of one rung's design."""
 
@@ -153,7 +165,16 @@ class Block:
         scores = self.left * self.canonical.singular
         return scores @ scores.T
 
-    def leading(self, count: int) -> Self:
+    def combined(self, inside: Array) -> Array:
+        """V · inside, for one vector."""
+        return self.right @ inside
+
+    def with_canonical(self, canonical: Canonical) -> Self:
+        block = copy(self)
+        block.canonical = canonical
+        return block
+
+    def leading(self, count: int) -> "Block":
         """With only its first directions. What the others explained becomes noise."""
         whole = self.canonical
         canonical = replace(
@@ -163,7 +184,7 @@ class Block:
             unexplained=whole.unexplained + whole.projected[count:] @ whole.projected[count:],
             observed=None if whole.observed is None else whole.observed[:count],
         )
-        return type(self)(self.left[:, :count], self.right[:, :count], canonical)
+        return Block(self.left[:, :count], self.right[:, :count], canonical)
 
     def completed(self, inside: Array, prior_sd: Array, rng: np.random.Generator) -> Array:
         """Draws of u from draws of Vᵀu. Outside V the data say nothing, so u is drawn from its prior."""
@@ -184,24 +205,52 @@ class Block:
         return cls(left[:, :rank], right[:, :rank], _canonical(singular[:rank], projected, unexplained, outcome, dof))
 
     @classmethod
-    def quickly(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> Self:
-        """Through the smaller of ZZᵀ and ZᵀZ, at half the cost, if λ's posterior stays clear of what squaring loses."""
-        if min(design.shape) > SMALL:
-            wide = design.shape[0] < design.shape[1]
-            tall = design.T if wide else design
-            power, vectors = np.linalg.eigh(tall.T @ tall)
-            if power[len(power) // 2] > max(1e-13 * power[-1], rounding**2):
-                kept = np.flatnonzero(power > 1e-15 * power[-1])[::-1]
-                singular = np.sqrt(power[kept])
-                vectors = vectors[:, kept]
-                images = tall @ (vectors / singular)
-                left, right = (vectors, images) if wide else (images, vectors)
-                projected = outcome @ left
-                canonical = _canonical(singular, projected, outcome @ outcome - projected @ projected, outcome, dof)
-                log_lambda, log_posterior = canonical.scan
-                if normalized(log_posterior) @ (power[-1] / (np.exp(log_lambda) + max(power[0], 0))) < 1e9:
-                    return cls(left, right, canonical)
+    def quickly(cls, design: Array, outcome: Array, dof: int, rounding: float = 0.0) -> "Block":
+        """By squaring, if λ's posterior stays clear of what that loses."""
+        if design.size * min(design.shape) > SMALL and min(design.shape) > 1:
+            squared = Eigensystem(design)
+            power = squared.values
+            middle = (min(design.shape) - 1) // 2
+            if middle < len(power) and power[middle] > max(1e-13 * power[0], rounding**2):
+                block = SquaredBlock(design, squared, outcome, dof)
+                log_lambda, log_posterior = block.canonical.scan
+                least = power[-1] if len(power) == min(design.shape) else 0
+                if normalized(log_posterior) @ (power[0] / (np.exp(log_lambda) + least)) < MOST_SQUARED:
+                    return block
         return cls.by_svd(design, outcome, dof, rounding)
+
+
+class SquaredBlock(Block):
+    """From the eigenvectors of ZZᵀ, which are U, or those of ZᵀZ, which are V: whichever are fewer.
+
+    The evidence and the mean need U and V only times a vector. So each is formed when a question needs it whole,
+    and most questions need neither U nor the rungs of little weight.
+    """
+
+    def __init__(self, design: Array, squared: Eigensystem, outcome: Array, dof: int) -> None:
+        self._design = design
+        self._squared = squared
+        self._singular = singular = np.sqrt(squared.values)
+        if squared.is_of_rows:
+            projected = squared.coordinates(outcome)
+        else:
+            projected = squared.coordinates(outcome @ design) / singular
+        self.canonical = _canonical(singular, projected, outcome @ outcome - projected @ projected, outcome, dof)
+
+    @cached_property
+    def left(self) -> Array:  # type: ignore[override]
+        vectors = self._squared.vectors
+        return vectors if self._squared.is_of_rows else self._design @ (vectors / self._singular)
+
+    @cached_property
+    def right(self) -> Array:  # type: ignore[override]
+        vectors = self._squared.vectors
+        return self._design.T @ (vectors / self._singular) if self._squared.is_of_rows else vectors
+
+    def combined(self, inside: Array) -> Array:
+        if self._squared.is_of_rows:
+            return self._squared.combined(inside / self._singular) @ self._design
+        return self._squared.combined(inside)
 
 
 def log_fit(residual: Array, dof: int, known_scale: bool) -> Array:

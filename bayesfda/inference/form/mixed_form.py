@@ -48,7 +48,7 @@ class Penalty:
         blocks = []
         for rung, block in enumerate(self.blocks):
             changes = {name: values[rung] for name, values in by_rung.items()}
-            blocks.append(replace(block, canonical=replace(block.canonical, **changes)))
+            blocks.append(block.with_canonical(replace(block.canonical, **changes)))
         return replace(self, blocks=tuple(blocks))
 
 

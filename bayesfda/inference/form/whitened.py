@@ -94,4 +94,4 @@ class _Blocks(Sequence[Block]):
         block = self._atoms.block(rung, self._quick)
         observed = None if self._scans is None else observed_shares(self._scans, rung, block)
         canonical = replace(block.canonical, scatter=plain.scatter, observed=observed, prior_from=plain)
-        return replace(block, canonical=canonical)
+        return block.with_canonical(canonical)

@@ -61,7 +61,7 @@ def shared_parts(forms: Sequence[MixedForm], shares: Array, given: Mapping[int, 
 def _integrated(penalty: Penalty, by_class: Sequence[Sequence[Canonical]], shares: Array) -> Parts:
     """q contrasts make the posterior of log λ √q times as narrow as one does."""
     joint = [_joint(canonicals, shares) for canonicals in zip(*by_class, strict=True)]
-    blocks = tuple(replace(block, canonical=each) for block, each in zip(penalty.blocks, joint, strict=True))
+    blocks = tuple(block.with_canonical(each) for block, each in zip(penalty.blocks, joint, strict=True))
     return one_penalty.integrate(replace(penalty, blocks=blocks), refinement=round(np.sqrt(len(shares) - 1)))
 
 
