@@ -1,5 +1,6 @@
 """Matrix reductions. Spectra are often too ill-conditioned for XᵀX, so it is used only once that is ruled out."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,8 +12,11 @@ from bayesfda.arrays import BLOCK_CELLS, Array, row_blocks
 from bayesfda.chunks import is_lazy, map_chunks
 
 BAND = 8
+MOST_PARTS = 16
+TALL = 8  # rows a column
 REFLECTIONS = 8  # that are applied at once
 LEAST_RECIPROCAL_CONDITION = 1e-5  # in the 1-norm, which overstates the condition of these factors about tenfold
+LEAST_NOVELTY = 1e-8  # of a row's squared length, outside the span of the rows before it
 
 
 def compress(features: Array, outcome: Array, weights: Array) -> Array:
@@ -23,10 +27,13 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
     if is_lazy(features):
         return map_chunks(compress, features, lambda rows: (outcome[rows], weights[rows]), stacked_factor)
     width = features.shape[1] + 1
-    if len(outcome) >= 8 * width and (factor := _by_cholesky(features, outcome, weights)) is not None:
-        return factor
+    if len(outcome) >= TALL * width:  # squaring takes a third of the time
+        n_parts = min(MOST_PARTS, len(outcome) // (TALL * width))
+        parts = (np.arange(first, len(outcome), n_parts) for first in range(n_parts))
+        if squared := CrossProducts(features, outcome, weights).by_part(parts):
+            return squared.factor
     factor = np.empty((0, width))
-    for block in row_blocks(len(outcome), 4 * width, at_least=8 * width):
+    for block in _blocks(len(outcome), width):
         stacked = np.empty((len(factor) + block.stop - block.start, width), order="F")
         new = stacked[len(factor) :]
         stacked[: len(factor)] = factor
@@ -38,42 +45,84 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
     return factor
 
 
-def _by_cholesky(features: Array, outcome: Array, weights: Array) -> Array | None:
-    """The same factor in a third of the time, or None if squaring would lose over half the digits.
+class Squared(NamedTuple):
+    by_part: Array  # cross-products, with the columns' levels taken out
+    factor: Array  # the triangular factor of all the rows as they are
+
+
+class CrossProducts:
+    """Of √weights · [features, outcome], over any of the rows.
 
     The first feature is the intercept. Subtracting a multiple of it from the others keeps their levels from counting.
     """
-    width = features.shape[1] + 1
-    head = slice(0, 8 * width)
-    levels = np.r_[0, features[head, 1:].mean(axis=0), outcome[head].mean()]
 
-    def products_of(block: slice) -> Array:
-        rows = np.empty((len(outcome[block]), width))
-        np.subtract(features[block], levels[:-1], out=rows[:, :-1])
-        rows[:, -1] = outcome[block] - levels[-1]
-        if (weights[block] != 1).any():
-            rows *= np.sqrt(weights[block, None])
-        return rows.T @ rows
+    def __init__(self, features: Array, outcome: Array, weights: Array) -> None:
+        self._features = features
+        self._outcome = outcome
+        self._weights = weights
+        self._width = features.shape[1] + 1
+        head = slice(0, TALL * self._width)
+        self._levels = np.concatenate([[0], features[head, 1:].mean(axis=0), [outcome[head].mean()]])
 
-    first, *others = row_blocks(len(outcome), 4 * width, at_least=head.stop)
-    products = products_of(first)
-    # A block foretells a failure cheaply. Rows sorted by a smooth's column or by a level need one from all along.
-    all_along = slice(0, None, len(others) + 1)
-    if others and _sound_cholesky(products) is None and _sound_cholesky(products_of(all_along)) is None:
-        return None
-    for block in others:
-        products += products_of(block)
-    factor = _sound_cholesky(products)
-    if factor is not None:
-        factor[0] += factor[0, 0] * levels
-    return factor
+    def by_part(self, parts: Iterable[Array]) -> Squared | None:
+        """Over each part of the rows, or None if squaring loses over half the digits of the whole.
+
+        A first part that is large, and drawn from all along the rows, foretells that cheaply.
+        """
+        products = []
+        for rows in parts:
+            products.append(sum(self._of_block(rows[block]) for block in _blocks(len(rows), self._width)))
+            foretells = len(products) == 1 and TALL * self._width <= 2 * len(rows) <= len(self._outcome)
+            if foretells and sound_cholesky(products[0]) is None:
+                return None
+        by_part = np.array(products)
+        factor = sound_cholesky(by_part.sum(axis=0))
+        if factor is None:
+            return None
+        factor[0] += factor[0, 0] * self._levels
+        return Squared(by_part, factor)
+
+    def _of_block(self, rows: Array) -> Array:
+        features = self._features.take(rows, axis=0)
+        features -= self._levels[:-1]
+        outcome = self._outcome[rows] - self._levels[-1]
+        if (self._weights[rows] != 1).any():
+            root_weights = np.sqrt(self._weights[rows])
+            features *= root_weights[:, None]
+            outcome *= root_weights
+        products = np.empty((self._width, self._width))
+        products[:-1, :-1] = features.T @ features
+        products[-1, :-1] = products[:-1, -1] = outcome @ features
+        products[-1, -1] = outcome @ outcome
+        return products
 
 
-def _sound_cholesky(products: Array) -> Array | None:
+def _blocks(n_rows: int, width: int) -> list[slice]:
+    return list(row_blocks(n_rows, 4 * width, at_least=TALL * width))
+
+
+def sound_cholesky(products: Array) -> Array | None:
+    """The upper factor, unless it is too ill-conditioned to have kept half its digits."""
     factor, failed = lapack.dpotrf(products)
     if failed or lapack.dtrcon(factor / np.sqrt(products.diagonal()))[0] < LEAST_RECIPROCAL_CONDITION:
         return None
     return factor
+
+
+def pivoted_root(products: Array) -> Array:
+    """As few rows as have these cross-products, which may be singular."""
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-300))
+    factor, pivots, rank, _ = lapack.dpstrf(products / lengths / lengths[:, None])
+    return np.triu(factor[:rank])[:, np.argsort(pivots)] * lengths
+
+
+def within_span(rows: Array) -> Array:
+    """Wide rows on as many axes as there are rows, which keeps all their lengths and angles."""
+    products = rows @ rows.T
+    factor, failed = lapack.dpotrf(products)
+    if failed or np.min(factor.diagonal() ** 2) < LEAST_NOVELTY * products.diagonal().max():
+        return triangular_factor(np.array(rows.T, order="F")).T
+    return factor.T
 
 
 def stacked_factor(factors: list[Array]) -> Array:
@@ -130,7 +179,11 @@ class Eigensystem:
 
     @cached_property
     def vectors(self) -> Array:
-        return self._reflected("N", self._inner)
+        return self.leading(len(self.values))
+
+    def leading(self, count: int) -> Array:
+        """The first few vectors."""
+        return self._reflected("N", self._inner[:, :count])
 
     def coordinates(self, vector: Array) -> Array:
         """vectorsᵀ · vector."""

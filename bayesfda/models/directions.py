@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import sqrt
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.models.term_data import Residuals
+from bayesfda.linalg import Eigensystem
+from bayesfda.models.folds import Folds, Residuals
 
 type Extractor = Callable[[Residuals, int], Array]
 
@@ -18,40 +18,52 @@ NEGLIGIBLE = 1e-11  # relative to the first component
 def principal(data: Residuals, count: int) -> Array:
     """The top right singular vectors of E: at most `count`, and no more than its rank."""
     curves = data.curves
-    wide = len(data.curves) < data.curves.shape[1]
-    if count < min(curves.shape):  # squaring is twice as fast, and harmless while the last component is not faint
-        power, vectors = np.linalg.eigh(curves @ curves.T if wide else curves.T @ curves)
-        power = power[: -count - 1 : -1]
-        vectors = vectors[:, : -count - 1 : -1]
-        if power[-1] > 1e-7 * power[0]:
-            return curves.T @ (vectors / np.sqrt(power)) if wide else vectors
+    if count < min(curves.shape):  # squaring is thrice as fast, and harmless while the last component is not faint
+        squared = Eigensystem(curves)
+        power = squared.values[:count]
+        if len(power) == count and power[-1] > 1e-7 * power[0]:
+            vectors = squared.leading(count)
+            return curves.T @ (vectors / np.sqrt(power)) if squared.is_of_rows else vectors
     directions, sizes, _ = np.linalg.svd(curves.T, full_matrices=False)
     return directions[:, sizes > NEGLIGIBLE * sizes[0]][:, :count]
 
 
 def partial_least_squares(data: Residuals, count: int) -> Array:
-    """Orthonormal weights w ∝ Eᵀf, with f what the earlier scores Ew leave of the outcome.
+    """Orthonormal weights, which span the same space as those of NIPALS and SIMPLS."""
+    return pls_path(data, min(count, len(data.curves)), data.covariance_bound).weights.T
 
-    They span the same space as the weights of NIPALS and SIMPLS. They stop early once f is orthogonal to E.
+
+class PLSPath(NamedTuple):
+    weights: Array  # (fold, component, curves), where there are folds
+    coefficients: Array  # (component, fold, curves): of least squares on the weights so far
+
+
+def pls_path(data: Residuals | Folds, count: int, covariance_bound: float) -> PLSPath:
+    """Each weight is w ∝ Eᵀf, with f what the earlier scores leave of the outcome. They stop once that is zero.
+
+    The direction r is w, less enough of the earlier ones for the scores Er to be orthonormal. Its loading is EᵀEr.
     """
-    curves = np.ascontiguousarray(data.curves)
-    left = data.outcome
-    count = min(count, *curves.shape)
-    weights = np.zeros((count, curves.shape[1]))
-    scores = np.zeros((count, len(curves)))
-    floor = (NEGLIGIBLE / 100 * np.linalg.norm(curves) * np.linalg.norm(left)) ** 2
+    covariances = data.covariances
+    *batch, size = covariances.shape
+    count = min(count, size)
+    weights, directions, loadings = np.empty((3, *batch, count, size))
+    coefficients = [np.zeros_like(covariances)]
     for index in range(count):
-        weight = left @ curves
-        weight -= weights @ weight @ weights
-        if (size := weight @ weight) <= floor:
-            return weights[:index].T
-        weights[index] = weight / sqrt(size)
-        score = curves @ weights[index]
-        score -= scores @ score @ scores
-        score -= scores @ score @ scores  # once is not enough where the score has almost cancelled
-        scores[index] = score = score / sqrt(score @ score)
-        left = left - (left @ score) * score
-    return weights.T
+        earlier = np.s_[..., :index, :]
+        weight = covariances - np.vecmat(np.matvec(weights[earlier], covariances), weights[earlier])
+        length = np.sqrt(np.vecdot(weight, weight))[..., None]
+        if length.min() <= NEGLIGIBLE / 100 * covariance_bound:
+            break
+        weights[..., index, :] = weight = weight / length
+        direction = weight - np.vecmat(np.matvec(loadings[earlier], weight), directions[earlier])
+        loading = data.times(direction)
+        scale = np.abs(np.vecdot(direction, loading))[..., None] ** -0.5
+        directions[..., index, :] = direction = scale * direction
+        loadings[..., index, :] = loading = scale * loading
+        slope = np.vecdot(direction, covariances)[..., None]
+        coefficients.append(coefficients[-1] + slope * direction)
+        covariances = covariances - slope * loading
+    return PLSPath(weights[..., : len(coefficients) - 1, :], np.array(coefficients[1:]))
 
 
 @dataclass(frozen=True)

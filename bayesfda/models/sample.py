@@ -106,6 +106,10 @@ class Sample:
         """Few rows with the same weighted cross-products as [features, outcome], less any eliminated group."""
         return compress(leading_columns(self.features), self.outcome, self.shared_weights)
 
+    def keep_compressed(self, rows: Array) -> None:
+        """Spare `compressed` its pass over the features, when another pass has given the same."""
+        vars(self).setdefault("compressed", rows)
+
     @property
     def average_row(self) -> Array:
         """The weighted mean of the features."""

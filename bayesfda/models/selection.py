@@ -6,9 +6,10 @@ import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.linalg import upper_inverse
-from bayesfda.models.directions import Extractor, Smoother
+from bayesfda.models.directions import Extractor, Smoother, partial_least_squares, pls_path
+from bayesfda.models.folds import Residuals
 from bayesfda.models.smoothing import Smoothing
-from bayesfda.models.term_data import Residuals, TermData
+from bayesfda.models.term_data import TermData
 
 MOST_COMPONENTS = 30
 PENALIZED_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30)  # under a penalty, one more component matters little
@@ -22,16 +23,20 @@ def choose_count(
 ) -> int:
     """The count with the least held-out squared error. Under a penalty, each count gets its best (or the given) λ."""
     most = _most(data)
-    folds = [(extract(train, most), train, test) for train, test in data.folds(any_axes=roughness is None)]
-    most = min(directions.shape[1] for directions, _, _ in folds)
+    folds = data.folds(any_axes=roughness is None)
+    if roughness is None and extract is partial_least_squares:  # its steps are many and small, so the folds share them
+        coefficients = pls_path(folds, most, data.residuals.covariance_bound).coefficients
+        return 1 + _first_good(folds.squared_errors(coefficients)) if len(coefficients) else 1
+    extracted = [(extract(train, most), train, test) for train, test in folds]
+    most = min(directions.shape[1] for directions, _, _ in extracted)
     if most <= 1:
         return 1
     if roughness is None:
-        return 1 + _first_good(np.sum([_errors_by_count(*fold)[:most] for fold in folds], axis=0))
+        return 1 + _first_good(np.sum([_errors_by_count(*fold)[:most] for fold in extracted], axis=0))
     counts = sorted({min(count, most) for count in PENALIZED_COUNTS})
     balance = np.sum(data.residuals.curves**2) / np.sum(roughness**2)
     strengths = balance * np.logspace(-14, 8, 45) if not smoothing.is_given else np.array([smoothing.strength])
-    errors = sum(_penalized_errors(*fold, roughness, counts, strengths) for fold in folds)
+    errors = sum(_penalized_errors(*fold, roughness, counts, strengths) for fold in extracted)
     return counts[int(np.argmin(np.min(errors, axis=1)))]
 
 

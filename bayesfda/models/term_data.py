@@ -1,25 +1,20 @@
 """The view of the training data that a term gets, to build its prior."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesfda.arrays import Array, squared_norms
+from bayesfda.chunks import is_lazy
 from bayesfda.inputs.partitions import assign_folds
-from bayesfda.linalg import Splitter, compress, stacked_factor, triangular_factor
+from bayesfda.linalg import CrossProducts, Splitter, compress, within_span
+from bayesfda.models.folds import Folds, Residuals, RowFolds, SquaredFolds
+from bayesfda.models.levelled import leading_columns
 from bayesfda.models.sample import Sample
 
 FOLDS = 10
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """A curve's features and the outcome, less what the intercept and covariates explain. Rows may be rotated."""
-
-    curves: Array
-    outcome: Array
+SQUARED_FROM = 2  # rows a column: with more, a fold's cross-products are quicker to multiply by than its rows
 
 
 @dataclass(frozen=True)
@@ -47,25 +42,35 @@ class TermData:
         norms = np.sqrt(squared_norms(rest.T))
         return np.where(norms > 1e-13 * np.abs(level[0]), norms, 0) / np.sqrt(self.sample.shared_weights.sum())
 
-    def folds(self, any_axes: bool = False) -> Iterator[tuple[Residuals, Residuals]]:
-        """Training and test parts. The intercept and covariates are fitted on the training part alone.
-
-        With `any_axes`, wide curves are rotated onto the span of their rows, which keeps all lengths and angles.
-        """
+    def folds(self, any_axes: bool = False) -> Folds:
+        """With `any_axes`, wide curves may be rotated onto the span of their rows."""
         sample = self.sample
         n_fixed = self.fixed.stop
-        features = sample.features[:, np.r_[self.fixed, self.columns]]
+        features = leading_columns(sample.features)
+        is_whole = self.columns == slice(n_fixed, features.shape[1])
+        features = features if is_whole else features[:, np.r_[self.fixed, self.columns]]
         tie_breaker = np.asarray(features[:, (n_fixed + features.shape[1]) // 2])
-        folds = assign_folds(sample.units, FOLDS, sample.outcome, tie_breaker)
+        fold_of_row = assign_folds(sample.units, FOLDS, sample.outcome, tie_breaker)
+        if fold_of_row.max() == 0:
+            raise ValueError("Too few distinct curves or groups to cross-validate.")
+        members = [np.flatnonzero(fold_of_row == fold) for fold in range(fold_of_row.max() + 1)]
+        if squared := self._squared_folds(features, members, is_whole):
+            return squared
         if any_axes and features.shape[1] > 2 * len(sample):
             features = np.asarray(features)
-            features = np.hstack([features[:, :n_fixed], triangular_factor(features[:, n_fixed:].T).T])
-        if folds.max() == 0:
-            raise ValueError("Too few distinct curves or groups to cross-validate.")
-        members = [folds == fold for fold in range(folds.max() + 1)]
+            features = np.hstack([features[:, :n_fixed], within_span(features[:, n_fixed:])])
         parts = [compress(features[rows], sample.outcome[rows], sample.shared_weights[rows]) for rows in members]
-        for fold, test in enumerate(parts):
-            train = stacked_factor(parts[:fold] + parts[fold + 1 :])
-            explained = np.linalg.pinv(train[:, :n_fixed]) @ train[:, n_fixed:]
-            train, test = (rows[:, n_fixed:] - rows[:, :n_fixed] @ explained for rows in (train, test))
-            yield Residuals(train[:, :-1], train[:, -1]), Residuals(test[:, :-1], test[:, -1])
+        return RowFolds(np.vstack(parts), np.repeat(range(len(parts)), [len(part) for part in parts]), n_fixed)
+
+    def _squared_folds(self, features: Array, members: list[Array], is_whole: bool) -> SquaredFolds | None:
+        """For many rows that are well conditioned."""
+        sample = self.sample
+        if is_lazy(features) or len(sample) < SQUARED_FROM * features.shape[1]:
+            return None
+        squared = CrossProducts(features, sample.outcome, sample.shared_weights).by_part(members)
+        if squared is None:
+            return None
+        if is_whole:
+            sample.keep_compressed(squared.factor)
+        folds = SquaredFolds(squared.by_part, self.fixed.stop)
+        return folds if folds.can_fit_fixed else None

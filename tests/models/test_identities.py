@@ -8,7 +8,7 @@ from sklearn import linear_model, pipeline, preprocessing
 import bayesfda as bf
 from bayesfda.inputs.grid import Grid
 from bayesfda.models.directions import Smoother, partial_least_squares, principal
-from bayesfda.models.term_data import Residuals
+from bayesfda.models.folds import Residuals
 from tests.support import fit, simulate
 
 X, y = simulate(50, 20)

@@ -12,7 +12,7 @@ from bayesfda.inference.form.mixed_form import MixedForm
 
 
 class PrecisionRoot:
-    """Each penalty's own block of H is diagonal. The largest is eliminated, and only the rest needs a Cholesky factor."""
+    """Each penalty's own block of H is diagonal. The largest is eliminated, and only the rest is factored."""
 
     def __init__(self, form: MixedForm, rungs: Sequence[int], diagonal: Array) -> None:
         sizes = [block.canonical.size for block in form.blocks(rungs)]
