@@ -26,6 +26,7 @@ from bayesfda.models.sample import Sample
 MOST_WORK = 2e7  # parts × s³ for one unit; beyond it a refit is quicker
 MOST_SWEPT = 12  # up to this size, LAPACK spends longer on each call than on the matrix,
 LEAST_SWEPT = 200  # and beyond this many matrices that counts
+LEAST_CELLS = 8192  # of a block's matrices for each part, since every block solves the parts again
 FRINGE = 1e-8  # parts this light lie at the edge of what was integrated
 LEAST_SHARE = 0.1  # of an importance sample's effective size that must survive reweighting
 MOST_SHIFT = 0.7  # in posterior SDs, of an eliminated group's log λ
@@ -51,7 +52,9 @@ def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
                 continue
             alike = (sizes == size) & (counts == count)
             members = order[alike[merged_units[order]]].reshape(-1, size)
-            for block in row_blocks(len(members), size**2 * len(parts), at_least=max(1, 512 // size**2)):
+            for block in row_blocks(
+                len(members), size**2 * len(parts), at_least=np.clip(LEAST_CELLS // size**2, 1, 512)
+            ):
                 rows = members[block].ravel()
                 predicted, trusted = _without_units(form, parts, merged.take(rows), size, count, noise[first[rows]])
                 scores.fill(rows, predicted, merged.outcome[rows])
