@@ -15,9 +15,8 @@ from bayesfda.inputs.levels import MOST_LEVELS
 from bayesfda.models.flexible.model import Flexible
 from bayesfda.models.sparse import Sparse
 from bayesfda.options import Option
+from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.design import Design, TermValues
-from bayesfda.terms.group import LearnedGroup
-from bayesfda.terms.shared_curve import LearnedSharedCurve
 
 MOST_DENSE = 200  # levels; up to about here the dense algebra is as quick
 MOST_CROSSING = 0.01  # of the rows may be scans of a sample that lies in several levels
@@ -25,18 +24,18 @@ MOST_CROSSING = 0.01  # of the rows may be scans of a sample that lies in severa
 
 def with_elimination(design: Design, values: TermValues, samples: Array, settings: Settings, is_lazy: bool) -> Design:
     """With the group that has the most levels eliminated, if it is large and the fit allows it."""
-    groups = [term for term in design.with_levels if isinstance(term, LearnedGroup) and len(term.levels) > MOST_DENSE]
+    groups = [term for term in design.with_levels if term.n_eliminable > MOST_DENSE]
     if not groups:
         return design
-    largest = max(groups, key=lambda term: len(term.levels))
+    largest = max(groups, key=lambda term: term.n_eliminable)
     obstacle = "a Dask array" if is_lazy else _obstacle(design, settings)
     if not obstacle and partitions.split_by(samples, largest.level_codes(values[largest])).mean() > MOST_CROSSING:
         obstacle = "replicates that cross its levels"
-    chosen = {term.name: term for term in groups if term.grouping == largest.grouping and not obstacle}
+    chosen = {term.name for term in groups if term.grouping == largest.grouping and not obstacle}
     for term in groups:
         if term.name not in chosen:
             _refuse_too_many_levels(term, obstacle or f"the larger group {largest.grouping!r} beside it")
-    terms = [replace(chosen[term.name], eliminated=True) if term.name in chosen else term for term in design.terms]
+    terms = [term.as_eliminated() if term.name in chosen else term for term in design.terms]
     return Design.of(terms, design.claimed, design.unused)
 
 
@@ -65,12 +64,12 @@ def _obstacle(design: Design, settings: Settings) -> str | None:
     return next((name for name, found in present.items() if found), None)
 
 
-def _refuse_too_many_levels(term: LearnedGroup, obstacle: str) -> None:
-    count = len(term.levels)
+def _refuse_too_many_levels(term: LearnedTerm, obstacle: str) -> None:
+    count = term.n_eliminable
     if count <= MOST_LEVELS:
         return
     limit = f"With {obstacle} the limit is {MOST_LEVELS:,}: only the exact engine takes more, for one group."
-    if isinstance(term, LearnedSharedCurve):
+    if term.is_error:
         raise ValueError(
             f"Rows with different outcomes share {count:,} distinct curves, and each needs a random intercept. "
             f"{limit} If the rows' errors are independent, give {Option.NO_REPLICATES}."

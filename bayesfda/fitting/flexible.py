@@ -6,14 +6,13 @@ from typing import NoReturn
 from bayesfda.models.base import Prior
 from bayesfda.models.flexible.model import FlexiblePrior
 from bayesfda.models.sample import Sample
-from bayesfda.terms.by_level import LevelCurve
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.design import Design
 
 
 def flexible_curve(design: Design, priors: Sequence[Prior]) -> LearnedCurve | None:
     names = [term.name for term, prior in zip(design.terms, priors, strict=True) if isinstance(prior, FlexiblePrior)]
-    if len(names) > 1 and isinstance(design.term(names[0]), LevelCurve):
+    if len(names) > 1 and design.term(names[0]).is_of_one_level:
         raise ValueError(
             "Flexible() does not apply to a curve that has an ω for each level. "
             "Make the levels a covariate, or fit each level apart."

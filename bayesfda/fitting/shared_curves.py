@@ -53,8 +53,7 @@ def with_shared_errors(found: Shared, table: Table, shown: Table, outcome: Array
 
 def training_values(design: Design, table: Table) -> TermValues:
     """Of some of the training rows, which alone belong to the shared curves' levels."""
-    shared = {term.name: term.read_training(table) for term in design.terms if isinstance(term, LearnedSharedCurve)}
-    return TermValues(design.read(table).by_term | shared, len(table))
+    return TermValues({term.name: term.read_training(table) for term in design.terms}, len(table))
 
 
 def _are_alike(one: Array, other: Array) -> bool:

@@ -21,7 +21,6 @@ from bayesfda.options import Option
 from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.design import Design
 from bayesfda.terms.group import is_eliminated
-from bayesfda.terms.shared_curve import LearnedSharedCurve
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
 LEAST_OBSERVED = 1e-6  # so that a term which differs only between scans still has a prior on λ
@@ -41,7 +40,7 @@ class Penalty:
 
     @classmethod
     def of(cls, term: LearnedTerm, prior: Prior, overlap: Array, blocks: Sequence[Block]) -> Self:
-        return cls(term.name, term.columns, prior, overlap, blocks, isinstance(term, LearnedSharedCurve))
+        return cls(term.name, term.columns, prior, overlap, blocks, term.is_error)
 
     def with_canonical(self, **by_rung: Sequence[Any]) -> Self:
         """With these fields of each rung's canonical form replaced."""
@@ -227,7 +226,7 @@ class MixedForm:
 
 
 def _nothing_to_penalize(term: LearnedTerm) -> str:
-    if isinstance(term, LearnedSharedCurve):
+    if term.is_error:
         return (
             "The rows share so few distinct curves that the unpenalized coefficients can fit each one, and ω cannot be "
             f"told from the error that a curve's rows share. Use fewer components or {Option.RIDGE}; or, if the rows' "
