@@ -13,7 +13,8 @@ from bayesfda.arrays import Array, normalized
 from bayesfda.inference.exact.conditional import Dense
 from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.canonical import Block, Canonical
-from bayesfda.inference.form.mixed_form import LEAST_OBSERVED, MixedForm, Penalty
+from bayesfda.inference.form.mixed_form import MixedForm, Penalty
+from bayesfda.inference.form.scans import LEAST_OBSERVED
 
 MOST_SWEEPS = 12  # Gibbs sweeps that find where each penalty's posterior lies
 AVERAGED_SWEEPS = 8  # the last of those

@@ -11,7 +11,10 @@ from scipy import sparse
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.form.canonical import Block, OfLevels
 from bayesfda.inference.form.levels import Levels
-from bayesfda.inference.form.scatter import Scatter, beyond
+from bayesfda.inference.form.scans import FAINTEST as FAINTEST
+from bayesfda.inference.form.scans import LEAST_OBSERVED as LEAST_OBSERVED
+from bayesfda.inference.form.scans import Scans, share_of_each
+from bayesfda.inference.form.scatter import Scatter
 from bayesfda.linalg import Splitter, independent_columns, upper_inverse
 from bayesfda.messages import counted
 from bayesfda.models.base import Prior, Rung
@@ -23,8 +26,6 @@ from bayesfda.terms.design import Design
 from bayesfda.terms.group import is_eliminated
 
 LEAST_DOF = 3  # with fewer, a Student-t has no variance
-LEAST_OBSERVED = 1e-6  # so that a term which differs only between scans still has a prior on λ
-FAINTEST = 1e-12  # of a block's largest singular value: what it may have dropped must not count in W either
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Penalty:
     @classmethod
     def of(cls, term: LearnedTerm, prior: Prior, overlap: Array, blocks: Sequence[Block]) -> Self:
         return cls(term.name, term.columns, prior, overlap, blocks, term.is_error)
+
+    def scans(self, differences: Array, flat: Array) -> Scans:
+        return Scans.of(differences, flat, self.columns, self.prior, self.overlap)
 
     def with_canonical(self, **by_rung: Sequence[Any]) -> Self:
         """With these fields of each rung's canonical form replaced."""
@@ -244,48 +248,23 @@ def _is_quick(integrated: bool, n_penalties: int, sample: Sample) -> bool:
 
 def _with_scatter(design: Design, penalties: list[Penalty], flat: Array, sample: Sample) -> list[Penalty]:
     differences = sample.scan_differences()
-    measured = [_of_differences(penalty, flat, differences) for penalty in penalties]
-    n_differences = len(sample) - sample.n_observations
-    n_directions = sum(min(max(len(rung.singular) for rung in rungs), n_differences) for rungs in measured)
-    share = min(1.0, n_differences / max(n_directions, 1))
+    singular = []
+    observed = []
+    for penalty in penalties:
+        scans = penalty.scans(differences, flat)
+        singular.append(list(map(scans.singular, penalty.prior.rungs, penalty.blocks)))
+        observed.append(list(map(scans.observed_shares, penalty.prior.rungs, penalty.blocks)))
+    share = share_of_each(singular, len(sample) - sample.n_observations)
     # A model of the curves has already shrunk the directions in which their scans differ. Taking those differences
     # as a prior would set ω free there, so they stay in the likelihood, and the prior gains no constant.
     completed = {curve.name for curve in design.curves if curve.reader.has_model_errors}
     return [
         penalty.with_canonical(
-            scatter=[Scatter(np.empty(0) if penalty.name in completed else rung.singular, share) for rung in rungs],
-            observed=[rung.observed for rung in rungs],
+            scatter=[Scatter(np.empty(0) if penalty.name in completed else each, share) for each in by_rung],
+            observed=shares,
         )
-        for penalty, rungs in zip(penalties, measured, strict=True)
+        for penalty, by_rung, shares in zip(penalties, singular, observed, strict=True)
     ]
-
-
-class _Differences(NamedTuple):
-    singular: Array
-    observed: Array
-
-
-def _of_differences(penalty: Penalty, flat: Array, differences: Array) -> list[_Differences]:
-    """For each rung, W's own singular values, and what it leaves of each of the block's."""
-    atoms = scan_atoms(penalty, flat, differences)
-    free_atoms = beyond(differences @ flat, atoms)
-    measured = []
-    for rung, block in zip(penalty.prior.rungs, penalty.blocks, strict=True):
-        own = np.linalg.svdvals(free_atoms[:, rung.atoms] * rung.scales)
-        own = own[own > FAINTEST * block.canonical.singular[0]]
-        measured.append(_Differences(own, observed_shares(atoms, rung, block)))
-    return measured
-
-
-def scan_atoms(penalty: Penalty, flat: Array, differences: Array) -> Array:
-    """W's z̃ for every atom."""
-    return differences[:, penalty.columns] @ penalty.prior.dictionary - differences @ flat @ penalty.overlap
-
-
-def observed_shares(scans: Array, rung: Rung, block: Block) -> Array:
-    """The share of each d² that is not W's."""
-    images = scans[:, rung.atoms] * rung.scales @ block.right
-    return np.clip(1 - squared_norms(images.T) / block.canonical.singular**2, LEAST_OBSERVED, 1)
 
 
 def flat_part(design: Design, priors: Sequence[Prior], sample: Sample) -> tuple[Array, Splitter]:

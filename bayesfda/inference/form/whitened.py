@@ -10,7 +10,8 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.inference.form.canonical import Block
 from bayesfda.inference.form.levels import Levels
-from bayesfda.inference.form.mixed_form import Atoms, MixedForm, Penalty, observed_shares, scan_atoms
+from bayesfda.inference.form.mixed_form import Atoms, MixedForm, Penalty
+from bayesfda.inference.form.scans import Scans
 from bayesfda.linalg import Splitter, upper_inverse
 
 
@@ -39,7 +40,7 @@ class Whitened:
         for penalty in plain.penalties:
             atoms = Atoms.of(split, rows[:, penalty.columns] @ penalty.prior.dictionary, outcome, plain.dof)
             moved = replace(penalty, overlap=atoms.overlap)
-            scans = None if levels.differences is None else scan_atoms(moved, flat, levels.differences)
+            scans = None if levels.differences is None else moved.scans(levels.differences, flat)
             penalties.append(replace(moved, blocks=_Blocks(penalty, atoms, scans, levels.quick)))
         form = MixedForm(flat, flat_outcome, outcome, plain.n_rows, tuple(penalties))
         log_constant = -np.log(roots.diagonal()).sum() - np.log(np.abs(split.triangle.diagonal())).sum()
@@ -71,7 +72,7 @@ class Whitened:
 class _Blocks(Sequence[Block]):
     """Each rung's SVD, taken when it is first needed. Most rungs never are, at most of the group's λs."""
 
-    def __init__(self, plain: Penalty, atoms: Atoms, scans: Array | None, quick: bool) -> None:
+    def __init__(self, plain: Penalty, atoms: Atoms, scans: Scans | None, quick: bool) -> None:
         self._plain = plain
         self._atoms = atoms
         self._scans = scans
@@ -92,6 +93,6 @@ class _Blocks(Sequence[Block]):
         rung = self._plain.prior.rungs[index]
         plain = self._plain.blocks[index].canonical
         block = self._atoms.block(rung, self._quick)
-        observed = None if self._scans is None else observed_shares(self._scans, rung, block)
+        observed = None if self._scans is None else self._scans.observed_shares(rung, block)
         canonical = replace(block.canonical, scatter=plain.scatter, observed=observed, prior_from=plain)
         return block.with_canonical(canonical)
