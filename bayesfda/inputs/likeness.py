@@ -6,6 +6,7 @@ removed, and rows with different outcomes show how close chance alone brings the
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -64,13 +65,14 @@ def alike(sketches: Array, outcome: Array, grids: Sequence[Grid]) -> Array:
     if size < 4:
         return np.arange(size)
     order = np.lexsort((squared_norms(sketches), outcome))
-    blocks = [order[block] for block in _overlapping(size)]
 
     def scans_in(rows: Array) -> Array:
         return _scans(_distances(sketches[rows], outcome[rows], sketch_widths(grids)), outcome[rows])
 
-    if len(blocks) == 1:
-        return pd.factorize(scans_in(order)[np.argsort(order)])[0]
+    if size <= BLOCK:
+        codes = scans_in(order)
+        return codes if partitions.count(codes) == size else pd.factorize(codes[np.argsort(order)])[0]
+    blocks = [order[block] for block in _overlapping(size)]
     # Enough replicates to matter would show in any one block.
     if size > TALL * n_points:
         middle = blocks[len(blocks) // 2]
@@ -96,8 +98,8 @@ def _averaging(grid: Grid) -> Array:
 
 def _overlapping(size: int) -> Iterator[slice]:
     """Blocks of equal length, such that any MOST_SCANS consecutive rows lie in one."""
-    count = 1 + max(0, -(-(size - BLOCK) // (BLOCK - MOST_SCANS)))
-    starts = np.linspace(0, max(size - BLOCK, 0), count).astype(int)
+    count = 1 + ceil((size - BLOCK) / (BLOCK - MOST_SCANS))
+    starts = np.linspace(0, size - BLOCK, count).astype(int)
     return (slice(start, start + BLOCK) for start in starts.tolist())
 
 
@@ -171,7 +173,10 @@ def _closer_than_chance(distances: Array, outcome: Array) -> Array:
     size = len(outcome)
     _, level, n_tied = np.unique(outcome, return_inverse=True, return_counts=True)
     apart = level - level[:, None]
-    rows, partners = np.nonzero((apart == 0) & (n_tied[level] <= MOST_TIED) & np.tri(size, k=-1, dtype=bool))
+    rows, partners = np.nonzero(apart == 0)
+    counted = (partners < rows) & (n_tied[level[rows]] <= MOST_TIED)
+    rows = rows[counted]
+    partners = partners[counted]
     by_chance = np.sort(distances[(apart > 0) & (apart <= NEIGHBOURING_OUTCOMES)])
     if not len(rows) or len(n_tied) < LEAST_OUTCOMES:
         return np.arange(size)

@@ -139,11 +139,12 @@ def by_curves(
     known = partitions.joined(found.codes, records)
     leaders = partitions.first_rows(known)
     compared = searched[leaders]
-    codes = len(leaders) + np.arange(len(leaders))
-    codes[compared] = likeness.alike(sketches[leaders[compared]], outcome[leaders[compared]], grids)
-    codes = pd.factorize(codes)[0]
-    if partitions.count(codes) == len(codes):
+    rows = leaders[compared]
+    alike = likeness.alike(sketches[rows], outcome[rows], grids)
+    if not len(rows) or partitions.count(alike) == len(rows):
         return found
+    codes = len(leaders) + np.arange(len(leaders))
+    codes[compared] = alike
     has_partner = (np.bincount(codes)[codes] > 1)[known]
     codes = np.where(has_partner, codes[known], len(codes) + np.arange(len(known)))
     return found.with_more(pd.factorize(codes)[0], "their equal outcomes and close curves")
