@@ -1,6 +1,6 @@
 """Matrix reductions. Spectra are often too ill-conditioned for XᵀX, so it is used only once that is ruled out."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from bayesfda.arrays import BLOCK_CELLS, Array, row_blocks
 from bayesfda.chunks import is_lazy, map_chunks
 
 BAND = 8
-MOST_PARTS = 16
+GOLDEN = (5**0.5 - 1) / 2
 TALL = 8  # rows a column
 REFLECTIONS = 8  # that are applied at once
 LEAST_RECIPROCAL_CONDITION = 1e-5  # in the 1-norm, which overstates the condition of these factors about tenfold
@@ -27,11 +27,8 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
     if is_lazy(features):
         return map_chunks(compress, features, lambda rows: (outcome[rows], weights[rows]), stacked_factor)
     width = features.shape[1] + 1
-    if len(outcome) >= TALL * width:  # squaring takes a third of the time
-        n_parts = min(MOST_PARTS, len(outcome) // (TALL * width))
-        parts = (np.arange(first, len(outcome), n_parts) for first in range(n_parts))
-        if squared := CrossProducts(features, outcome, weights).by_part(parts):
-            return squared.factor
+    if len(outcome) >= TALL * width and (factor := _by_cholesky(features, outcome, weights)) is not None:
+        return factor
     factor = np.empty((0, width))
     for block in _blocks(len(outcome), width):
         stacked = np.empty((len(factor) + block.stop - block.start, width), order="F")
@@ -43,6 +40,15 @@ def compress(features: Array, outcome: Array, weights: Array) -> Array:
             new *= np.sqrt(weights[block, None])
         factor = triangular_factor(stacked)
     return factor
+
+
+def _by_cholesky(features: Array, outcome: Array, weights: Array) -> Array | None:
+    """The same factor in a third of the time, or None if squaring would lose over half the digits."""
+    first = np.zeros(len(outcome), dtype=bool)
+    scattered = np.arange(TALL * features.shape[1]) * GOLDEN % 1  # rows may be sorted, or cycle through levels
+    first[(scattered * len(outcome)).astype(int)] = True
+    squared = CrossProducts(features, outcome, weights).by_part([np.flatnonzero(first), np.flatnonzero(~first)])
+    return squared.factor if squared else None
 
 
 class Squared(NamedTuple):
@@ -64,25 +70,25 @@ class CrossProducts:
         head = slice(0, TALL * self._width)
         self._levels = np.concatenate([[0], features[head, 1:].mean(axis=0), [outcome[head].mean()]])
 
-    def by_part(self, parts: Iterable[Array]) -> Squared | None:
+    def by_part(self, parts: Sequence[Array]) -> Squared | None:
         """Over each part of the rows, or None if squaring loses over half the digits of the whole.
 
         A first part that is large, and drawn from all along the rows, foretells that cheaply.
         """
-        products = []
-        for rows in parts:
-            products.append(sum(self._of_block(rows[block]) for block in _blocks(len(rows), self._width)))
-            foretells = len(products) == 1 and TALL * self._width <= 2 * len(rows) <= len(self._outcome)
-            if foretells and sound_cholesky(products[0]) is None:
+        by_part = np.zeros((len(parts), self._width, self._width))
+        for index, rows in enumerate(parts):
+            for block in _blocks(len(rows), self._width):
+                self._add(rows[block], by_part[index])
+            foretells = index == 0 and TALL * self._width <= 2 * len(rows) <= len(self._outcome)
+            if foretells and sound_cholesky(by_part[0]) is None:
                 return None
-        by_part = np.array(products)
         factor = sound_cholesky(by_part.sum(axis=0))
         if factor is None:
             return None
         factor[0] += factor[0, 0] * self._levels
         return Squared(by_part, factor)
 
-    def _of_block(self, rows: Array) -> Array:
+    def _add(self, rows: Array, products: Array) -> None:
         features = self._features.take(rows, axis=0)
         features -= self._levels[:-1]
         outcome = self._outcome[rows] - self._levels[-1]
@@ -90,11 +96,10 @@ class CrossProducts:
             root_weights = np.sqrt(self._weights[rows])
             features *= root_weights[:, None]
             outcome *= root_weights
-        products = np.empty((self._width, self._width))
-        products[:-1, :-1] = features.T @ features
-        products[-1, :-1] = products[:-1, -1] = outcome @ features
-        products[-1, -1] = outcome @ outcome
-        return products
+        products[:-1, :-1] += features.T @ features
+        products[-1, :-1] += outcome @ features
+        products[:-1, -1] = products[-1, :-1]
+        products[-1, -1] += outcome @ outcome
 
 
 def _blocks(n_rows: int, width: int) -> list[slice]:
@@ -148,12 +153,15 @@ class Splitter:
 
     def __init__(self, basis: Array) -> None:
         self._reflectors, self._scalars, _, _ = lapack.dgeqrf(basis)
-        self.triangle = np.triu(self._reflectors[: basis.shape[1]])
+
+    @cached_property
+    def triangle(self) -> Array:
+        return np.triu(self._reflectors[: self._reflectors.shape[1]])
 
     def __call__(self, columns: Array) -> Split:
         rank = len(self._scalars)
         reflectors = self._reflectors[:, :rank]
-        rotated = lapack.dormqr("L", "T", reflectors, self._scalars, columns, 64 * (columns.shape[1] + 65))[0]
+        rotated = lapack.dormqr("L", "T", reflectors, self._scalars, columns, _workspace(columns))[0]
         return Split(rotated[:rank], rotated[rank:])
 
 
@@ -195,18 +203,22 @@ class Eigensystem:
 
     def _reflected(self, transposed: str, columns: Array) -> Array:
         """Q leaves the first row alone."""
-        work = 1 if columns.shape[1] == 1 else 64 * (columns.shape[1] + 65)  # blocking does not pay for one column
-        rest = lapack.dormqr("L", transposed, self._reflectors, self._scalars, columns[1:], work)[0]
+        rest = lapack.dormqr("L", transposed, self._reflectors, self._scalars, columns[1:], _workspace(columns))[0]
         return np.concatenate([columns[:1], rest])
+
+
+def _workspace(columns: Array) -> int:
+    """For reflecting them. With the least, LAPACK takes the reflections singly, which is quicker for one column."""
+    return 1 if columns.shape[1] == 1 else 64 * (columns.shape[1] + 65)
 
 
 def independent_columns(columns: Array) -> Array:
     """Which columns are not combinations of earlier ones."""
     kept = np.ones(columns.shape[1], dtype=bool)
-    norms = np.linalg.norm(columns, axis=0)
     while kept.sum() > 1:
+        norms = np.linalg.norm(columns[:, kept], axis=0)
         pivots = np.abs(Splitter(columns[:, kept]).triangle.diagonal())
-        sound = np.pad(pivots, (0, kept.sum() - len(pivots))) > 1e-12 * norms[kept]
+        sound = np.pad(pivots, (0, kept.sum() - len(pivots))) > 1e-12 * norms
         if sound.all():
             break
         kept[np.flatnonzero(kept)[sound.argmin()]] = False

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from bayesfda.inference.form.canonical import Block, SquaredBlock
 from bayesfda.linalg import Splitter, _by_cholesky, banded_product, compress
 
 RNG = np.random.default_rng(0)
@@ -48,3 +49,18 @@ def test_rows_sorted_by_a_level_still_take_the_quick_route():
     factor = _by_cholesky(features, outcome, np.ones(8000))
     rows = np.column_stack([features, outcome])
     np.testing.assert_allclose(factor.T @ factor, rows.T @ rows, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(70, 120), (150, 60)])
+def test_a_squared_block_has_the_singular_vectors_of_its_design(shape):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(shape[0], 50)) @ rng.normal(size=(50, shape[1]))
+    outcome = rng.normal(size=shape[0])
+    block = Block.quickly(design, outcome, len(outcome))
+    inside = rng.normal(size=block.canonical.size)
+    inside[50:] = 0  # any further directions are rounding
+    assert isinstance(block, SquaredBlock)
+    np.testing.assert_allclose(block.left * block.canonical.singular @ block.right.T, design, atol=1e-9)
+    np.testing.assert_allclose(block.canonical.singular[:50], np.linalg.svdvals(design)[:50])
+    np.testing.assert_allclose(block.canonical.projected[:50], outcome @ block.left[:, :50], atol=1e-9)
+    np.testing.assert_allclose(block.combined(inside), block.right @ inside, atol=1e-9)

@@ -112,7 +112,7 @@ class Canonical:
         """The range of log λ outside which nothing changes. With little noise it reaches far below the last d²."""
         lowest = self.power[-1]
         if self.dof > len(self.singular):
-            signal = self.projected @ (self.projected / self.power) * (self.dof - len(self.singular))
+            signal = float(self.projected @ (self.projected / self.power)) * (self.dof - len(self.singular))
             lowest = min(lowest, self.unexplained / max(signal, 1e-300))
         return float(np.log(lowest) - MARGIN), float(2 * np.log(self.singular[0]) + MARGIN)
 
@@ -243,7 +243,7 @@ class SquaredBlock(Block):
         return vectors if self._squared.is_of_rows else self._design @ (vectors / self._singular)
 
     @cached_property
-    def right(self) -> Array:  # type: ignore[override]
+    def right(self) -> Array:
         vectors = self._squared.vectors
         return self._design.T @ (vectors / self._singular) if self._squared.is_of_rows else vectors
 
