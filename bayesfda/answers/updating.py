@@ -30,8 +30,6 @@ def updated(fit: Fit, given: Given) -> Fit:
             f"update does not apply to the {fit.family.name} family: it is for the gaussian, lognormal and student_t. "
             "Fit the old and the new rows together, with a column that says which are new among the terms."
         )
-    if fit.solution.ensemble:
-        raise ValueError("update does not apply to Flexible().")
     references = References.read(fit, given)
     samples = references.samples
     screens = _moved_screens(references)
