@@ -8,7 +8,7 @@ from arviz_stats import ELPDDataLOO
 
 from bayesfda.assessment.concordance import concordance_of
 from bayesfda.assessment.held_out import HeldOut
-from bayesfda.assessment.in_sample import fitted_scores
+from bayesfda.assessment.in_sample import fitted_density
 from bayesfda.assessment.scored import Scored
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact.classes.probabilities import brier_scores, probabilities_of
@@ -39,15 +39,6 @@ def from_held_out(fit: Fit, result: HeldOut) -> Elpd:
     refits = f", with {result.n_refits} refits" if result.n_refits else ""
     elpd = from_scored(fit, Scored.of_training(fit, result), fitted_density(fit))
     return replace(elpd, held_out=elpd.held_out + refits)
-
-
-def fitted_density(fit: Fit) -> float:
-    """Σ log p(y_i | y). Its excess over the held-out sum is ArviZ's effective number of parameters."""
-    if fit.findings.fitted_density is not None:
-        return fit.findings.fitted_density
-    log_density = fitted_scores(fit).log_density
-    frequencies = fit.observed.frequencies
-    return float(log_density.sum() if frequencies is None else frequencies @ log_density)
 
 
 def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:

@@ -6,6 +6,8 @@ import numpy as np
 
 from bayesfda.assessment.held_out import score_rows
 from bayesfda.fitting.record import Fit
+from bayesfda.inference.exact.folds import MANY_ROWS, N_PARTS
+from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.posterior import Scores
 
 
@@ -16,9 +18,18 @@ def fitted_scores(fit: Fit) -> Scores:
         rows = fit.solution.rows(fit.data("Scoring the fitted rows").sample)
         if (shift := fit.solution.shift) and shift.own_variance is not None:
             rows = replace(rows, input_variance=shift.own_variance)
-        return score_rows(fit, rows, fit.observed.outcome)
+        return score_rows(_with_few_parts(fit) if len(rows) >= MANY_ROWS else fit, rows, fit.observed.outcome)
 
     return fit.remembered("fitted scores", score)
+
+
+def fitted_density(fit: Fit) -> float:
+    """Σ log p(y_i | y). Its excess over the held-out sum is ArviZ's effective number of parameters."""
+    if fit.findings.fitted_density is not None:
+        return fit.findings.fitted_density
+    log_density = fitted_scores(fit).log_density
+    frequencies = fit.observed.frequencies
+    return float(log_density.sum() if frequencies is None else frequencies @ log_density)
 
 
 def fitted_error(fit: Fit) -> float | None:
@@ -29,3 +40,12 @@ def fitted_error(fit: Fit) -> float | None:
         return None
     residuals = fitted_scores(fit).mean - fit.observed.outcome
     return float(np.average(residuals**2, weights=fit.observed.frequencies))
+
+
+def _with_few_parts(fit: Fit) -> Fit:
+    """The scores are only summed, and among many rows a few parts of a closed-form posterior give the same sums."""
+    posterior = fit.solution.posterior
+    if not isinstance(posterior, Mixture):
+        return fit
+    thinned = replace(posterior, parts=posterior.parts.thinned(N_PARTS))
+    return replace(fit, solution=replace(fit.solution, posterior=thinned))

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayesfda.assessment.held_out import CannotRefitError, HeldOut, held_out, widening
-from bayesfda.assessment.in_sample import fitted_error
+from bayesfda.assessment.in_sample import fitted_density, fitted_error
 from bayesfda.assessment.outliers import calibration_set
 from bayesfda.assessment.screen import CalibrationSet, JudgedCurves
 from bayesfda.assessment.units import Units, units_of
@@ -44,8 +44,6 @@ def _groupings(fit: Fit, groups: Any) -> list[Units]:
 
 
 def _standard_findings(fit: Fit) -> SavedFindings:
-    from bayesfda.assessment.elpd import fitted_density  # ArviZ is slow to import, and loading does not need it
-
     tables = {}
     penalties = fit.solution.form.without_levels.penalties  # an eliminated group's table would take too long
     for penalty in () if isinstance(fit.family, Categorical) or fit.solution.ensemble else penalties:
