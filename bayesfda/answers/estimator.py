@@ -179,13 +179,23 @@ class FittedEstimator(BaseEstimator):
         return elpd.from_held_out(self._fitted, held_out.held_out(self._fitted, units_of(self._fitted, groups)))
 
     def validate(
-        self, X: Any = None, y: Any = None, groups: Any = None, *, exposure: Any = None, trials: Any = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        groups: Any = None,
+        *,
+        exposure: Any = None,
+        trials: Any = None,
+        replicates: Any = None,
     ) -> validation.Validation:
-        """RMSE, bias, SEP, slope, RPD, coverage and each row's prediction: on X and y, or else held out as in `loo`."""
+        """RMSE, bias, SEP, slope, RPD, coverage and each row's prediction: on X and y, or else held out as in `loo`.
+
+        A test set also gets the `tests` of bias, slope and SEP. `replicates` is as in `fit`, for its rows.
+        """
         exposure = self._exposure(exposure, trials)
-        if not validation.asks_for_test_set(X, y, groups, exposure):
+        if not validation.asks_for_test_set(X, y, groups, replicates if exposure is None else exposure):
             return validation.Validation.of(validation.held_out_rows(self._fitted, groups))
-        return validation.Validation.of(Scored.of_test_set(self._fitted, X, y, exposure))
+        return validation.Validation.of(Scored.of_test_set(self._fitted, X, y, exposure, replicates))
 
     def relevance(self, term: str | None = None, groups: Any = None) -> pd.Series | pd.DataFrame:
         """Whether a curve `matters`, by the `probability` that it has an effect; and its held-out `elpd_gain`."""
