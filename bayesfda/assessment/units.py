@@ -16,8 +16,6 @@ from bayesfda.inputs.row_labels import same_labels
 from bayesfda.messages import counted, listing, warn
 from bayesfda.models.sample import Sample
 from bayesfda.options import Option
-from bayesfda.terms.group import LearnedGroup
-from bayesfda.terms.shared_curve import LearnedSharedCurve
 
 FOLDS = 10
 
@@ -61,7 +59,7 @@ def units_of(fit: Fit, groups: Any = None) -> Units:
         raise ValueError("groups has one level, so nothing is left to fit when it is held out.")
     if observed.replicates:
         _warn_if_parted(observed.replicates.codes, codes)
-    if any(isinstance(term, LearnedSharedCurve) and term.name == observed.group for term in fit.design.terms):
+    if any(term.is_error and term.name == observed.group for term in fit.design.terms):
         _warn_if_curves_parted(observed.units, codes)
     return Units(codes, noun)
 
@@ -70,7 +68,7 @@ def level_noise_of(fit: Fit, units: Units, sample: Sample) -> Array:
     """What each row's variance gains, in units of σ², where the units are a group's levels and so are new."""
     total = np.zeros(len(sample))
     for term in fit.design.with_levels:
-        if isinstance(term, LearnedGroup) and term.grouping == units.noun:
+        if term.grouping == units.noun:
             prior_sds = np.zeros(fit.design.size)
             prior_sds[term.columns] = np.sqrt(fit.level_noise[term.name])
             total += np.asarray(sample.features @ prior_sds) ** 2  # a row has only one of these columns
