@@ -18,7 +18,7 @@ from bayesfda.fitting.record import Fit
 from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
-from bayesfda.results import effects, frequentist, levels, members, omega, regions, smoothing, smooths
+from bayesfda.results import effects, equation, frequentist, levels, members, omega, regions, smoothing, smooths
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
@@ -53,7 +53,7 @@ class FittedEstimator(BaseEstimator):
 
     @property
     def coef_(self) -> Array | dict[str, Array]:
-        """The coefficient of each of the curve's columns; with several curves, a dict of them by name."""
+        """The coefficient of each point after preprocessing; for several curves, a dict. See also `equation`."""
         fit = self._fitted.linear("coef_")
         coefs = {term.name: term.basis.coef(fit.posterior.mean[term.columns].copy()) for term in fit.design.curves}
         return next(iter(coefs.values())) if len(coefs) == 1 else coefs
@@ -126,6 +126,19 @@ class FittedEstimator(BaseEstimator):
         """
         fit = self._fitted
         return levels.with_dimension(fit, term, lambda name: omega.coefficient(fit, name, prob, resolution))
+
+    def equation(self, X: Any = None) -> pd.Series:
+        """The `intercept`, then a b for each raw column: intercept + Σ b·x is the prediction. ω itself is no such b.
+
+        Quadrature weights, ranges and linear steps are folded in. If a step or the link is not linear, it warns, and
+        `attrs` says what to `apply_first`, with which `constants`, and what to `apply_after`.
+
+        Args:
+            X: A table whose columns the equation is for, such as another instrument's. By default, those of training.
+        """
+        if X is None and hasattr(self, "feature_names_in_"):
+            X = pd.DataFrame(0.0, [0], self.feature_names_in_)
+        return equation.equation(self._fitted, None if X is None else Table.of(X))
 
     def contrast(
         self, level: Any, baseline: Any, term: str | None = None, prob: float = 0.95, resolution: float | None = None

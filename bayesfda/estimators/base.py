@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from copy import copy, deepcopy
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from typing import Any, NamedTuple, Self
@@ -25,7 +26,7 @@ from bayesfda.models.base import Model
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.results import prediction
 from bayesfda.terms.base import Context, Term
-from bayesfda.terms.learning import as_terms
+from bayesfda.terms.learning import as_terms, with_resampling
 
 
 class _Scorable(NamedTuple):
@@ -122,6 +123,14 @@ class FunctionalEstimator(FittedEstimator):
         from bayesfda.presentation import plots
 
         return plots.plot_coefficient(self, term, prob, ax, resolution=resolution, simultaneous=simultaneous)
+
+    def with_resampling(self) -> Self:
+        """A copy that takes tables on any grid that covers its own, as if it had been fitted with `Resample()`."""
+        fit = self._fitted
+        resampling = copy(self)
+        resampling.terms = with_resampling(self.terms)
+        resampling._fit = replace(fit, design=fit.design.resampling(), memory={})
+        return resampling
 
     def save(self, path: str | PathLike[str], *, groups: Any = None) -> None:
         """Write the fit as netCDF, without the training curves. `bayesfda.load` opens it.
