@@ -103,10 +103,12 @@ def notes(fit: Fit) -> list[str]:
             "The components were chosen with y, so prediction intervals are scaled to refitted held-out errors."
         )
     if fit.family.scale_mixture and len(low := (weights := effects.row_weights(fit))[weights < effects.OUTLYING]):
-        found.append(
-            f"The fit all but ignores the outcomes of rows {listing(low.sort_values().index, 20)}: see row_weights_."
-        )
-    if len(outlying := outlying_rows(fit).unique()):
+        whose = "outcome of row" if len(low) == 1 else "outcomes of rows"
+        found.append(f"The fit all but ignores the {whose} {listing(low.sort_values().index, 20)}: see row_weights_.")
+    outlying = outlying_rows(fit).unique()
+    if len(outlying) == 1:
+        found.append(f"The curve of row {listing(outlying)} is unlike the others: see outliers(). It is fitted.")
+    elif len(outlying):
         found.append(
             f"The curves of rows {listing(outlying, 20)} are unlike the others: see outliers(). They are fitted."
         )
@@ -142,8 +144,8 @@ def model_facts(fit: Fit) -> Iterator[tuple[str, str]]:
     for term in design.terms:
         if line := term.summary():
             yield _label(design, term), line
-    if design.unused:
-        yield "Unused columns", listing(design.unused, 20)
+    if unused := [name for name in design.unused if name != observed.name]:
+        yield "Unused columns", listing(unused, 6)
 
 
 def _label(design: Design, term: LearnedTerm) -> str:

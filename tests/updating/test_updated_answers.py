@@ -105,3 +105,38 @@ def test_the_effects_of_several_new_levels_are_not_taken_for_noise(with_terms):
     moved = with_terms.update(*study(12, 1, range(50, 54), second=True))
     assert moved.noise_sd_ < 0.2
     assert moved.validate(*study(300, 2, range(100, 200), second=True)).coverage > 0.9
+
+
+def test_its_equation_gives_its_predictions(moved):
+    equation = moved.equation().to_numpy()
+    assert equation[0] + X_NEW.to_numpy() @ equation[1:] == pytest.approx(moved.predict(X_NEW))
+
+
+def test_reference_rows_may_lie_on_another_grid(master, moved):
+    def on_finer_grid(X):
+        grid = np.linspace(0, 1, 59)
+        return pd.DataFrame([np.interp(grid, GRID, row) for row in X.to_numpy()], columns=grid)
+
+    X, y = measured(10, seed=1, second=True)
+    resampled = master.with_resampling().update(on_finer_grid(X), y)
+    assert resampled.predict(on_finer_grid(X_NEW)) == pytest.approx(moved.predict(X_NEW), abs=0.03)
+
+
+def test_an_ensemble_keeps_its_curvature(tmp_path):
+    def curved(n_rows, seed, second=False):
+        X, y = measured(n_rows, seed, second, gain=1)
+        return X, y + (X.iloc[:, 19] - X.iloc[:, 19].mean()) ** 2 / 2
+
+    test = curved(300, seed=2, second=True)
+    flexible = bf.FunctionalRegressor(bf.Flexible(), draws=2000, random_state=0).fit(*curved(60, seed=0))
+    moved = flexible.update(*curved(10, seed=1, second=True))
+    linear = bf.FunctionalRegressor(bf.Ridge()).fit(*curved(60, seed=0)).update(*curved(10, seed=1, second=True))
+    assert rmse(moved, *test) < 0.7 * rmse(linear, *test)
+    assert moved.validate(*test).coverage > 0.85
+    assert_draws_match_intervals(moved, X_NEW[:4])
+    assert not hasattr(moved, "coef_")
+
+    moved.update(*curved(5, seed=3, second=True)).save(tmp_path / "twice.nc")
+    twice = bf.load(tmp_path / "twice.nc")
+    assert rmse(twice, *test) < 0.7 * rmse(linear, *test)
+    assert "Regions of the average slope" in twice.summary()
