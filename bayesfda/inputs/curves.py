@@ -76,7 +76,7 @@ class CurveReader:
     has_grid: bool  # False where t is only the column number
     ranges: Array | None
     imputes: bool
-    irregular: bool  # subjects have grids of their own, which are moved onto `grid`
+    irregular: bool  # subjects have grids of their own, which are moved onto `entry`
     grid: Grid  # of the curves that the model sees
     distribution: CurveDistribution | None = None
     steps: tuple[LearnedStep, ...] = ()
@@ -98,6 +98,7 @@ class CurveReader:
         shared = common_grid(table.numbers(columns.indices[kept]), points[kept]) if imputes else None
         used = points[kept] if shared is None else shared[range_of(shared, ranges) >= 0]
         on_grid = Grid.build(used, quadrature, None if ranges is None else range_of(used, ranges))
+
         steps = [step.within(points, kept) if isinstance(step, Resample) else step for step in curve.preprocess]
         if steps and isinstance(steps[0], Resample) and not (imputes or curve.noisy):
             # Each table is then read straight onto the new grid, and need cover no more than that.
@@ -110,13 +111,7 @@ class CurveReader:
             reader = reader.resampling()
 
         observed = reader._observe(table, columns.indices, points)
-        if curve.noisy and len(used) < FEWEST_NOISY_POINTS:
-            raise ValueError(
-                f"Noise cannot be told from the curve itself on fewer than {FEWEST_NOISY_POINTS} points, "
-                f"and {curve.name!r} has {len(used)}."
-            )
-        if imputes or curve.noisy:
-            reader = replace(reader, distribution=CurveDistribution.learn(observed, used, bool(curve.noisy)))
+        reader = replace(reader, distribution=_distribution(curve, observed, used))
         chain = learn_steps(steps, reader._completed(observed), reader.entry)
         if chain.layout.points is not on_grid.points:
             on_grid = Grid.build(chain.layout.points, quadrature, chain.layout.segments)
@@ -296,6 +291,18 @@ class CurveReader:
                 f"If those points do not exist, as past the end of a shorter curve, use {Option.ABSENT}. "
                 f"If they were only not measured, use {Option.IMPUTE}."
             )
+
+
+def _distribution(curve: CurveOptions, observed: Array, points: Array) -> CurveDistribution | None:
+    """A model of the training curves, if they have gaps to fill or noise to take out."""
+    if curve.noisy and len(points) < FEWEST_NOISY_POINTS:
+        raise ValueError(
+            f"Noise cannot be told from the curve itself on fewer than {FEWEST_NOISY_POINTS} points, "
+            f"and {curve.name!r} has {len(points)}."
+        )
+    if curve.noisy or curve.missing == "impute":
+        return CurveDistribution.learn(observed, points, bool(curve.noisy))
+    return None
 
 
 def _by_gaps(observed: Array, rows: Array) -> Iterable[list[int]]:

@@ -41,6 +41,10 @@ class _Source(NamedTuple):
     labels: list[Hashable]
     points: Array
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.points, np.zeros(len(self.points), int))
+
 
 class _NamedStep(NamedTuple):
     name: str
@@ -66,7 +70,7 @@ def curve_equation(reader: CurveReader, coef: Array, table: Table | None, taken:
             f"which cannot be folded in across {steps[-1].name}."
         )
 
-    start = reader.entry if places is not None else Layout(source.points, np.zeros(len(source.points), int))
+    start = source.layout if places is None else reader.entry
     labels = source.labels if places is None else [source.labels[place] for place in places]
     summand = _after_steps(reader, steps, LinearForm(coef, constant), start, labels)
     if not any(isinstance(step, LearnedResample) for _, step in steps):
@@ -86,8 +90,7 @@ def _steps(reader: CurveReader, source: _Source, places: Array | None) -> list[_
     """All that is done to a complete curve once its columns are picked."""
     steps = []
     if places is None:
-        raw = Layout(source.points, np.zeros(len(source.points), int))
-        steps.append(_NamedStep("Resample", LearnedResample(raw, reader.entry)))
+        steps.append(_NamedStep("Resample", LearnedResample(source.layout, reader.entry)))
     elif (places < 0).any():
         raise ValueError(f"An equation cannot impute, and X lacks t = {listing(reader.entry.points[places < 0])}.")
     if (distribution := reader.distribution) and distribution.model.noisy:
