@@ -63,4 +63,9 @@ def assign_folds(units: Array, count: int, *keys: Array) -> Array:
     """Deal whole units into folds in the order of their mean key, so that folds span the range and ignore row order."""
     units = pd.factorize(units)[0]
     means = [np.bincount(units, key) / np.bincount(units) for key in reversed(keys)]
-    return np.argsort(np.lexsort(means))[units] % count
+    order = np.argsort(means[-1])
+    if not np.diff(means[-1][order]).all():  # only ties need the other keys, whose sort is far slower
+        order = np.lexsort(means)
+    folds = np.empty_like(order)
+    folds[order] = np.arange(len(order)) % count
+    return folds[units]
