@@ -19,6 +19,7 @@ nav:
       - Comparing models: comparing.md
       - Reading ω: omega.md
       - Real studies: studies.md
+      - Preprocessing: preprocessing.md
       - Gaps, noise and unequal lengths: unclean-curves.md
       - Groups: groups.md
       - Replicate scans: replicates.md
@@ -32,6 +33,7 @@ nav:
       - Reading tables: files.md
       - Command line and report: command-line.md
       - Saving: saving.md
+      - Deploying a calibration: deploying.md
   - Reference:
       - Glossary: glossary.md
       - Plots: gallery.md
