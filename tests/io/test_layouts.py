@@ -35,6 +35,7 @@ ONE_SPECTRUM = {
     "OMNIC in Europe": points("{x:e};{y:e}", ","),
     "spaces and decimal commas": points("  {x}   {y}", ","),
     "Renishaw": "#Wave\t\t#Intensity\n" + points("{x}\t{y}"),
+    "Renishaw, saved again": "Run 3\n\n#Wave,,#Intensity\n" + points("{x},{y},"),
     "LabSpec": "#Acq. time (s)=\t1\n#Range=\tOff\n#Range=\t100...900\n#Date=\t1.2.2020 10:00\n" + points("{x}\t{y}"),
     "OceanView": "Data from a.txt Node\n\nDate: Mon Jan 01\nIntegration Time (sec): 1,0E-1\nNumber of Pixels: 30\n"
     ">>>>>Begin Spectral Data<<<<<\n" + points("{x}\t{y}", ","),
@@ -146,6 +147,7 @@ def test_an_empty_sample_does_not_split_a_narrow_table(read, header):
     ("text", "shape"),
     [
         ("code,fat\nQC,\n1,2.5\n2,3\n3,4\n", (4, 2)),
+        ("fat\nn/a\n2\n3\n", (3, 1)),
         ("ID:,Fat:\na,1\nb,2\n", (2, 2)),
         ("Batch:,12\nid,fat\na,\nb,2\nc,\n", (3, 1)),
         ("id,fat,oil\na,<0.1,<0.1\nb,3,1\nc,4,2\n", (3, 2)),
@@ -156,6 +158,17 @@ def test_an_empty_sample_does_not_split_a_narrow_table(read, header):
 )
 def test_small_tables_keep_every_row(read, text, shape):
     assert read(text).shape == shape
+
+
+@pytest.mark.parametrize("position", ["about 900", ""])
+def test_a_damaged_first_point_is_not_taken_for_a_header(read, position):
+    with pytest.raises(ValueError, match="in place of a position"):
+        read(points("{x},{y}").replace("900.0", position))
+
+
+def test_a_repeated_position_is_read_once(read):
+    with pytest.warns(UserWarning, match=r"repeat a position, from '900\.0' on line 2"):
+        assert_spectra(read(points("{x},{y}").replace("\n", "\n900.0,0.6\n", 1)), Y)
 
 
 def test_orientation_settles_a_table_that_could_run_either_way(read):

@@ -33,11 +33,15 @@ def find_table(cells: Cells, header: int | str | None) -> Cells:
     if end < len(cells):
         note = cells[end].describe(~cells[end].has(Kind.BLANK))
         warn(f"Skipped {len(cells) - end} line(s) below the table, from {note}.")
-    table = _aligned(cells[top:end])
-    used = np.flatnonzero(~table.has(Kind.BLANK).all(axis=0))
-    if top > 0 and header is None and _completes(cells[top - 1, used], table[0, used]):
-        table = cells[top - 1 : end]
-    return table.columns(used)
+    if top > 0 and header is None and _completes(cells[top - 1], cells[top:end]):
+        top -= 1
+    table = _with_header_aligned(_without_declarations(cells[top:end]))
+    _refuse_ragged(table)
+    return table.columns(_used(table))
+
+
+def _used(cells: Cells) -> Array:
+    return np.flatnonzero(~cells.has(Kind.BLANK).all(axis=0))
 
 
 class _Rows(NamedTuple):
@@ -68,7 +72,8 @@ def _measure(cells: Cells) -> _Rows:
     columns = np.flatnonzero(filled[widest])
     first = cells[:, columns[0]]
     is_regular = (lengths >= columns[-1] + (width <= 2)) & (counts <= usual_length + 1)
-    is_wide = is_regular & (2 * counts > width) & filled[:, columns[:3][-1] :].any(axis=1)
+    passes_a_key_and_value = filled[:, columns[:3][-1] :].any(axis=1)
+    is_wide = is_regular & passes_a_key_and_value & ((2 * counts > width) | (width == 2))
     is_listing = width <= _NARROW and numeric[columns[0]] and first[is_data].has(Kind.NUMBER).any()
     return _Rows(first, counts, is_data, is_regular, is_wide, lengths > columns[-1], width, bool(is_listing))
 
@@ -129,38 +134,46 @@ def _starts_with(first: Cells, words: re.Pattern[str] | str) -> Array:
     return found
 
 
-def _completes(above: Cells, top: Cells) -> bool:
+def _completes(above: Cells, table: Cells) -> bool:
     """Whether a sparse row holds the names that the table's first row lacks."""
-    if above[2:].has(Kind.BLANK).all() or above.has(Kind.NUMBER).any() or above.texts[0].endswith(":"):
+    used = _used(table[1:])
+    if above[used[2:]].has(Kind.BLANK).all() or above.has(Kind.NUMBER).any() or above[:1].texts[0].endswith(":"):
         return False
-    words = top[~top.has(Kind.NUMBER)].texts
-    return len({word for word in words if word and not UNIT.fullmatch(word)}) < len(words)
+    words = table[0, used][~table[0, used].has(Kind.NUMBER)].texts
+    lacks_names = len({word for word in words if word and not UNIT.fullmatch(word)}) < len(words)
+    return lacks_names and used[-1] < above.lengths[above[0].stored_rows] and len(_used(table)) == len(used)
 
 
-def _aligned(table: Cells) -> Cells:
-    """Without rows of types and roles. In a line with too few or too many cells, no one can tell which moved."""
-    if len(table) < 2:
+def _without_declarations(table: Cells) -> Cells:
+    """Rows of types and roles, such as "continuous" and "class", may follow the header."""
+    declarations = [row for row in range(1, min(3, len(table) - 1)) if _only(DECLARATION, table[row])]
+    return table[np.delete(np.arange(len(table)), declarations)] if declarations else table
+
+
+def _with_header_aligned(table: Cells) -> Cells:
+    """A header that overhangs the data may have doubled tabs, or a comment mark, beside one label a column."""
+    used = _used(table[1:])
+    if len(used) == 0 or table[0, used[-1] + 1 :].has(Kind.BLANK).all():
         return table
-    if declarations := [row for row in range(1, min(3, len(table) - 1)) if _only(DECLARATION, table[row])]:
-        table = table[np.delete(np.arange(len(table)), declarations)]
+    named = [column for column, text in enumerate(table[0].texts) if text and not _COMMENT.fullmatch(text)]
+    if len(named) != len(used) or len(used) <= used[-1]:
+        return table
+    columns = np.tile(used, (len(table), 1))
+    columns[0] = named
+    return table[np.arange(len(table))[:, None], columns]
+
+
+def _refuse_ragged(table: Cells) -> None:
+    """In a line with too few or too many cells, no one can tell which values moved."""
     rows = table[:, 0].stored_rows
     lengths = table.lengths[rows]
-    if lengths[0] > lengths[1]:  # as with doubled tabs, or a comment mark, in the header alone
-        named = [column for column, text in enumerate(table[0].texts) if text and not _COMMENT.fullmatch(text)]
-        if len(named) == lengths[1]:
-            order = np.tile(np.arange(len(named)), (len(table), 1))
-            order[0] = named
-            if table[1:, len(named) :].has(Kind.BLANK).all():
-                table = table[np.arange(len(table))[:, None], order]
-    needed = np.flatnonzero(~table.has(Kind.BLANK).all(axis=0))[-1] + 1
+    needed = _used(table).max(initial=0) + 1
     is_odd = np.minimum(lengths, needed) != min(lengths[0], needed)
-    is_odd[1] &= not _only(UNIT, table[1])
-    if is_odd.any():
+    if is_odd[2:].any() or (is_odd.any() and not _only(UNIT, table[1])):
         raise ValueError(
             f"Line {table.lines[rows[is_odd][0]]} has {lengths[is_odd][0]} cells, but the header on line "
             f"{table.lines[rows[0]]} has {lengths[0]}. Correct it, or give the header's line with {Option.HEADER}N."
         )
-    return table
 
 
 def _only(words: re.Pattern[str], row: Cells) -> bool:

@@ -12,6 +12,7 @@ from bayesfda.io.tables.vocabulary import MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAM
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
+_NM_PER_CM = 1e7  # the product of a wavelength and its wavenumber
 _ROWS_SEEN = 200  # enough to show what the data are like
 
 
@@ -66,24 +67,23 @@ def _holds_grid(labels: list[Label], body: Cells) -> bool:
     """Whether the first row is a grid: under "Absorbance" or "wl1", or the same grid in another unit."""
     columns = np.flatnonzero(body[0].has(Kind.NUMBER))
     grid = body[0, columns].numbers
+    above = [labels[column] for column in columns]
+    products = grid * [label if isinstance(label, float) else np.nan for label in above]
+    if 2 * np.isclose(products, _NM_PER_CM, rtol=0.01).sum() > max(len(grid), MIN_CURVE_POINTS):
+        return True
     if not is_ordered(grid):
         return False
-    above = [labels[column] for column in columns]
-    if len(set(above)) <= len(above) / 2:
-        return True
-    if all(isinstance(label, float) for label in above) and np.allclose(grid * np.array(above), 1e7, rtol=0.01):
-        return True  # nm and cm⁻¹
     corner = body[0, :1].texts[0]
-    if AXIS_NAME.fullmatch(corner):
+    if len(set(above)) <= len(above) / 2 or AXIS_NAME.fullmatch(corner):
         return True
     is_even = is_evenly_spaced(grid, tolerance=0.05 if corner == "" else 0.5)
-    return is_even and bool(ID_NAME.fullmatch(corner) or (corner == "" and not _within_data(grid, body[1:, columns])))
+    return is_even and bool(ID_NAME.fullmatch(corner) or (corner == "" and not within_data(grid, body[1:, columns])))
 
 
 def _holds_words(body: Cells) -> bool:
     """Whether the first row has units or words, and no numbers, where the rows below have numbers."""
     row = body[0]
-    if row.has(Kind.NUMBER).any():
+    if row.has(Kind.NUMBER).any() or row[0].has(Kind.MISSING):
         return False
     numeric = body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5
     worded = numeric & row.has(Kind.TEXT)
@@ -112,7 +112,7 @@ def _detail(labels: list[Label]) -> tuple[int, int]:
     return len(grid), sum(map(len, grid)) or len(set(labels) - {""})
 
 
-def _within_data(values: Array, data: Cells) -> bool:
+def within_data(values: Array, data: Cells) -> bool:
     """Whether most values are of a size with the numbers in their columns."""
     numbers = data.numbers
     numbers[np.isinf(numbers)] = np.nan
@@ -132,8 +132,9 @@ def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
         raise ValueError(f"Its one column starts with the number {grid[0]:g}. Add a header that names it, {advice}")
     named = [labels[column] for column in np.flatnonzero(body.has(Kind.NUMBER).any(axis=0))]
     has_names = any(isinstance(label, str) and not UNNAMED.fullmatch(label) for label in named)
-    if not has_names and _within_data(grid, body[:, columns]):
-        raise ValueError(f"Its first row looks like data ({listing(grid[:2])}, …). Add a header, {advice}")
+    turned = f"If the grid runs down a column, set {Option.ORIENTATION}'columns'."
+    if not has_names and within_data(grid, body[:, columns]):
+        raise ValueError(f"Its first row looks like data ({listing(grid[:2])}, …). Add a header, {advice} {turned}")
 
 
 def _refuse_other_rows(header: Cells, body: Cells) -> None:

@@ -1,16 +1,22 @@
 """Tell whether a table has one row a sample, or one column a sample beside a column that holds the grid."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME, parse_label
 from bayesfda.io.tables import vocabulary as words
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.header import labels_of
+from bayesfda.io.tables.header import labels_of, within_data
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.vocabulary import curve_families, is_counter, is_evenly_spaced, is_ordered, is_steady
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
+_MOST_REPEATS = 0.05  # of the points, as where a detector's windows were joined
 _LEAST_SMOOTH = 8  # rows; fewer cannot show which way the curves run
 
 
@@ -36,48 +42,80 @@ def _named_axes(table: Cells) -> dict[int, str]:
     return named
 
 
+class _Rivals(NamedTuple):
+    """What could be the grid: the numbers down a column, and those in the labels of the other columns."""
+
+    down: Array
+    across: Array
+    corner: Label
+    header: list[Label]
+    first_across: Label
+
+    @property
+    def names_samples(self) -> bool:
+        return bool(words.SAMPLE_NAME.fullmatch(str(self.first_across)))
+
+    @property
+    def has_grid_across(self) -> bool:
+        return not self.names_samples and is_ordered(self.across, 0.9)
+
+
 def _is_grid(table: Cells, column: int, is_named: bool, is_headless: bool) -> bool:
-    """Weigh the claim of the numbers down this column against that of the numbers along the top."""
-    first = table[1:, column]
-    down = first[first.has(Kind.NUMBER)].numbers
-    if len(down) == 0 and len(first) > 0 and _is_grid_label(first[-1:].texts[0]):
-        down = np.array(list(next(iter(curve_families(first.texts)), {}).values()))
+    cells = table[1:, column]
+    down = cells[cells.has(Kind.NUMBER)].numbers
+    if len(down) == 0 and len(cells) > 0 and _is_grid_label(cells[-1:].texts[0]):
+        down = np.array(list(_longest_curve(cells.texts).values()))
         is_named = True
-    if len(down) < words.MIN_CURVE_POINTS or 2 * len(np.unique(down)) <= len(first):  # as in long format
+    if len(down) < words.MIN_CURVE_POINTS or 2 * len(np.unique(down)) <= len(cells):  # as in long format
         return False
     header = table[0].labels
     corner = header.pop(column)
-    family = next(iter(curve_families(header)), {})
-    across = np.array(list(family.values()))
-    names_samples = bool(family and words.SAMPLE_NAME.fullmatch(str(header[min(family)])))
-    has_grid_across = not names_samples and is_ordered(across, 0.9)
-
-    if not is_named and (table[1:].has(Kind.TEXT)[first.has(Kind.NUMBER)].mean(axis=0) > 0.5).any():
+    curve = _longest_curve(header)
+    rivals = _Rivals(down, np.array(list(curve.values())), corner, header, header[min(curve)] if curve else "")
+    if is_named:
+        return _is_named_grid(table, column, rivals)
+    if (table[1:].has(Kind.TEXT)[cells.has(Kind.NUMBER)].mean(axis=0) > 0.5).any():  # a column of words
         return False
     if isinstance(corner, float):  # no header at all, or a header of numbers alone
         down = np.append(corner, down)
         is_long_and_sorted = len(down) > 10 * len(header) and is_ordered(down, 0.95)
         return (is_steady(down) or is_long_and_sorted) and (is_headless or not is_evenly_spaced(table[0].numbers))
-    if is_named and (column > 0 or corner.lower() == "ppm"):  # it could be a lab value
-        has_ids = any(ID_NAME.fullmatch(str(label)) for label in header[:column])
-        has_ids |= column > 0 and bool(table[-1, 0].has(Kind.TEXT))
-        return not has_ids and is_ordered(down, 0.65) and (names_samples or not family or _runs_down(table[1:]))
-    if is_named:  # but the corner can also name a grid along the top
-        is_plain_grid = has_grid_across and isinstance(header[min(family)], float) and not is_counter(across)
-        return not (is_plain_grid and (is_counter(down) or not is_ordered(down, 0.95)))
-    if names_samples:
-        return is_evenly_spaced(down) or is_steady(down) or (is_ordered(down) and bool(words.UNNAMED.fullmatch(corner)))
+    return _is_unnamed_grid(table, rivals)
+
+
+def _longest_curve(labels: Sequence[Label]) -> dict[int, float]:
+    return next(iter(curve_families(labels)), {})
+
+
+def _is_named_grid(table: Cells, column: int, rivals: _Rivals) -> bool:
+    """A name such as "nm" settles it, unless it may be a lab value's, or in the corner, that of a grid on top."""
+    if column > 0 or str(rivals.corner).lower() == "ppm":
+        has_ids = any(ID_NAME.fullmatch(str(label)) for label in rivals.header[:column])
+        if has_ids or (column > 0 and table[-1, 0].has(Kind.TEXT)) or not is_ordered(rivals.down, 0.65):
+            return False
+        return rivals.names_samples or len(rivals.across) == 0 or _runs_down(table[1:])
+    if rivals.has_grid_across and isinstance(rivals.first_across, float) and not is_counter(rivals.across):
+        return is_ordered(rivals.down, 0.95) and not is_counter(rivals.down)
+    return True
+
+
+def _is_unnamed_grid(table: Cells, rivals: _Rivals) -> bool:
+    """Steady steps down the first column make a grid, if the header has none."""
+    down = rivals.down
+    is_blank = bool(words.UNNAMED.fullmatch(str(rivals.corner)))
+    if rivals.names_samples:
+        return is_evenly_spaced(down) or is_steady(down) or (is_blank and is_ordered(down))
     if not is_steady(down) or is_counter(down):
         return False
-    if ID_NAME.fullmatch(corner):  # with lab values such as "fat" above the grid, or with fractions in it
-        return not has_grid_across and bool(first[0].has(Kind.TEXT) or (down % 1).any())
-    is_bare = words.UNNAMED.fullmatch(corner) and len(family) == len(header)
-    if has_grid_across and is_bare and not _is_grid_label(header[0]) and (is_counter(across) or _runs_down(table[1:])):
+    if not rivals.has_grid_across:  # under "sample", it takes lab values above the grid, or fractions in it
+        return not ID_NAME.fullmatch(str(rivals.corner)) or bool(table[1, 0].has(Kind.TEXT) or (down % 1).any())
+    is_bare = is_blank and len(rivals.across) == len(rivals.header) and not _is_grid_label(rivals.first_across)
+    if is_bare and (is_counter(rivals.across) or _runs_down(table[1:])):
         raise ValueError(
             f"Both the first row and the first column could be the grid. Set {Option.ORIENTATION}'rows' "
             f"if each row is a sample, or {Option.ORIENTATION}'columns' if each column is."
         )
-    return not has_grid_across
+    return False
 
 
 def _runs_down(block: Cells) -> bool:
@@ -101,24 +139,38 @@ def transpose(table: Cells, column: int, header: int | str | None) -> tuple[list
     """Labels and rows of data for a table with the grid down this column. Its header, if any, becomes the ids."""
     grid = table[:, column]
     samples = table[:, _sample_columns(table, column)]
-    keep = np.ones(len(table), bool)
+    keep = _point_and_lab_rows(grid, samples)
+    labels = labels_of(grid[keep])
+    if isinstance(labels[0], str) or grid.lines[grid[0].stored_rows] == header:
+        if header is None and not AXIS_NAME.fullmatch(str(labels[0])) and _are_values(samples[0], samples[1:10]):
+            raise ValueError(
+                f"The grid has {grid.describe(keep)} in place of a position. If not, set {Option.HEADER}N."
+            )
+        labels[0] = labels[0] if ID_NAME.fullmatch(str(labels[0])) else ""
+    return labels, samples[keep].transposed()
+
+
+def _are_values(row: Cells, below: Cells) -> bool:
+    return bool(np.isfinite(row.numbers).all() and (row.numbers % 1).any()) and within_data(row.numbers, below)
+
+
+def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
+    """The header, the points, and named rows above or below them. Not rows such as "nm, absorbance, absorbance"."""
+    keep = np.ones(len(grid), bool)
+    points = np.flatnonzero(grid[1:].has(Kind.NUMBER)) + 1
     for row in np.flatnonzero(~grid[1:].has(Kind.NUMBER)) + 1:
         name = grid[row : row + 1].texts[0]
-        is_heading = words.UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name)  # as in "nm, absorbance, absorbance"
+        is_heading = words.UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name)
         keep[row] = name != "" and (not is_heading or samples[row].has(Kind.NUMBER).any())
+        if keep[row] and len(points) > 0 and points[0] < row < points[-1]:
+            raise ValueError(f"The grid has {grid[row:].describe(keep[row:])} in place of a position.")
     if (unplaced := ~keep[:, None] & samples.has(Kind.NUMBER)).any():
         warn(f"Skipped {unplaced.any(axis=1).sum()} line(s) with no position, from {samples.describe(unplaced)}.")
-    is_point = grid.has(Kind.NUMBER)
-    is_inside = (
-        np.maximum.accumulate(is_point & (np.arange(len(grid)) > 0)) & np.maximum.accumulate(is_point[::-1])[::-1]
-    )
-    if (strays := keep & is_inside & grid.has(Kind.TEXT)).any():
-        raise ValueError(f"The grid has {grid.describe(strays)} in place of a position.")
-    labels = labels_of(grid[keep])
-    has_header = isinstance(labels[0], str) or (isinstance(header, int) and grid.lines[grid[0].stored_rows] == header)
-    if has_header and not ID_NAME.fullmatch(str(labels[0])):
-        labels[0] = ""
-    return labels, samples[keep].transposed()
+    repeats = pd.Index(grid.numbers).duplicated() & grid.has(Kind.NUMBER)
+    if 0 < repeats.sum() <= _MOST_REPEATS * len(points):
+        warn(f"Skipped {repeats.sum()} line(s) that repeat a position, from {grid.describe(repeats)}.")
+        keep &= ~repeats
+    return keep
 
 
 def _sample_columns(table: Cells, column: int) -> list[int]:
@@ -134,5 +186,5 @@ def _sample_columns(table: Cells, column: int) -> list[int]:
     is_sample = body.has(Kind.NUMBER).any(axis=0) | ~body.has(Kind.TEXT).any(axis=0)
     if not is_sample[np.arange(len(is_sample)) != column].all():
         warn(f"Skipped the text in {listing(table[0, ~is_sample].labels)}, as samples are in columns.")
-    is_sample[0] &= column == 0 or (np.diff(body[:, 0].numbers) != 1).any()
+    is_sample[0] &= column == 0 or 2 * np.sum(np.diff(body[:, 0].numbers) == 1) < len(body)
     return [other for other in np.flatnonzero(is_sample & ~is_copy).tolist() if other != column and other not in axes]
