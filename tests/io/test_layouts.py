@@ -180,6 +180,14 @@ def test_orientation_settles_a_table_that_could_run_either_way(read):
     assert read("nm,a,b\n" + points("{x},{y},{z}"), orientation="rows").shape == (30, 3)
 
 
+def test_a_grid_under_an_unknown_name_after_row_numbers_is_not_passed_over(read):
+    spectra = np.random.default_rng(0).normal(size=(9, 1)) * Y
+    text = pd.DataFrame(spectra.T, pd.Index(GRID, name="golflengte")).reset_index().to_csv()
+    with pytest.raises(ValueError, match="orientation='columns'"):
+        read(text)
+    assert_spectra(read(text, orientation="columns"), *spectra)
+
+
 def test_header_names_a_line_or_none(read):
     text = f"made by,a,b,c\n\nid,900,902,904\noat,{row(Y[:3])}\nrye,{row(Y[3:6])}\n"
     assert read(text, header=3).loc["rye"].to_dict() == dict(zip([900, 902, 904], Y[3:6], strict=True))

@@ -27,8 +27,26 @@ def grid_column(table: Cells, layout: Layout) -> int | None:
     named = _named_axes(table)
     shifts = [column for column in named if "shift" in named[column].lower()]  # a Raman file gives wavelengths too
     column = next(iter(shifts or named), 0)
+    if not named and _has_grid_after_row_numbers(table):
+        if layout.orientation == "columns":
+            return 1
+        if table[0, 2:].has(Kind.NUMBER).all() and _runs_down(table[1:]):
+            raise _either_way()
     is_grid = layout.orientation == "columns" or _is_grid(table, column, bool(named), layout.header == "none")
     return column if is_grid else None
+
+
+def _has_grid_after_row_numbers(table: Cells) -> bool:
+    if len(table) <= _LEAST_SMOOTH or table.at.shape[1] < 3:
+        return False
+    return is_counter(table[1:, 0].numbers) and is_steady(table[1:, 1].numbers)
+
+
+def _either_way() -> ValueError:
+    return ValueError(
+        f"Both the first row and a column could be the grid. Set {Option.ORIENTATION}'rows' if each row is a sample, "
+        f"or {Option.ORIENTATION}'columns' if each column is."
+    )
 
 
 def _named_axes(table: Cells) -> dict[int, str]:
@@ -111,10 +129,7 @@ def _is_unnamed_grid(table: Cells, rivals: _Rivals) -> bool:
         return not ID_NAME.fullmatch(str(rivals.corner)) or bool(table[1, 0].has(Kind.TEXT) or (down % 1).any())
     is_bare = is_blank and len(rivals.across) == len(rivals.header) and not _is_grid_label(rivals.first_across)
     if is_bare and (is_counter(rivals.across) or _runs_down(table[1:])):
-        raise ValueError(
-            f"Both the first row and the first column could be the grid. Set {Option.ORIENTATION}'rows' "
-            f"if each row is a sample, or {Option.ORIENTATION}'columns' if each column is."
-        )
+        raise _either_way()
     return False
 
 
