@@ -249,7 +249,7 @@ def test_each_level_and_a_large_group_carry_the_shift():
 
 def test_the_command_line_passes_the_options_on(unequal, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("bayesfda.presentation.report._picture", lambda plot, *arguments: plot.__name__)
+    monkeypatch.setattr("bayesfda.presentation.page._picture", lambda plot, *arguments: plot.__name__)
     X, y = unequal
     table = pd.DataFrame(X + np.random.default_rng(9).normal(0, 0.3, X.shape)).add_prefix("x_")
     table.assign(y=y).to_csv("data.csv", index=False)

@@ -97,3 +97,10 @@ def test_a_row_that_no_model_can_predict_leaves_the_weights_alone():
     fits = {"good": fit(bf.Ridge(), curves, outcome), "poor": fit(bf.PCR(1), curves, outcome)}
     table = bf.compare(fits, test=(curves[:50], np.r_[1e4, outcome[1:50]]))
     assert table.loc["good", "weight"] > 0.9
+
+
+def test_a_difference_is_judged_on_the_sums_of_held_out_groups():
+    fits = {"ridge": fit(bf.Ridge(), X, y), "spline": fit(bf.Spline(6), X, y)}
+    groups = np.arange(len(y)) // 3
+    differences = np.bincount(groups, fits["ridge"].loo(groups).elpd_i - fits["spline"].loo(groups).elpd_i)
+    assert bf.compare(fits, groups)["dse"].max() == pytest.approx(np.sqrt(len(differences) * differences.var()))

@@ -21,7 +21,7 @@ def run(line):
 
 def test_fit_report_and_predict(study, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("bayesfda.presentation.report._picture", lambda plot, *arguments: plot.__name__)
+    monkeypatch.setattr("bayesfda.presentation.page._picture", lambda plot, *arguments: plot.__name__)
     table = study.head(60).assign(y=study.eval("signal + known + noise + sin(age / 6)"))
     table.to_csv("data.csv", index=False)
     options = "--curve x_ --by arm --smooth age:6 --smooth date:4,periodic=365.25 --offset known"
