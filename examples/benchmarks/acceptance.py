@@ -7,12 +7,13 @@ from scipy import stats
 import bayesfda as bf
 
 REPEATS = 400
-POINTS = 100
+POINTS = 60
 N_TEST = 20
-CASES = {  # calibration samples, and scans of each sample
-    "40 samples": (40, 1),
-    "40 samples, 3 scans each": (40, 3),
-    "200 samples": (200, 1),
+CASES = {  # the model, its calibration samples, and the scans of each sample
+    "default, 40 samples": (bf.Averaged(), 40, 1),
+    "default, 40 samples of 3 scans": (bf.Averaged(), 40, 3),
+    "default, 150 samples": (bf.Averaged(), 150, 1),
+    "Ridge, 40 samples": (bf.Ridge(), 40, 1),
 }
 
 
@@ -25,8 +26,8 @@ def samples(rng: np.random.Generator, count: int, scans: int) -> tuple[pd.DataFr
     return pd.DataFrame(scanned, [f"s{each}" for each in ids]), outcome[ids]
 
 
-def rejections(rng: np.random.Generator, count: int, scans: int) -> dict[str, float]:
-    fit = bf.FunctionalRegressor(bf.Ridge()).fit(*samples(rng, count, scans))
+def rejections(rng: np.random.Generator, model: bf.Model, count: int, scans: int) -> dict[str, float]:
+    fit = bf.FunctionalRegressor(model).fit(*samples(rng, count, scans))
     result = fit.validate(*samples(rng, N_TEST, scans))
     assert result.tests is not None
     limit_by_sec = result.sec * np.sqrt(stats.f.ppf(0.95, N_TEST - 1, count - fit.edf_))
