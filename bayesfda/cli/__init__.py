@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import typer
 
-from bayesfda.cli.commands import CompareOptions, FitOptions, PredictOptions
-from bayesfda.cli.terminal import reporting
+from bayesfda.cli.arguments import TakesTestFiles
+from bayesfda.cli.commands import CompareOptions, FitOptions, PredictOptions, UpdateOptions
+from bayesfda.cli.terminal import FLAGS_FOR_SAVED, reporting
 
 
 @dataclass(kw_only=True)
@@ -38,14 +39,30 @@ class CompareCommand(CompareOptions):
 
 
 @dataclass(kw_only=True)
+class UpdateCommand(UpdateOptions):
+    """Move a saved model to a new instrument or season, with a few reference samples from it.
+
+    Example: bayesfda update results/model.nc transfer/ --references lab.csv --out moved
+    """
+
+    def __post_init__(self) -> None:
+        with reporting(FLAGS_FOR_SAVED) as warned:
+            from bayesfda.cli import updating
+
+            updating.update(self, warned)
+
+
+@dataclass(kw_only=True)
 class PredictCommand(PredictOptions):
     """Write predictions, intervals and the outside-calibration flag as CSV to standard output.
+
+    Where the lab values are known, the validation figures go to standard error.
 
     Example: bayesfda predict results/model.nc new.csv > predictions.csv
     """
 
     def __post_init__(self) -> None:
-        with reporting():
+        with reporting(FLAGS_FOR_SAVED):
             from bayesfda.cli import predicting
 
             predicting.predict(self)
@@ -59,8 +76,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("fit")(FitCommand)
-app.command("compare")(CompareCommand)
+app.command("fit", cls=TakesTestFiles)(FitCommand)
+app.command("compare", cls=TakesTestFiles)(CompareCommand)
+app.command("update", cls=TakesTestFiles)(UpdateCommand)
 app.command("predict")(PredictCommand)
 
 

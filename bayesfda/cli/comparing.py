@@ -1,15 +1,18 @@
 """`bayesfda compare`, and the alternatives that a report shows."""
 
 from collections.abc import Sequence
-from copy import copy
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
 import bayesfda as bf
+from bayesfda.cli import specs
 from bayesfda.cli.commands import CompareOptions, Study
+from bayesfda.cli.problems import read_problems
 from bayesfda.cli.study import Problem
-from bayesfda.cli.terminal import say, show_table
+from bayesfda.cli.terminal import naming, say, say_each, show_table
+from bayesfda.cli.validating import warn_of_overlap
 from bayesfda.families import FAMILIES
 from bayesfda.fitting.weighting import SURVEY
 from bayesfda.messages import warn
@@ -20,31 +23,48 @@ COMPONENTS = ("pcr", "pls", "fpcr", "fpls")
 
 
 def compare(options: CompareOptions) -> None:
-    if options.models and len(set(options.models)) < 2:
+    chains = {name: specs.chain(name) for name in options.chains or ()}
+    if len(chains) == 1:
+        raise ValueError("Give --chain at least twice, as in --chain none --chain snv. For one, use --preprocess.")
+    if options.models and len(set(options.models)) < 2 and not chains:
         raise ValueError("Give --model at least twice, with different models, or leave it out for a standard set.")
     if options.test and options.hold_out:
         raise ValueError("--hold-out does not apply with --test.")
-    problems = Problem.each_in(options.file, options)
-    tests = Problem.each_in(options.test, _for_scoring(options)) if options.test else [None] * len(problems)
-    for problem, test in zip(problems, tests, strict=True):
-        if options.models:
-            fits = {model: problem.fit(model, options.smoothing) for model in options.models}
+    problems, exclusions = read_problems(options)
+    say_each(exclusions)
+    for problem in problems:
+        fits = _by_chain(problem, options.models, chains) if chains else _by_model(problem, options.models)
+        test = problem.test
+        if test is None:
+            table = bf.compare(fits, problem.groups)
         else:
-            models: tuple[str, ...] = PENALIZED + COMPONENTS if refits_are_cheap(problem) else PENALIZED
-            models += flexible_if_it_applies(problem)
-            fits, failures = fit_what_suits(problem, models, options.smoothing, cross_validate=test is None)
-            if len(fits) < 2:
-                raise next(iter(failures.values()))
-            warn_of(failures)
-        table = bf.compare(fits, problem.groups, None if test is None else (test.X, test.y, test.exposure))
+            with naming("In the test set"):
+                table = bf.compare(fits, test=(test.X, test.y, test.exposure))
+            warn_of_overlap(next(iter(fits.values())), test)
         show_comparison(problem, table, fits)
 
 
-def _for_scoring(options: CompareOptions) -> CompareOptions:
-    """A test file need not say which of its rows are replicates."""
-    options = copy(options)
-    options.replicates = None
-    return options
+def _by_model(problem: Problem, chosen: list[str] | None) -> dict[str, Any]:
+    smoothing = problem.options.smoothing
+    if chosen:
+        return {model: problem.fit(model, smoothing) for model in chosen}
+    models: tuple[str, ...] = PENALIZED + COMPONENTS if refits_are_cheap(problem) else PENALIZED
+    models += flexible_if_it_applies(problem)
+    fits, failures = fit_what_suits(problem, models, smoothing, cross_validate=problem.test is None)
+    if len(fits) < 2:
+        raise next(iter(failures.values()))
+    warn_of(failures)
+    return fits
+
+
+def _by_chain(problem: Problem, models: Sequence[str | None] | None, chains: dict[str, list[str]]) -> dict[str, Any]:
+    """Every model after every chain; without --model, the default model."""
+    fits = {}
+    for model, (label, steps) in product(models or [None], chains.items()):
+        name = label if model is None else f"{model} after {label}"
+        with naming(f"Cannot fit {name!r}"):
+            fits[name] = problem.fit(model, problem.options.smoothing, steps)
+    return fits
 
 
 def show_comparison(problem: Problem, table: pd.DataFrame, fits: dict[str, Any]) -> None:

@@ -1,92 +1,80 @@
 """`bayesfda fit`."""
 
-import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 import bayesfda as bf
-from bayesfda.assessment.validation import ClassValidation
-from bayesfda.cli import comparing, specs
+from bayesfda.cli import comparing, results, specs, validating
 from bayesfda.cli.commands import FitOptions
+from bayesfda.cli.problems import read_problems
+from bayesfda.cli.sources import described
 from bayesfda.cli.study import Problem
-from bayesfda.cli.terminal import say, show_table
-from bayesfda.fitting.classes import has_several_functions
-from bayesfda.io.atomic import staged
-from bayesfda.io.csv_output import as_csv
-from bayesfda.presentation.scores import confusion_table, key_figures
-from bayesfda.results.frequentist import both_estimates
-from bayesfda.results.regions import regions_by_term
-from bayesfda.results.smooths import smooths_by_term
+from bayesfda.cli.terminal import say, say_each, show_table
+from bayesfda.presentation.summaries import Entry, overview, residual_table, summary_table
 
-LONGEST_NAME = 60  # characters, which is at most 240 bytes
 MOST_ROWS_FOR_FLEXIBLE = 3000
-_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # names that Windows reserves
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One target's fits, and the warnings that concern it."""
+    """One target's fits, their figures, and the warnings that concern it."""
 
     problem: Problem
     estimator: Any
     alternatives: dict[str, Any]
+    cross_validation: Any
+    test: Any
     notes: list[str]
+
+    @property
+    def entries(self) -> list[Entry]:
+        sets = {"cross-validation": self.cross_validation, "test": self.test}
+        return [Entry(str(self.problem.y.name), name, each) for name, each in sets.items() if each is not None]
 
 
 def fit(options: FitOptions, warned: list[str]) -> None:
-    if "none" in (options.against or ()) and options.against != ["none"]:
+    if specs.NONE in (options.against or ()) and options.against != [specs.NONE]:
         raise ValueError("--against none does not go with other models.")
-    problems = Problem.each_in(options.file, options)
-    about_file = list(warned)
-    outcomes = []
-    for problem in problems:
-        start = len(warned)
-        estimator = problem.fit(options.model, options.smoothing)
-        _show(problem, estimator)
-        notes = list(dict.fromkeys(about_file + warned[start:]))
-        if alternatives := _alternatives(problem, options):
-            fits = {options.model or "this model": estimator} | alternatives
-            comparing.show_comparison(problem, bf.compare(fits, problem.groups), fits)
-        outcomes.append(Outcome(problem, estimator, alternatives, notes))
+    problems, exclusions = read_problems(options)
+    say_each(exclusions)
+    about_files = [*exclusions, *warned]
+    outcomes = [_fit_one(problem, options, about_files, warned) for problem in problems]
+    entries = [entry for outcome in outcomes for entry in outcome.entries]
+    if len(outcomes) > 1:
+        say("All targets")
+        show_table(overview(entries))
+        say()
     if options.out is None:
         say("Add --out DIR to write a report and save the model.")
         return
-    folders = folder_names(options.targets) if len(problems) > 1 else [""]
-    options.out.mkdir(parents=True, exist_ok=True)
-    with staged(options.out) as scratch:
+
+    folders = results.folder_names(options.targets) if len(problems) > 1 else [""]
+    with results.writing(options.out) as scratch:
+        results.write_csv(summary_table(entries), scratch / "summary.csv")
         for outcome, folder in zip(outcomes, folders, strict=True):
             _write(outcome, scratch / folder)
     for folder in folders:
-        report = options.out / folder / "report.html"
-        say(f"The report is {report}, beside model.nc, regions.csv, coefficient.csv and coefficient.png.")
+        say(f"The report is {options.out / folder / 'report.html'}, beside the model and its tables.")
 
 
-def folder_names(targets: Sequence[str]) -> list[str]:
-    """A safe name for each, distinct even on a file system that ignores case."""
-    names: list[str] = []
-    for target in targets:
-        name = re.sub(r"[^\w-]+", "_", target)[:LONGEST_NAME].strip("_-") or "target"
-        name += "_" if _DEVICE.fullmatch(name) else ""
-        while name.casefold() in map(str.casefold, names):
-            name += f"_{len(names) + 1}"
-        names.append(name)
-    return names
-
-
-def _show(problem: Problem, estimator: Any) -> None:
+def _fit_one(problem: Problem, options: FitOptions, about_files: list[str], warned: list[str]) -> Outcome:
+    start = len(warned)
+    name = problem.y.name
+    estimator = problem.fit(options.model, options.smoothing)
     say(f"{estimator.summary()}\n")
-    validation = estimator.validate(groups=problem.groups)
-    kind = "Leave-one-out" if validation.held_out.startswith("one ") else "Cross-validated"
-    say(f"{kind} error of {problem.y.name}, holding out {validation.held_out}")
-    show_table(pd.DataFrame([key_figures(validation)]))
-    say()
-    if isinstance(validation, ClassValidation):
-        show_table(confusion_table(validation))
-        say()
+    cross_validation = estimator.validate(groups=problem.groups)
+    kind = "Leave-one-out" if cross_validation.held_out.startswith("one ") else "Cross-validated"
+    validating.show(f"{kind} error of {name}, holding out {cross_validation.held_out}", cross_validation)
+    test = None
+    if problem.test is not None:
+        test = validating.validate_test_set(estimator, problem.test)
+        validating.show_test(name, test)
+    notes = list(dict.fromkeys(about_files + warned[start:]))
+    if alternatives := _alternatives(problem, options):
+        fits = {options.model or "this model": estimator} | alternatives
+        comparing.show_comparison(problem, bf.compare(fits, problem.groups), fits)
+    return Outcome(problem, estimator, alternatives, cross_validation, test, notes)
 
 
 def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
@@ -94,7 +82,7 @@ def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
     if options.against:
         if options.model in options.against:
             raise ValueError(f"{options.model!r} is both the --model and a model to compare --against.")
-        return {model: problem.fit(model, "bayes") for model in options.against if model != "none"}
+        return {model: problem.fit(model, "bayes") for model in options.against if model != specs.NONE}
     if options.out is None or problem.curves_have_models:
         return {}
     linear = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
@@ -112,50 +100,17 @@ def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
 
 
 def _write(outcome: Outcome, folder: Path) -> None:
-    from matplotlib.figure import Figure  # a run that writes nothing is spared the import
-
-    estimator = outcome.estimator
     problem = outcome.problem
     folder.mkdir(exist_ok=True)
-    estimator.save(folder / "model.nc", groups=problem.groups)
-    names = [curve.name for curve in estimator._fitted.design.curves]
-    (folder / "coefficient.csv").write_text(as_csv(_by_class(estimator, _coefficients)), encoding="utf-8")
-    regions = _by_class(estimator, lambda each: regions_by_term(each._fitted))
-    (folder / "regions.csv").write_text(as_csv(regions), encoding="utf-8")
-    n_panels = len(names) * max(len(_functions(estimator)), 1)
-    figure = Figure((8, 0.5 + 3.7 * n_panels), layout="constrained")
-    estimator.plot(ax=figure.subplots(n_panels))
-    figure.savefig(folder / "coefficient.png", dpi=150)
-    if estimator._fitted.design.smooths:
-        smooths = _by_class(estimator, lambda each: smooths_by_term(each._fitted))
-        (folder / "smooths.csv").write_text(as_csv(smooths), encoding="utf-8")
+    results.write_model(outcome.estimator, folder, problem.groups)
+    results.write_csv(residual_table(outcome.entries), folder / "residuals.csv")
     bf.write_report(
-        estimator,
+        outcome.estimator,
         problem.X,
         folder / "report.html",
+        test=outcome.test,
         alternatives=outcome.alternatives,
         groups=problem.groups,
-        title=f"Predicting {problem.y.name} from {problem.options.file.name}",
+        title=f"Predicting {problem.y.name} from {described(problem.options.files)}",
         notes=outcome.notes,
     )
-
-
-def _functions(estimator: Any) -> dict[Any, Any]:
-    """Each class's own, where a discriminant has several."""
-    labels = estimator.classes_ if has_several_functions(estimator._fitted) else ()
-    return {label: estimator.discriminant(label) for label in labels}
-
-
-def _by_class(estimator: Any, tabulate: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-    tables = {label: tabulate(function) for label, function in _functions(estimator).items()}
-    return pd.concat(tables, names=["class"]).reset_index("class") if tables else tabulate(estimator)
-
-
-def _coefficients(estimator: Any) -> pd.DataFrame:
-    names = [curve.name for curve in estimator._fitted.design.curves]
-    return pd.concat({name: _coefficient(estimator, name) for name in names}, names=["term"]).reset_index()
-
-
-def _coefficient(estimator: Any, name: str) -> pd.DataFrame:
-    both = both_estimates(estimator._fitted, name, 0.95).rename(estimate="frequentist", se="frequentist_se")
-    return both.drop_vars("segment").to_dataframe()

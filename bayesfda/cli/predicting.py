@@ -1,74 +1,89 @@
 """`bayesfda predict`."""
 
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
 
-from bayesfda.cli import specs, tables
+from bayesfda.cli import tables
 from bayesfda.cli.commands import PredictOptions
-from bayesfda.estimators.saving import load
-from bayesfda.families import Bernoulli, Binomial, Ordinal
-from bayesfda.fitting.rows import exposure_or_trials
+from bayesfda.cli.predictions import predictions
+from bayesfda.cli.saved import Saved, reader_for
+from bayesfda.cli.sources import has_column
+from bayesfda.cli.terminal import naming
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, listing, warn
 
 
 def predict(options: PredictOptions) -> None:
-    estimator = load(options.model)
-    design = estimator._fitted.design
-    target = estimator._fitted.observed.name
-    terms = design.claimed
-    with_levels = [name for term in design.terms for name in term.text_columns]
-    table = tables.read(options.file, options.references, options.id, terms, with_levels)
-    amounts = {"exposure": tables.amounts(table, options.exposure), "trials": tables.amounts(table, options.trials)}
-    X = table.drop(columns=[name for name in (target, specs.value(target)) if name in table and name not in terms])
+    first, *others = options.paths
+    files = [path for path in others if path.suffix.lower() != ".nc"]
+    if not files:
+        raise ValueError("Give the curves to predict after the model, as in: bayesfda predict model.nc new.csv")
+    saved = [first, *(path for path in others if path.suffix.lower() == ".nc")]
+    if repeated := [str(path) for paths in (saved, files) for path, count in Counter(paths).items() if count > 1]:
+        raise ValueError(f"{listing(repeated)} is given more than once.")
+    models = _by_name([Saved.load(path, options.resample) for path in saved])
+    if options.event and not any(model.estimator._fitted.family.censored for model in models.values()):
+        raise ValueError("--event does not apply to this model; it is for survival.")
+    sources = [[file] for file in files] if len(files) > 1 else files  # so that a lone spectrum is named by its file
+    read = reader_for(list(models.values()), options).read(sources, options.references)
+    by_file = dict(zip(map(str, files), read, strict=True))
 
-    predictions = _predictions(estimator, X, options, amounts)
-    if design.curves:
-        outliers = estimator.outliers(X)
-        predictions = pd.concat([predictions, outliers], axis=1)
-        if len(outside := X.index[outliers["outside"]]):
-            warn(f"{counted(len(outside), 'row')} outside the calibration set: {listing(outside)}.")
-    rows = predictions.rename_axis(table.index.name or "id").reset_index(allow_duplicates=True)
+    columns = {name: _predict_each(model, by_file, options, models) for name, model in models.items()}
+    if len(models) > 1:
+        columns = {name: each.add_prefix(f"{name}_") for name, each in columns.items()}
+    rows = pd.concat([_labels(by_file), *(each.reset_index(drop=True) for each in columns.values())], axis=1)
     sys.stdout.write(as_csv(rows))
 
+    has_lab_values = any(has_column(table, model.target) for table in read for model in models.values())
+    if has_lab_values or options.references or options.summary:
+        from bayesfda.cli import checking  # a plain prediction is spared its imports
 
-def _predictions(estimator: Any, X: pd.DataFrame, options: PredictOptions, amounts: dict[str, Any]) -> pd.DataFrame:
-    family = estimator._fitted.family
-    level = {} if options.prob is None else {"prob": options.prob}
-    if options.times and not family.censored:
-        raise ValueError("--time does not apply to this model; it is for survival.")
-    if not (hasattr(estimator, "classes_") or family.censored):
-        is_probability = isinstance(family, Binomial) and options.trials is None  # one trial's interval is 0 to 1
-        kind = "mean" if is_probability else "outcome"
-        return estimator.predict_interval(X, kind=kind, **amounts, **level).rename(columns={"mean": "predicted"})
-    tables.refuse_exposure_of_classes(exposure_or_trials(family, **amounts))
-    if family.censored:
-        hazards = estimator.predict_interval(X, **level).rename(columns={"mean": "log_relative_hazard"})
-        return pd.concat([hazards, *_survival(estimator, X, options.times or [], level)], axis=1)
-    names = [f"probability_of_{label}" for label in estimator.classes_]
-    if isinstance(family, Ordinal):
-        by_class = estimator.predict_interval(X, **level)
-        chances = pd.concat(
-            [_named(by_class[label], name) for label, name in zip(family.classes, names, strict=True)], axis=1
-        )
-    elif isinstance(family, Bernoulli):
-        chances = estimator.predict_interval(X, **level).rename(columns={"mean": names[1]})
-    elif level:
-        raise ValueError("--prob does not apply to this model, which gives each class's probability and no interval.")
-    else:
-        chances = pd.DataFrame(estimator.predict_proba(X), X.index, names)
-    chances.insert(0, "predicted", estimator.predict(X))
-    return chances
+        checking.check(models, read, options)
 
 
-def _survival(estimator: Any, X: pd.DataFrame, times: list[float], level: dict[str, float]) -> Iterator[pd.DataFrame]:
-    for time in dict.fromkeys(times):
-        band = estimator.predict_survival(X, time, **level)
-        yield _named(pd.DataFrame({name: band[name][:, 0] for name in band}, X.index), f"survival_to_{time:.15g}")
+def _by_name(models: Sequence[Saved]) -> dict[str, Saved]:
+    """By their targets; or by their paths, where two share a target."""
+    by_target = {model.target: model for model in models}
+    return by_target if len(by_target) == len(models) else {str(model.path.with_suffix("")): model for model in models}
 
 
-def _named(band: pd.DataFrame, name: str) -> pd.DataFrame:
-    return band.rename(columns={"mean": name, "lower": f"{name}_lower", "upper": f"{name}_upper"})
+def _predict_each(
+    model: Saved, by_file: dict[str, pd.DataFrame], options: PredictOptions, models: dict[str, Saved]
+) -> pd.DataFrame:
+    targets = [each.target for each in models.values()]
+    first, *others = by_file.values()
+    rows = None
+    if others and all(table.columns.equals(first.columns) for table in others):
+        with suppress(ValueError):  # the files are then taken one by one, to find which is at fault
+            rows = _predict(model, pd.concat(by_file.values()), targets, options)
+    if rows is None:
+        is_alone = len(models) == len(by_file) == 1
+        parts = []
+        for file, table in by_file.items():
+            with naming(None if is_alone else f"Cannot predict {file!r} with {str(model.path)!r}"):
+                parts.append(_predict(model, table, targets, options))
+        rows = pd.concat(parts)
+    if "outside" in rows and len(outside := rows.index[rows["outside"]]):
+        whose = "" if len(models) == 1 else f" of {str(model.path)!r}"
+        warn(f"{counted(len(outside), 'row')} outside the calibration set{whose}: {listing(outside)}.")
+    return rows
+
+
+def _predict(model: Saved, table: pd.DataFrame, targets: Sequence[str], options: PredictOptions) -> pd.DataFrame:
+    X = model.predictors(table, targets)
+    amounts = {"exposure": tables.amounts(table, options.exposure), "trials": tables.amounts(table, options.trials)}
+    rows = predictions(model.estimator, X, options, amounts)
+    return pd.concat([rows, model.estimator.outliers(X)], axis=1) if model.estimator._fitted.design.curves else rows
+
+
+def _labels(by_file: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Each row's id, after its file if there are several."""
+    names = {table.index.name for table in by_file.values()}
+    name = (names.pop() if len(names) == 1 else None) or "id"
+    labels = [(file, label) for file, table in by_file.items() for label in table.index]
+    rows = pd.DataFrame(labels, columns=["file", name])
+    return rows if len(by_file) > 1 else rows.iloc[:, 1:]

@@ -1,5 +1,6 @@
 """Turn the text of options into models, steps, smooths and numbers."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import partial
@@ -12,8 +13,10 @@ from bayesfda.messages import listing
 
 _MODELS = ("Averaged", "Ridge", "PSpline", "Spline", "Flat", "PCR", "PLS", "FPCR", "FPLS", "Sparse", "Flexible")
 MODELS = {name.lower(): name for name in _MODELS}
-STEPS = {"snv": "SNV", "msc": "MSC", "savgol": "SavitzkyGolay"}
-WORDS = {"none": None, "true": True, "false": False}
+_STEPS = ("Absorbance", "Baseline", "Detrend", "EMSC", "MSC", "Normalize", "Resample", "SNV")
+STEPS = {name.lower(): name for name in _STEPS} | {"savgol": "SavitzkyGolay"}
+NONE = "none"
+WORDS = {NONE: None, "true": True, "false": False}
 
 
 def model(spec: str) -> Any:
@@ -23,6 +26,14 @@ def model(spec: str) -> Any:
 
 def step(spec: str) -> Any:
     return _build(spec, "preprocessing step", STEPS)
+
+
+def chain(spec: str) -> list[str]:
+    """The steps of `snv+savgol:11,2,1`, or of `none`. The sign of an exponent parts nothing."""
+    steps = [] if spec.lower() == NONE else [each.strip() for each in re.split(r"\+(?!\d)", spec)]
+    for each in steps:
+        step(each)
+    return steps
 
 
 def smooth(spec: str) -> Any:

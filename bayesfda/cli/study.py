@@ -1,9 +1,8 @@
 """From the shared options and a table to fitted estimators."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,9 @@ import pandas as pd
 import bayesfda as bf
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Study
+from bayesfda.cli.validating import Labelled
 from bayesfda.families import FAMILIES
 from bayesfda.inputs.columns import Columns
-from bayesfda.inputs.follow_up import given_follow_up
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.terms.learning import as_terms
@@ -21,7 +20,6 @@ from bayesfda.terms.learning import as_terms
 BINARY = "binary"
 OF_CLASSES = (BINARY, "classes")
 SURVIVAL = "survival"
-NONE = "none"
 
 
 @dataclass(frozen=True)
@@ -35,40 +33,7 @@ class Problem:
     exposure: Any  # or a binomial's trials
     hold_out: pd.Series | None
     replicates: pd.Series | bool | None
-
-    @classmethod
-    def each_in(cls, file: Path, options: Study) -> list[Self]:
-        """One for each target. No target, exposure or weight is left in X, where it could enter a curve."""
-        if options.family not in (families := [*FAMILIES, *OF_CLASSES, SURVIVAL]):
-            raise specs.unknown(options.family, "family", families)
-        _check_outcome_options(options)
-        terms = _term_columns(options)
-        listed = [*(options.covariates or ()), *(options.groups or ())]
-        named = [
-            *options.targets,
-            *filter(None, [options.event]),
-            *listed,
-            *(name for name in terms if name not in listed),
-        ]
-        if repeated := sorted({name for name in named if named.count(name) > 1}):
-            raise ValueError(f"{listing(repeated)} is given more than once among the targets and the terms.")
-        labelling = [name for name in (options.hold_out, options.replicates) if name not in (None, NONE, *named)]
-        as_text = [*(options.groups or ()), *filter(None, [options.by, *labelling])]
-        table = tables.read(file, options.references, options.id, [*named, *labelling], as_text)
-        for name in terms:
-            if not isinstance(tables.label(table, name), str):
-                raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")
-        outcomes = [_outcome(table, name, options) for name in options.targets]
-        weights, exposure = (
-            tables.amounts(table, name) for name in (options.weights, options.exposure or options.trials)
-        )
-        hold_out = None if options.hold_out is None else table[tables.label(table, options.hold_out)]
-        replicates = _replicates(table, options.replicates)
-        roles = [each.name for each in (weights, exposure, hold_out, replicates) if isinstance(each, pd.Series)]
-        roles += [tables.label(table, name) for name in filter(None, [*options.targets, options.event])]
-        X = table.drop(columns=[name for name in roles if name not in terms])
-        X = X if options.axis is None else X.rename_axis(columns=options.axis)
-        return [cls(options, X, y, weights, exposure, hold_out, replicates) for y in outcomes]
+    test: Labelled | None
 
     @property
     def curves_have_models(self) -> bool:
@@ -80,11 +45,12 @@ class Problem:
         """What to hold out together. A `Group` goes by its name, so that its scores are computed once."""
         return self.options.hold_out if self.options.hold_out in (self.options.groups or ()) else self.hold_out
 
-    def fit(self, model: str | None, smoothing: str) -> Any:
+    def fit(self, model: str | None, smoothing: str, chain: Sequence[str] = ()) -> Any:
+        """The steps of `chain` follow those of --preprocess."""
         options = self.options
         if model is not None and self.curves_have_models:
             raise ValueError(f"The model {model!r} has no curve to apply to. Take =MODEL off a --curve.")
-        curves = [self._curve(spec) for spec in options.curves or [""]]
+        curves = [self._curve(spec, chain) for spec in options.curves or [""]]
         shared = {
             "terms": [*curves, *_other_terms(options)],
             "quadrature": options.quadrature,
@@ -108,11 +74,11 @@ class Problem:
         classifier = bf.FunctionalClassifier(prior, method=options.method, **shared)
         return classifier.fit(self.X, self.y, self.weights, replicates=self.replicates)
 
-    def _curve(self, spec: str) -> Any:
+    def _curve(self, spec: str, chain: Sequence[str]) -> Any:
         """From `PREFIX` or `FIRST:LAST`, with an optional `=MODEL`. An empty one is the grid-labelled columns."""
         options = self.options
         chosen, _, model = spec.partition("=")
-        taken = _term_columns(options)
+        taken = term_columns(options)
         selector = self._between(chosen, taken) if ":" in chosen else chosen or None
         columns = Columns.select(Table.of(self.X), selector, taken)
         if selector is None and (columns.positions is None or len(columns.indices) < tables.LEAST_POINTS):
@@ -127,7 +93,7 @@ class Problem:
             name=chosen if ":" in chosen and len(options.curves or ()) > 1 else None,
             grid=None if ends is None else np.linspace(ends[0], ends[1], len(columns.indices)),
             ranges=[specs.interval(each, "--range") for each in options.ranges] if options.ranges else None,
-            preprocess=[specs.step(each) for each in options.steps or ()],
+            preprocess=[specs.step(each) for each in (*(options.steps or ()), *chain)],
             by=options.by,
             missing=_missing(options),
             noisy=options.noisy,
@@ -157,7 +123,7 @@ def _groups(options: Study) -> list[Any]:
     return [bf.Group(first, slope=options.slope), *map(bf.Group, others)]
 
 
-def _term_columns(options: Study) -> list[str]:
+def term_columns(options: Study) -> list[str]:
     """Those that terms take by name. Several terms may take one, as a trend and a season do."""
     terms = as_terms([bf.Curve(by=options.by), *_other_terms(options)])
     return list(dict.fromkeys(column for term in terms for column in term.claimed_columns))
@@ -169,37 +135,3 @@ def _missing(options: Study) -> str:
     if options.absent:
         return "absent"
     return "impute" if options.impute else "raise"
-
-
-def _check_outcome_options(options: Study) -> None:
-    if options.method != "auto" and options.family not in OF_CLASSES:
-        raise ValueError("--method is for classifying, so it needs --family classes.")
-    if options.order and options.method != "ordinal":
-        raise ValueError("--order is for ordered classes, so it needs --method ordinal.")
-    if (options.event is None) == (options.family == SURVIVAL):
-        raise ValueError("--family survival and --event go together: the target holds the times.")
-    if (options.trials is None) == (options.family == "binomial"):
-        raise ValueError("--family binomial and --trials go together: the target holds the successes.")
-    if options.trials and options.exposure:
-        raise ValueError("--exposure does not apply to the binomial family.")
-
-
-def _outcome(table: pd.DataFrame, name: str, options: Study) -> Any:
-    y = tables.outcome(table, name, options.family in OF_CLASSES)
-    if options.event is not None:
-        return given_follow_up(y, table[tables.label(table, options.event)])
-    if options.order is None:
-        return y
-    order = [label.strip() for label in options.order.split(",")]
-    if len(set(order)) < len(order):
-        raise ValueError(f"--order names a class more than once: {options.order}.")
-    labels = y.dropna().drop_duplicates()
-    if len(others := labels[~labels.astype(str).isin(order)]):
-        raise ValueError(f"--order leaves out {listing(others)}, which {name!r} holds.")
-    return y.astype(pd.CategoricalDtype(sorted(labels, key=lambda label: order.index(str(label))), ordered=True))
-
-
-def _replicates(table: pd.DataFrame, name: str | None) -> pd.Series | bool | None:
-    if name is None:
-        return None
-    return False if name == NONE else table[tables.label(table, name)]

@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -42,11 +42,13 @@ FLAGS = {
     Option.LAPLACE: "--engine laplace",
     Option.PYMC: "--engine pymc",
 }
+FLAGS_FOR_SAVED = FLAGS | {Option.RESAMPLE: "--resample"}
+WIDTH_IN_A_FILE = 200
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 @contextmanager
-def reporting() -> Iterator[list[str]]:
+def reporting(flags: Mapping[Option, str] = FLAGS) -> Iterator[list[str]]:
     """Show each warning once as a plain line, and a mistake as one line with exit status 1. Yields the warnings."""
     warned: list[str] = []
 
@@ -55,21 +57,37 @@ def reporting() -> Iterator[list[str]]:
         if warned.count(line) == 1:
             print(f"Warning: {line}", file=sys.stderr)
 
-    with warnings.catch_warnings(), spelt_as(FLAGS):
+    with warnings.catch_warnings(), spelt_as(flags):
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show
         try:
             yield warned
         except BrokenPipeError:
             raise  # the reader has seen enough, and Typer leaves quietly
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, ImportError) as error:  # the last names an extra to install
             message = re.sub(r"^\[\w+ \d+\] ", "", str(error))  # an OSError starts with its number
             print(f"Error: {_one_line(message)}", file=sys.stderr)
             raise typer.Exit(1) from None
 
 
+@contextmanager
+def naming(subject: str | None) -> Iterator[None]:
+    """Say which file or model a complaint is about."""
+    try:
+        yield
+    except ValueError as error:
+        if subject is None:
+            raise
+        raise ValueError(f"{subject}: {error}") from None
+
+
 def say(text: str = "") -> None:
     print(_printable(text))
+
+
+def say_each(paragraphs: Iterable[str]) -> None:
+    for paragraph in paragraphs:
+        say(f"{paragraph}\n")
 
 
 def show_table(table: "pd.DataFrame") -> None:
@@ -83,7 +101,8 @@ def show_table(table: "pd.DataFrame") -> None:
         shown.add_column(_printable(name), justify="right" if place else "left", overflow="fold")
     for row in table.itertuples(index=False):
         shown.add_row(*map(_printable, row))
-    Console(markup=False, emoji=False, highlight=False).print(shown)
+    width = None if sys.stdout.isatty() else WIDTH_IN_A_FILE
+    Console(markup=False, emoji=False, highlight=False, width=width).print(shown)
 
 
 def _one_line(message: str) -> str:

@@ -16,6 +16,7 @@ from bayesfda.inputs.table import Table
 from bayesfda.models.classical import Ridge
 from bayesfda.presentation.page import as_text, write_page
 from bayesfda.presentation.scores import AnyValidation, flexible_verdict, ranking
+from bayesfda.presentation.summaries import Entry, overview
 
 THIS_MODEL = "this model"
 MOST_ROWS = 10  # of a table that could be as long as the data
@@ -27,6 +28,7 @@ def write_report(
     path: str | PathLike[str],
     *,
     test: AnyValidation | None = None,
+    side_by_side: Mapping[str, AnyValidation] | None = None,
     alternatives: Mapping[str, FittedEstimator] | None = None,
     groups: Any = None,
     title: str | None = None,
@@ -36,9 +38,10 @@ def write_report(
 
     Args:
         estimator: A fitted or loaded estimator.
-        X: The table that it was fitted on.
+        X: The table that it was fitted on, or updated with.
         path: The file to write. An existing one is replaced only once the new one is complete.
         test: The result of `validate(X, y)` on a test set, which then gets a section of its own.
+        side_by_side: Results of `validate` by name, to show together, as before and after an update.
         alternatives: Other fits to the same rows, by name, to rank it against and to draw beside its ω.
         groups: What to hold out together, as in `loo`.
         title: The page's heading. By default it names the outcome.
@@ -58,6 +61,7 @@ def write_report(
     outcome = fit.observed.outcome if classes is None else classes.astype(str)[fit.observed.outcome.astype(int)]
     outcome = np.abs(outcome) if fit.family.censored else outcome
     outliers = estimator.outliers(rows) if fit.design.curves else None
+    entries = [Entry(fit.observed.name, name, each) for name, each in (side_by_side or {}).items()]
     is_discriminant = isinstance(fit.family, Categorical)
     write_page(
         "report.html.jinja",
@@ -78,10 +82,13 @@ def write_report(
         contrasts=_contrasts(fit),
         validation=validation,
         test=test,
+        side_by_side=side_by_side,
+        overview=overview(entries).drop(columns="target") if entries else None,
         outside=None if outliers is None else _outside(outliers),
         comparison=comparison,
         ranking=None if comparison is None else ranking(comparison),
         verdict="" if comparison is None else flexible_verdict(comparison, fits),
+        is_updated=fit.update is not None,
         is_ensemble=fit.solution.ensemble is not None,
     )
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import bayesfda as bf
 from bayesfda.cli import app
-from bayesfda.cli.fitting import folder_names
+from bayesfda.cli.results import folder_names
 from bayesfda.io.csv_output import as_csv
 
 SPECTRA, OCTANE = bf.load_gasoline()
@@ -25,12 +25,6 @@ LAB = pd.DataFrame({"octane": y, "C18": y**2, "site": list("abcde") * 6, "grade"
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     LAB.join(X).set_axis(IDS).to_csv("data.csv")
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing takes most of a run's time."""
-    monkeypatch.setattr(bf, "write_report", lambda estimator, X, path, **options: path.write_text("report"))
 
 
 def run(line, status=0):
@@ -49,7 +43,8 @@ def test_fit_then_predict():
     for expected in ("Averaged() on 26 points", "Leave-one-out", f"{fit.validate().rmse:.4g}", "fpls", "report.html"):
         assert expected in output
     written = {file.name for file in Path("out").iterdir()}
-    assert written == {"report.html", "model.nc", "coefficient.csv", "coefficient.png", "regions.csv"}
+    tables = {"coefficient.csv", "equation.csv", "regions.csv", "residuals.csv", "summary.csv"}
+    assert written == {"report.html", "model.nc", "coefficient.png", *tables}
     table = pd.read_csv("out/coefficient.csv")
     assert_allclose(
         table[["t", "mean", "upper"]], fit.coefficient().to_dataframe().reset_index()[["t", "mean", "upper"]]
@@ -118,7 +113,7 @@ def test_targets_stay_out_of_the_curve_and_get_safe_folders(no_report):
     pd.concat([y.rename("../[bold]a"), X, (2 * y).rename("1750")], axis=1).to_csv("two.csv", index=False)
     output = run("fit two.csv --target ../[bold]a --target 1750 --model ridge --against pcr:2 --out out").stdout
     assert "../[bold]a (gaussian)" in output
-    assert {folder.name for folder in Path("out").iterdir()} == {"bold_a", "1750"}
+    assert {folder.name for folder in Path("out").iterdir()} == {"bold_a", "1750", "summary.csv"}
     expected = bf.FunctionalRegressor(bf.Ridge()).fit(X, 2 * y).predict(X)
     assert_allclose(predicted("out/1750/model.nc two.csv")["predicted"], expected)
     assert folder_names(["..", "Fat %", "fat", "NUL", "é/x"]) == ["target", "Fat", "fat_3", "NUL_", "é_x"]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import bayesfda as bf
 from bayesfda.cli import app, comparing
 from bayesfda.cli.commands import CompareOptions
-from bayesfda.cli.study import Problem
+from bayesfda.cli.problems import read_problems
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_options_that_contradict_are_refused(table, options, message):
     ],
 )
 def test_the_default_models_suit_the_terms(table, tmp_path, given, has_components, has_flexible):
-    options = CompareOptions(file=tmp_path / "data.csv", targets=["hits"], **given)
-    (problem,) = Problem.each_in(options.file, options)
+    options = CompareOptions(files=[tmp_path / "data.csv"], targets=["hits"], **given)
+    (problem,) = read_problems(options).by_target
     assert comparing.refits_are_cheap(problem) == has_components
     assert bool(comparing.flexible_if_it_applies(problem)) == has_flexible

@@ -170,7 +170,7 @@ def _hits(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _prediction_label(validation: AnyValidation) -> str:
-    return "Prediction of the test set" if validation.held_out == TEST_SET else "Held-out prediction"
+    return "Prediction" if validation.held_out == TEST_SET else "Held-out prediction"
 
 
 def _probability_label(validation: ClassValidation) -> str:

@@ -1,0 +1,61 @@
+"""The figures that `predict` gives where the lab values are known. They never go to standard output."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import pandas as pd
+
+from bayesfda.cli import tables, validating
+from bayesfda.cli.commands import PredictOptions
+from bayesfda.cli.saved import Saved
+from bayesfda.cli.sources import has_column
+from bayesfda.cli.terminal import show_table
+from bayesfda.cli.validating import Labelled
+from bayesfda.inputs.follow_up import given_follow_up
+from bayesfda.io.atomic import write_files
+from bayesfda.io.csv_output import as_csv
+from bayesfda.messages import warn
+from bayesfda.presentation.summaries import Entry, overview, summary_table
+
+
+def check(models: dict[str, Saved], read: list[pd.DataFrame], options: PredictOptions) -> None:
+    """The predictions stand even if their figures cannot be had."""
+    entries = []
+    with redirect_stdout(sys.stderr):
+        for name, model in models.items():
+            try:
+                if validation := _validated(model, read, options):
+                    validating.show_test(name, validation)
+                    entries.append(Entry(name, "test", validation))
+            except ValueError as error:
+                warn(f"There are no figures for {name}: {error}")
+        if len(entries) > 1:
+            show_table(overview(entries))
+    if options.summary:
+        if not entries:
+            raise ValueError("There are no figures to write to --summary. Give the lab values, with --references.")
+        write_files({options.summary: as_csv(summary_table(entries)).encode()})
+
+
+def _validated(model: Saved, read: list[pd.DataFrame], options: PredictOptions) -> Any:
+    """None where no lab values were meant to be given."""
+    labelled = [table for table in read if has_column(table, model.target)]
+    if not labelled and options.references and not model.claimed:
+        tables.label(read[0], model.target)  # it names the columns that there are
+    if not labelled:
+        return None
+    table = pd.concat(labelled)
+    if table.index.name == "row":  # each file counts its rows afresh, which must not make them replicates
+        table = table if len(labelled) == 1 else table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    y: Any = model.outcome(table)
+    if y.isna().all():
+        return None
+    if model.estimator._fitted.family.censored:
+        if options.event is None:
+            raise ValueError("Name the column of events with --event.")
+        y = given_follow_up(y, table[tables.label(table, options.event)])
+    rows = Labelled(model.predictors(table), y, tables.amounts(table, options.exposure or options.trials))
+    validation = validating.validate(model.estimator, rows)
+    validating.warn_of_overlap(model.estimator, rows)
+    return validation
