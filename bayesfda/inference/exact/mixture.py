@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class Mixture:
             inside = _by_penalty(form, conditional.rungs, weights[None] @ conditional.means)
             for loading, penalty, index, v in zip(loadings, form.penalties, conditional.rungs, inside, strict=True):
                 rung = penalty.prior.rungs[index]
-                loading[0, rung.atoms] += rung.scales * (penalty.blocks[index].right @ v[0])
+                loading[0, rung.atoms] += rung.scales * penalty.blocks[index].combined(v[0])
             residual = residual + weights @ conditional.residual
             residual_dof = residual_dof + weights @ conditional.residual_dof
         mean = form.theta_of_atoms(loadings)[0]
@@ -153,5 +154,5 @@ def log_normal(deviation: Array, sd: Array) -> Array:
 
 
 def _by_penalty(form: MixedForm, rungs: tuple[int, ...], values: Array) -> list[Array]:
-    stops = np.cumsum([block.right.shape[1] for block in form.blocks(rungs)]).tolist()
+    stops = list(accumulate(block.canonical.size for block in form.blocks(rungs)))
     return [values[:, start:stop] for start, stop in zip([0, *stops], stops, strict=False)]

@@ -11,7 +11,7 @@ from bayesfda.inference.flexible.adjustment import Adjustment
 from bayesfda.inference.flexible.features import FeatureMap
 from bayesfda.inference.flexible.member import Member, expected
 from bayesfda.inference.form.canonical import Block, Canonical, floored
-from bayesfda.inference.form.mixed_form import FAINTEST, LEAST_OBSERVED
+from bayesfda.inference.form.scans import FAINTEST, LEAST_OBSERVED
 from bayesfda.inference.form.scatter import Scatter
 
 STEP = 0.5  # of log λ
