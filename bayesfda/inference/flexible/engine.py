@@ -1,7 +1,7 @@
 """From the default linear model to an ensemble: try every recipe, and keep the members that get weight."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,9 +13,11 @@ from bayesfda.inference.flexible.adjustment import Adjustment, OtherTerms
 from bayesfda.inference.flexible.candidates import Candidate, candidates, targets
 from bayesfda.inference.flexible.ensemble import Ensemble
 from bayesfda.inference.flexible.features import FeatureMap
+from bayesfda.inference.flexible.new_levels import with_unknown_sds
 from bayesfda.inference.flexible.panel import Panel
 from bayesfda.models.flexible.recipes import Recipe, recipes
 from bayesfda.models.sample import Sample
+from bayesfda.terms.base import LearnedTerm
 from bayesfda.terms.curve import LearnedCurve
 
 MOST_SCREENED = 600  # rows. Of more, the recipes are tried on this many,
@@ -24,7 +26,9 @@ MOST_ANCHORS = 1000  # beyond this the anchors are inducing curves, and time and
 RESCALINGS = 2  # σ falls as the other terms are shrunk less, so it is measured again
 
 
-def build_ensemble(start: Mixture, curve: LearnedCurve, sample: Sample, is_logged: bool) -> Ensemble:
+def build_ensemble(
+    start: Mixture, curve: LearnedCurve, sample: Sample, is_logged: bool, groups: Sequence[LearnedTerm] = ()
+) -> Ensemble:
     """If the outcome `is_logged`, its zero is an accident of the units, and nothing may rest on its sign."""
     form = start.form
     index = form.index_of(curve.name)
@@ -47,7 +51,8 @@ def build_ensemble(start: Mixture, curve: LearnedCurve, sample: Sample, is_logge
     ensemble = builder.ensemble(trial)
     # σ has moved since it was measured. New levels rest on their prior alone, so theirs can be made exact.
     remaining = ensemble.noise_reduction / widening
-    return replace(ensemble, axes=ensemble.axes * np.where(trial.adjustment.is_unseen, remaining, 1))
+    ensemble = replace(ensemble, axes=ensemble.axes * np.where(trial.adjustment.is_unseen, remaining, 1))
+    return with_unknown_sds(ensemble, groups, sample.features.mean(axis=0)) if groups else ensemble
 
 
 class _Trial(NamedTuple):
