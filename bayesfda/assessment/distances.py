@@ -109,7 +109,11 @@ def principal_axes(centred: Array, at_most: int, resolution: float) -> tuple[Arr
         basis = linalg.qr(centred.T @ leading, mode="economic")[0] if n < p else leading
         sds, axes = principal_axes(centred @ basis, at_most, resolution)
         return sds, axes @ basis.T
-    _, singular, axes = np.linalg.svd(centred, full_matrices=False)
+    if n < p:  # LAPACK is twice as quick on a tall matrix
+        columns, singular, _ = np.linalg.svd(centred.T, full_matrices=False)
+        axes = columns.T
+    else:
+        _, singular, axes = np.linalg.svd(centred, full_matrices=False)
     sds = singular / np.sqrt(max(n - 1, 1))
     return sds[sds > resolution], axes[sds > resolution]
 

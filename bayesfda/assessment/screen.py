@@ -49,7 +49,8 @@ class CalibrationSet:
     @classmethod
     def learn(cls, curves: Array, samples: Array | None = None) -> Self:
         """Describe complete (n, p) curves. Replicate scans share a code in `samples`, and repeated rows count once."""
-        curves, first, originals = np.unique(curves, axis=0, return_index=True, return_inverse=True)
+        _, first, originals = np.unique(_as_bytes(curves), return_index=True, return_inverse=True)
+        curves = curves[first]
         samples = np.arange(len(curves)) if samples is None else pd.factorize(samples[first])[0]
         is_sound = sound_curves(curves, samples)
         sound = curves[is_sound]
@@ -88,6 +89,11 @@ class CalibrationSet:
             leverage[is_known] = self.judged.leverage[nearest[is_known]]
             residual[is_known] = self.judged.spectral_residual[nearest[is_known]]
         return {"leverage": leverage, "spectral_residual": residual, "outside": (leverage > 1) | (residual > 1)}
+
+
+def _as_bytes(curves: Array) -> Array:
+    """One item a curve, as those sort far faster than rows do. Adding zero makes −0 into 0."""
+    return np.ascontiguousarray(curves + 0.0).view(f"V{curves[0].nbytes}")[:, 0]
 
 
 def _winsorized_variances(curves: Array) -> Array:

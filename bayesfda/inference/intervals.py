@@ -25,7 +25,8 @@ def describe(distribution: Distribution, prob: float) -> dict[str, Array]:
 
 def blocks_for(posterior: Posterior, n_rows: int, dense: bool = True) -> Iterator[slice]:
     width = posterior.block_width + (n_leading(posterior) if dense else SPARSE_WIDTH)
-    return row_blocks(n_rows, width, at_least=min(1024, 1 + MOST_CELLS // width))
+    least = 1024 if dense else 4096  # every block of sparse rows converts the priors' dictionaries
+    return row_blocks(n_rows, width, at_least=min(least, 1 + MOST_CELLS // width))
 
 
 def summarize(posterior: Posterior, rows: Matrix, prob: float) -> dict[str, Array]:

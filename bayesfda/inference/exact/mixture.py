@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesfda.arrays import Array, Matrix, squared_norms
+from bayesfda.arrays import Array, Matrix, row_blocks, squared_norms
 from bayesfda.inference.exact import one_penalty
 from bayesfda.inference.exact.leave_out import leave_out
 from bayesfda.inference.exact.parts import Parts
@@ -111,9 +111,9 @@ class Mixture:
                     lambda_prior[rows] += block.canonical.log_prior(conditional.log_lambdas[:, index])[part]
                 else:
                     omega_prior[rows] += log_normal(effects[-1], prior_sd).sum(axis=1)
-            theta[rows] = form.theta(
-                conditional.rungs, effects, scale * rng.standard_normal((len(rows), len(form.flat_outcome)))
-            )
+            flat_noise = scale * rng.standard_normal((len(rows), len(form.flat_outcome)))
+            for run in row_blocks(len(rows), theta.shape[1] // 4):  # long curves would otherwise overflow the cache
+                theta[rows[run]] = form.theta(conditional.rungs, [u[run] for u in effects], flat_noise[run])
         priors = {"sigma": -np.log(sigma)}
         priors |= {"log_lambda": lambda_prior} if varies.any() else {}
         priors |= {"omega": omega_prior} if not varies.all() else {}
