@@ -112,3 +112,22 @@ def test_the_clusters_covariances_agree_with_the_variances_of_sums():
     merged = clusters.merged(posterior.linear(sums @ rows))
     np.testing.assert_allclose(sums @ moments.centres, merged.centres)
     np.testing.assert_allclose(np.einsum("ij,kjl,il->ik", sums, moments.scale_matrices, sums), merged.scales**2, 1e-6)
+
+
+@pytest.mark.parametrize("family", ["student_t", "negative_binomial", "gamma"])
+def test_strata_of_draws_give_the_limits_of_all_the_draws(monkeypatch, family):
+    rng = np.random.default_rng(0)
+    rate = np.exp((Y - Y.mean()) / 3)
+    outcomes = {
+        "student_t": Y + rng.standard_t(4, len(Y)) / 4,
+        "negative_binomial": rng.poisson(rng.gamma(5, 10 * rate)),
+        "gamma": rng.gamma(10, rate),
+    }
+    fit = R(bf.PSpline(n_basis=8), family=family, engine="laplace", random_state=0).fit(X, outcomes[family])
+    new = NEW.iloc[[0, 1, 2, 3, N_ORDINARY + 5, N_ORDINARY + 10]]
+    whole = fit.predict_interval(new)
+    monkeypatch.setattr(limits, "MANY_SAMPLED_ROWS", 0)
+    errors = (fit.predict_interval(new) - whole).abs().max(axis=1)
+    allowed = np.maximum(0.02 * (whole["upper"] - whole["lower"]), family == "negative_binomial")
+    assert errors.any()
+    assert (errors <= allowed).all()

@@ -7,12 +7,15 @@ import numpy as np
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.fitting.new_data import NewData
+from bayesfda.inference.chains.empirical import Predictive
+from bayesfda.inference.chains.strata import stratified
 from bayesfda.inference.exact.condensed.shortcut import Shortcut
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.intervals import blocks_for
 from bayesfda.inference.posterior import Distribution, Rows
 
 MANY_ROWS = 2000  # fewer are solved exactly in about the time that it takes to condense the posterior
+MANY_SAMPLED_ROWS = 500  # each needs its family's distribution function under every draw, several times
 MOST_FEATURES = 4000  # condensing needs a square matrix of this size
 PILOT_ROWS = 192
 
@@ -32,7 +35,7 @@ class Limits:
             for block in row_blocks(len(self.new), self.new.fit.design.size, at_least=1024):
                 limits[:, block] = shortcut.bounds(self._rows(block), self.factor)
         for places in self._in_blocks(np.flatnonzero(np.isnan(limits[0]))):
-            limits[:, places] = self._exact(self.new.rows(places))
+            limits[:, places] = self._solved(self.new.rows(places))
         return limits
 
     def _shortcut(self) -> Shortcut | None:
@@ -53,8 +56,10 @@ class Limits:
     def _in_blocks(self, places: Array) -> Iterator[Array]:
         return (places[block] for block in blocks_for(self.new.fit.posterior, len(places)))
 
-    def _exact(self, rows: Rows) -> Array:
+    def _solved(self, rows: Rows) -> Array:
         distribution = self._distribution(rows)
+        if isinstance(distribution, Predictive) and len(self.new) >= MANY_SAMPLED_ROWS:
+            distribution = stratified(distribution, self.tails[0])
         distribution = distribution if self.factor == 1 else distribution.widened(self.factor)
         return np.array([distribution.quantile(tail) for tail in self.tails])
 

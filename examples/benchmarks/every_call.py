@@ -215,7 +215,9 @@ def outcomes(data: Data) -> Iterator[Call]:
         yield Call(f"{family}: fit", partial(fit.fit, X, y))
         yield Call(f"{family}: predict, 40 rows", partial(fit.predict, X[:40]))
         yield Call(f"{family}: predict_interval", partial(fit.predict_interval, X[:40]), f"{family}: predict, 40 rows")
-    yield Call("binomial: fit", partial(R(family="binomial", engine="laplace").fit, X, rng.binomial(8, chance), trials=8))
+    yield Call(
+        "binomial: fit", partial(R(family="binomial", engine="laplace").fit, X, rng.binomial(8, chance), trials=8)
+    )
     yield Call("ordinal: fit", partial(bf.FunctionalClassifier(method="ordinal", engine="laplace").fit, X, classes))
     survival = bf.FunctionalSurvival(engine="laplace")
     yield Call("survival: fit", partial(survival.fit, X, rng.exponential(1 / rate), rng.random(len(X)) < 0.7))
