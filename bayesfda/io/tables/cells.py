@@ -53,9 +53,9 @@ class Cells:
         width = int(lengths.max(initial=0))
         refuse_above(MAX_COLUMNS, width, "columns")
         refuse_above(MAX_CELLS, width * len(rows), "cells or more")
-        present = np.arange(width) < lengths[:, None]
-        at = np.zeros(present.shape, np.int32)
-        at[present] = np.arange(1, len(strings), dtype=np.int32)
+        places = np.arange(width, dtype=np.int32)
+        at = split.offsets.to_numpy()[1:-1, None] + places
+        at[places >= lengths[:, None]] = 0
         values = np.full(len(strings), np.nan)
         if len(strings) > _BATCH:
             _cast_plain_numbers(strings, at, values, decimal, likely_mark)
@@ -108,7 +108,7 @@ class Cells:
     @property
     def texts(self) -> list[str]:
         """The text of one row or column."""
-        return [text.strip(_PADDING) for text in self.strings.take(self.at).to_pylist()] if len(self) else []
+        return pc.utf8_trim(self.strings.take(self.at), _PADDING).to_pylist() if len(self) else []
 
     @property
     def labels(self) -> list[Label]:

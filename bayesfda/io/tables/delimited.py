@@ -17,20 +17,24 @@ _SAMPLE_CHARACTERS = 600  # of each line
 
 
 def read_delimited(text: str, layout: Layout, delimiter: str | None = None) -> Cells:
-    decimal = layout.decimal
     refuse_above(MAX_LINES, text.count("\n"), "lines")
     lines = text.split("\n")
-    sample = [line[-_SAMPLE_CHARACTERS:].strip(" ") for line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
-    is_one_column = "," not in lines[0] and all(re.fullmatch(r"-?\d*(,\d+)?|NA", line) for line in sample[1:])
-    if layout.orientation == "rows" and layout.header is None and is_one_column:
-        delimiter = ";"  # lab values with decimal commas
-    delimiter = delimiter or max(DELIMITERS, key=lambda candidate: _fit(sample, candidate, decimal))
+    delimiter = delimiter or _delimiter(lines, layout)
     if len(text) > MAX_CELLS and delimiter != " ":  # runs of spaces count once
         refuse_above(MAX_CELLS, text.count(delimiter), "cells or more")
     likely_mark = "," if delimiter == ";" else "."
     if delimiter == " " or '"' in text:
-        return Cells.from_rows(dict(_rows(lines, delimiter)), decimal, likely_mark)
-    return Cells.from_rows({n: line for n, line in enumerate(lines, start=1) if line}, decimal, likely_mark, delimiter)
+        return Cells.from_rows(dict(_rows(lines, delimiter)), layout.decimal, likely_mark)
+    rows = {number: line for number, line in enumerate(lines, start=1) if line}
+    return Cells.from_rows(rows, layout.decimal, likely_mark, delimiter)
+
+
+def _delimiter(lines: list[str], layout: Layout) -> str:
+    sample = [line[-_SAMPLE_CHARACTERS:].strip(" ") for line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
+    is_one_column = "," not in lines[0] and all(re.fullmatch(r"-?\d*(,\d+)?|NA", line) for line in sample[1:])
+    if is_one_column and layout.orientation == "rows" and layout.header is None:
+        return ";"  # lab values with decimal commas
+    return max(DELIMITERS, key=lambda candidate: _fit(sample, candidate, layout.decimal))
 
 
 def _fit(sample: list[str], delimiter: str, decimal: str | None) -> tuple[int, int]:
