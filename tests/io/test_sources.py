@@ -91,6 +91,20 @@ def test_a_file_that_does_not_fit_is_refused_by_name(name, content, cause):
         read_table(zipped({"a.csv": spectrum(0), "b.csv": spectrum(1), name: content}))
 
 
+def test_absorbance_and_transmittance_are_not_mixed():
+    files = {"a.csv": "nm,Abs\n" + spectrum(0), "b.csv": "nm,Absorbance (AU)\n" + spectrum(1)}
+    assert_array_equal(read_table(zipped(files)), X[:2])
+    with pytest.raises(ValueError, match=r"'c\.csv' gives transmittance"):
+        read_table(zipped(files | {"c.csv": "nm,%T\n" + spectrum(2)}))
+
+
+def test_files_of_values_alone_are_numbered_on_request():
+    files = {f"{row}.txt": "\n".join(map(str, X[row])) for row in range(2)}
+    table = read_table(zipped(files), header="none", orientation="columns")
+    assert_array_equal(table.columns, np.arange(1, 13))
+    assert_array_equal(table, X[:2])
+
+
 def test_rounded_and_reversed_grids_are_one_grid():
     grid = 704.38 + 0.487 * np.arange(12)
     reversed_lines = "\n".join(spectrum(2, grid.round(2)).splitlines()[::-1])
@@ -151,6 +165,7 @@ def test_whole_ids_match_however_many_zeros_follow_and_references_may_be_a_frame
     spectra = save("a.csv", TABLE.set_axis(pd.Index(["1.00", "2.00", "3.00", "4.00"], name="Index")).to_csv())
     lab = pd.DataFrame({"Index": [4, 3, 2, 1], "fat": FAT[::-1]})
     assert read_table(spectra, lab, id="Index")["fat"].tolist() == FAT
+    assert read_table(spectra, pd.Series(FAT, list("1234"), name="fat"), id="Index")["fat"].tolist() == FAT
 
 
 def test_tables_that_share_references_are_matched_together():

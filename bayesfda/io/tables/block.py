@@ -83,7 +83,8 @@ def _extent(cells: Cells, header: int | str | None) -> tuple[int, int]:
     rows = _measure(cells)
     top, end = _listing_extent(rows, header) if rows.is_listing else _table_extent(rows)
     if isinstance(header, int):
-        return int(rows.counts[0] == 1 < rows.width), end  # a line such as "#DATA" only shows where the table starts
+        is_marker = rows.counts[0] == 1 and not rows.is_wide[0]  # "#DATA" only shows where the table starts
+        return int(is_marker), end
     if rows.width <= 2 and header is None:  # only its words give the header away
         for name in (AXIS_NAME, ID_NAME):
             if (is_named := _starts_with(rows.first[top:end], name)).any():

@@ -54,6 +54,9 @@ def samples_in(cells: Cells, request: Request) -> Samples:
     column = None if starts_with_ids else grid_column(table, request.layout)
     if column is None:
         labels, body = split_header(table, request.layout.header)
+        if request.layout.orientation == "columns":  # one sample with no grid beside it
+            labels = np.arange(1.0, len(body) + 1).tolist()
+            body = body.transposed()
     else:
         labels, body = transpose(table, column, request.layout.header)
     if len(labels) > 1 and not request.may_be_words and not body.has(Kind.NUMBER).any():

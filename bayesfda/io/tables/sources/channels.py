@@ -11,8 +11,18 @@ from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
 ALL = "all"
-_RESULTS = (r"absor[bp]|\babs\b", r"reflect|%\s?r\b", r"transmi|%\s?tr?\b", r"subtracted|corrected|processed|scope")
+_RESULTS = {
+    "absorbance": r"absor[bp]|\babs\b",
+    "reflectance": r"reflect|%\s?r\b",
+    "transmittance": r"transmi|%\s?tr?\b",
+    "a corrected signal": r"subtracted|corrected|processed|scope",
+}
 _INGREDIENT = re.compile(r"(?i)\b(dark|ref|reference|white|background|raw|sample (signal|spectrum))\b|^sample$|target")
+
+
+def quantity(name: str) -> str | None:
+    """The result that a channel's name speaks of, in one spelling."""
+    return next((result for result, words in _RESULTS.items() if re.search(words, name.lower())), None)
 
 
 def named_channel(names: Sequence[str], channel: str) -> list[int]:
@@ -35,7 +45,7 @@ def main_channel(names: Sequence[str]) -> list[int]:
     if len(set(names)) == 1:
         return list(range(len(names)))
     for result in _RESULTS:
-        if chosen := [place for place, name in enumerate(names) if re.search(result, name, re.IGNORECASE)]:
+        if chosen := [place for place, name in enumerate(names) if quantity(name) == result]:
             break
     else:
         chosen = [place for place, name in enumerate(names) if not _INGREDIENT.search(name)]
@@ -63,14 +73,16 @@ def with_channel(samples: Samples, channel: str | None) -> Samples:
 def with_main_channel(samples: Samples) -> Samples:
     """For one file among many, whose columns are channels if their names say so."""
     table = samples.table
-    if not samples.were_columns or len(table) == 1:
+    if not samples.were_columns:
         return samples
+    if len(table) == 1:
+        return replace(samples, channel=quantity(str(table.index[0])))
     if not samples.has_ids:
         raise ValueError(
             f"It has {len(table)} unnamed columns beside its grid. Choose one by its number, as in "
             f"{Option.CHANNEL}'1', or set {Option.CHANNEL}{ALL!r} if each is a sample."
         )
-    if not any(_INGREDIENT.search(name) or re.search("|".join(_RESULTS), name.lower()) for name in table.index):
+    if not any(_INGREDIENT.search(name) or quantity(name) for name in table.index):
         return samples
     values = table.select_dtypes("number").to_numpy()
     varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)  # unused channels are filled with zeros

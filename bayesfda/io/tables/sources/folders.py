@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesfda.io.tables.frame import Request, Samples
 from bayesfda.io.tables.limits import MAX_CELLS, refuse_above
-from bayesfda.io.tables.sources.channels import with_main_channel
+from bayesfda.io.tables.sources.channels import quantity, with_main_channel
 from bayesfda.io.tables.sources.files import read_file
 from bayesfda.io.tables.sources.instruments import OPUS_SIGNATURE
 from bayesfda.io.tables.sources.members import Member, stem_of
@@ -84,10 +84,13 @@ def _read_each(members: list[Member], request: Request) -> list[_File]:
 
 
 def _refuse_mixed_channels(files: list[_File]) -> None:
-    named = {file.samples.channel.casefold(): str(file.path) for file in files if file.samples.channel}
+    channels = {str(file.path): file.samples.channel for file in files if file.samples.channel}
+    named = {quantity(channel) or channel.casefold(): path for path, channel in channels.items()}
     if len(named) > 1:
         kinds = " and ".join(f"{path!r} gives {channel}" for channel, path in list(named.items())[:2])
-        raise ValueError(f"The files differ in what they measure: {kinds}. Choose one with {Option.CHANNEL}NAME.")
+        raise ValueError(
+            f"The files differ in what they measure: {kinds}. Read them apart, or set {Option.CHANNEL}NAME."
+        )
 
 
 def _kind(name: str) -> str:

@@ -47,8 +47,8 @@ def with_references(
 
 
 def _read_references(references: Location | pd.DataFrame, request: Request) -> Samples:
-    if isinstance(references, pd.DataFrame):
-        return read_frame(references, replace(request, layout=Layout(orientation="rows")))
+    if isinstance(references, pd.DataFrame | pd.Series):
+        return read_frame(pd.DataFrame(references), replace(request, layout=Layout(orientation="rows")))
     path, sheet = split_sheet(Path(references))
     layout = Layout(sheet=sheet, orientation="rows", encoding=request.layout.encoding)
     try:

@@ -70,8 +70,8 @@ def has_ids_named(samples: Samples, id: str) -> bool:
 def no_ids(samples: Samples, id: str | None) -> ValueError:
     labels = [samples.table.index.name, *samples.table.columns]
     names = [label for label in labels if isinstance(label, str)] or labels[1:]
-    wanted = f"column {id!r} of sample ids" if id else f"column of sample ids to join by; name one with {Option.ID}"
-    return ValueError(f"It has no {wanted}. Its columns are {listing(names)}.")
+    wanted = f"column {id!r} of sample ids" if id else "column of sample ids to join by"
+    return ValueError(f"It has no {wanted}. Name one with {Option.ID}: its columns are {listing(names)}.")
 
 
 @contextmanager
