@@ -247,6 +247,15 @@ def test_jcamp_that_would_come_out_wrong_is_refused_without_printing(text, cause
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.parametrize(("data", "values"), [("900BS2", [1] * 12), ("900@BS1", [0] + [1] * 11), ("900B%S1", [1] * 12)])
+def test_jcamp_repeats_may_run_past_nine(data, values):
+    assert read_table(save("a.dx", record("a", data).replace("NPOINTS=5", "NPOINTS=12"))).iloc[0].tolist() == values
+
+
+def test_a_compressed_check_value_is_not_an_exponent():
+    assert read_table(save("a.dx", record("a", "900E0KV\n908E8"))).iloc[0].tolist() == [25, 26, 27, 28, 29]
+
+
 def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "jcamp", None)
     with pytest.raises(ImportError, match=r"bayesfda\[instruments\]"):

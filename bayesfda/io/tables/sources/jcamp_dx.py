@@ -19,7 +19,11 @@ _FIELD = re.compile(r"^[ \t]*##([^=\n]*)=", re.MULTILINE)
 _SCALES = ("FIRSTX", "LASTX", "NPOINTS", "XFACTOR", "YFACTOR")
 _FORMS = {"XYDATA": ("(X++(Y..Y))", "(XY..XY)"), "XYPOINTS": ("(XY..XY)",)}
 _CONCENTRATION = re.compile(r"^\s*\(\s*(?:<(?P<quoted>.*?)>|(?P<name>[^,\n]*))\s*,(?P<value>[^,)\n]*)", re.MULTILINE)
-_VALUE_AFTER_DIFFERENCE = re.compile(r"[%J-Rj-r]\d*[S-Zs]?(?: *[@A-Ia-i+-]| +\d)")  # which the library gets wrong
+_COUNTS = "STUVWXYZs"  # 1 to 9
+_REPEAT = re.compile(rf"([@%A-Ra-r]\d{{0,20}})([{_COUNTS}]\d*)")
+_VALUE_AFTER_DIFFERENCE = re.compile(
+    r"[%J-Rj-r]\d*(?:[S-Zs]\d*)?(?: *[@A-Ia-i+-]| +\d)"
+)  # which the library gets wrong
 
 
 def is_jcamp(text: str) -> bool:
@@ -88,14 +92,26 @@ def _points(record: Record) -> pd.DataFrame:
     with parsing("JCAMP-DX"):
         declared = int(float(record["NPOINTS"])) if "NPOINTS" in record else None
     refuse_above(MAX_CELLS, declared or 0, "points")
+    if re.search("[@%A-DF-Za-df-s]", points):  # compressed, so that "1068E81" is a position and a value
+        points = re.sub(r"(?m)^( *[-+]?[\d.]+)(?=[Ee])", r"\1 ", points)
     scales = [f"##{scale}={record[scale]}" for scale in _SCALES if record.get(scale)]
     with parsing("JCAMP-DX"), redirect_stdout(StringIO()) as printed:
-        read = jcamp.read([*scales, f"##{label}={form}", *points.splitlines()])
+        read = jcamp.read([*scales, f"##{label}={form}", *_without_repeats(points, declared or 0).splitlines()])
     if declared not in (None, len(read["y"])):
         raise ValueError(f"It declares {declared:,} points, but holds {len(read['y']):,}.")
     if "Y-Check failed" in printed.getvalue():
         raise ValueError("Its compressed values fail their own check, so it is damaged.")
     return spectra(read["x"], read["y"])
+
+
+def _without_repeats(points: str, n_points: int) -> str:
+    """Write repeats out, as "JU" for "JJJ". The library counts only to nine, and repeats only differences."""
+    repeats = _REPEAT.findall(points)
+    counts = [int(f"{_COUNTS.index(count[0]) + 1}{count[1:]}") for _, count in repeats]
+    if sum(counts) - len(counts) > n_points:
+        raise ValueError("it repeats more values than it declares")
+    remaining = iter(counts)
+    return _REPEAT.sub(lambda repeat: repeat[1] * next(remaining), points)
 
 
 def _concentrations(record: Record) -> dict[str, float]:
