@@ -1,14 +1,16 @@
 """The classical estimate of ω, and several fits side by side."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.arrays import Array, Matrix, squared_norms
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.form.projection import Projection
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.omega import coefficient, over_t
 
 

@@ -1,12 +1,14 @@
 """One answer for each level of a `Curve(by=…)`, joined along the levels. Any other curve has just its own."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.fitting.record import Fit
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.dimensions import free_name
 
 

@@ -1,17 +1,19 @@
 """ω(t): its bands, at each point or averaged over a width, and its integral over a region."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, describe, summarize
 from bayesfda.inference.posterior import leading_theta, n_leading
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.windows import Windows
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.design import Design

@@ -1,11 +1,12 @@
 """Predictions: means, intervals, and draws from the posterior or the prior."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
@@ -16,6 +17,7 @@ from bayesfda.inference.posterior import CHAINS, MOST_DRAWN, Draws, Rows
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
 from bayesfda.results import ensemble_draws, prior
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.limits import Limits
 
 

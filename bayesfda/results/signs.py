@@ -1,9 +1,11 @@
 """The probability that ω is positive on average, over windows of every position and width."""
 
+from __future__ import annotations
+
 import numpy as np
-import xarray as xr
 
 from bayesfda.fitting.record import Fit
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.omega import drawn_coefficients
 from bayesfda.results.scan import draw_count
 from bayesfda.results.windows import Windows

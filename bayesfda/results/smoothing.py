@@ -1,10 +1,11 @@
 """λ: its value and interval, the variance components behind it, and every criterion against it."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.arrays import normalized
 from bayesfda.fitting.record import Fit
@@ -12,6 +13,7 @@ from bayesfda.inference.exact import search
 from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
 from bayesfda.inference.exact.path import solved_along
 from bayesfda.inference.form.projection import Projection
+from bayesfda.results import lazy_xarray as xr
 
 QUANTILES = np.array([0.5, 0.025, 0.975])
 REML_DROP = 1.920729  # half the 95% point of χ²₁

@@ -1,13 +1,15 @@
 """The smooth functions of covariates, with their bands."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import summarize
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.dimensions import free_name
 
 

@@ -1,11 +1,12 @@
 """What a proportional hazards fit predicts: relative hazards, survival curves and event times."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.arrays import Array
 from bayesfda.families import ProportionalHazards
@@ -20,6 +21,7 @@ from bayesfda.inference.quantiles import Search, newton_quantiles
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing, warn
+from bayesfda.results import lazy_xarray as xr
 
 
 def average_predictor(fit: Fit) -> float:

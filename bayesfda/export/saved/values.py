@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy import sparse
 
 from bayesfda import families
@@ -23,6 +22,7 @@ from bayesfda.models.classical import Flat, PSpline, Ridge, Spline
 from bayesfda.models.components import FPCR, FPLS, PCR, PLS
 from bayesfda.models.flexible.model import Flexible
 from bayesfda.models.sparse import Sparse
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.terms.curve import Curve
 from bayesfda.terms.group import Group
 from bayesfda.terms.offset import Offset
