@@ -112,11 +112,12 @@ class Validation(Figures):
 
     @property
     def tests(self) -> pd.DataFrame | None:
-        """The tests of `bias`, `slope` and `sep` on a test set, at the 5% level; None for a cross-validation.
+        """The tests of `bias`, `slope` and `sep` on a test set, at the 5% level.
 
-        Each has its `value`, the limits `lower` and `upper`, a `p_value`, and whether it `passed`.
+        Each has its `value`, the limits `lower` and `upper`, a `p_value`, and whether it `passed`. It is None
+        for a cross-validation, and for counts, whose errors grow with their mean.
         """
-        if self.held_out != TEST_SET:
+        if self.held_out != TEST_SET or self._scored.fit.family.integer_valued:
             return None
         return acceptance_tests(_predicted(self._scored), self.sep, _expected_spread(self._scored.fit))
 

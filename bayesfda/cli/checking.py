@@ -15,7 +15,7 @@ from bayesfda.cli.validating import Labelled
 from bayesfda.inputs.follow_up import given_follow_up
 from bayesfda.io.atomic import write_files
 from bayesfda.io.csv_output import as_csv
-from bayesfda.messages import warn
+from bayesfda.messages import counted, warn
 from bayesfda.presentation.summaries import Entry, overview, summary_table
 
 
@@ -45,9 +45,11 @@ def _validated(model: Saved, read: list[pd.DataFrame], options: PredictOptions) 
         tables.label(read[0], model.target)  # it names the columns that there are
     if not labelled:
         return None
+    if n_without := len(read) - len(labelled):
+        warn(f"The figures leave out {counted(n_without, 'file')} with no column {model.target!r}.")
     table = pd.concat(labelled)
     if table.index.name == "row":  # each file counts its rows afresh, which must not make them replicates
-        table = table if len(labelled) == 1 else table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+        table.index = pd.RangeIndex(1, len(table) + 1, name="row")
     y: Any = model.outcome(table)
     if y.isna().all():
         return None

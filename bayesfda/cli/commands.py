@@ -21,7 +21,7 @@ def option(name: str, metavar: str | None, help: str) -> Any:
 
 
 Files = Annotated[
-    list[Path], Argument(metavar="FILE...", help="A table of curves; or spectra as files, a folder, a glob or a zip.")
+    list[Path], Argument(metavar="FILE", help="A table of curves; or spectra as files, a folder, a glob or a zip.")
 ]
 Exposure = Annotated[str | None, option("--exposure", "COLUMN", "What each count was observed over, or one number.")]
 Trials = Annotated[str | None, option("--trials", "COLUMN", "What each binomial count is out of, or one number.")]
@@ -172,7 +172,7 @@ class UpdateOptions(Samples, OfModel):
 class PredictOptions(Reading):
     paths: Annotated[
         list[Path],
-        Argument(metavar="MODEL... FILE...", help="A saved model, any others that end in .nc, and the curves."),
+        Argument(metavar="MODEL... FILE", help="A saved model, any others that end in .nc, and the curves."),
     ]
     resample: Resample = False
     summary: Annotated[

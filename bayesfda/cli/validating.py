@@ -8,7 +8,6 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.outliers import calibration_set
-from bayesfda.assessment.scored import Scored
 from bayesfda.assessment.validation import ClassValidation, Validation
 from bayesfda.cli.terminal import naming, say, show_table
 from bayesfda.inputs.follow_up import FollowUp
@@ -34,7 +33,8 @@ def validate(estimator: Any, rows: Labelled) -> Any:
     fit = estimator._fitted
     if hasattr(estimator, "classes_") or fit.family.censored:
         return estimator.validate(rows.X, rows.y)
-    return Validation.of(Scored.of_test_set(fit, rows.X, rows.y, rows.exposure, rows.replicates))
+    amounts = {fit.family.exposure_name: rows.exposure}
+    return estimator.validate(rows.X, rows.y, **amounts, replicates=rows.replicates)
 
 
 def validate_test_set(estimator: Any, rows: Labelled, references: pd.DataFrame | None = None) -> Any:

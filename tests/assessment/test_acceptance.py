@@ -74,6 +74,13 @@ def test_repeatability_is_the_pooled_sd_within_samples():
     assert np.isnan(fitted.validate().repeatability)
 
 
+def test_a_test_sets_replicates_can_be_given():
+    fitted = fit(bf.Ridge(), X[TRAINING], y[TRAINING])
+    curves, outcome = scanned(TEST, 2, 0.01)
+    assert fitted.validate(curves, outcome, replicates=False).n_samples == 40
+    assert fitted.validate(curves, outcome, replicates=np.arange(40) // 4).n_samples == 10
+
+
 def test_two_samples_cannot_test_a_slope():
     tests = fit(bf.Ridge(), X[TRAINING], y[TRAINING]).validate(X[40:42], y[40:42]).tests
     assert list(tests["passed"].isna()) == [False, True, False]

@@ -156,6 +156,18 @@ def test_several_models_and_files_give_one_row_a_sample(ridge, models):
     assert "Unmatched" not in result.stderr
 
 
+def test_the_readers_flags_reach_the_file_and_the_test_set(ridge, models):
+    for name, rows in {"old": slice(40), "new": slice(40, 60)}.items():
+        table = X[rows].rename(index=lambda id: f"проба {id}").T.rename_axis("nm")
+        table.to_csv(f"{name}.txt", sep=";", decimal=",", encoding="cp1251")
+    LAB.rename(index=lambda id: f"проба {id}").to_csv("lab.txt", encoding="cp1251")
+    flags = "--references lab.txt --orientation columns --header 1 --decimal , --encoding cp1251"
+    rmse = f"{ridge.validate(X[40:], y[40:]).rmse:.4g}"
+    assert rmse in run(f"fit old.txt --test new.txt {FIT} {flags}").stdout
+    assert "проба s40," in run(f"predict {models}/octane.nc new.txt {flags}").stdout
+    assert "--sheet" in run(f"predict {models}/octane.nc new.txt {flags} --sheet north", status=1).stderr
+
+
 def test_a_bad_file_names_itself(models):
     X[50:].mask(X[50:] == X.iloc[52, 3]).to_csv("gap.csv")
     result = run(f"predict {models}/octane.nc a.csv gap.csv b.csv", status=1)
