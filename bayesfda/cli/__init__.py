@@ -1,5 +1,7 @@
 """The command line. A command is a dataclass of its options, and imports the heavy modules only when it runs."""
 
+import atexit
+import gc
 import sys
 from dataclasses import dataclass
 
@@ -83,6 +85,9 @@ app.command("predict")(PredictCommand)
 
 
 @app.callback()
-def write_utf8() -> None:
+def prepare() -> None:
+    # Imports make many objects and no garbage, so searching them for cycles, now or at exit, only costs time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Redirected output otherwise takes the system's encoding, which may have no σ or λ.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

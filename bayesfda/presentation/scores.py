@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.answers.estimator import FittedEstimator
-from bayesfda.assessment.relevance import LEAST_GAIN, STANDARD_ERRORS
 from bayesfda.assessment.scored import TEST_SET
 from bayesfda.assessment.survival import SurvivalValidation
 from bayesfda.assessment.validation import ClassValidation, Validation
@@ -113,6 +112,8 @@ def ranking(comparison: pd.DataFrame) -> pd.DataFrame:
 
 def flexible_verdict(comparison: pd.DataFrame, fits: Mapping[str, FittedEstimator]) -> str:
     """In plain words, whether `Flexible` beats the best linear model. Empty unless both kinds were compared."""
+    from bayesfda.assessment.relevance import LEAST_GAIN, STANDARD_ERRORS  # it brings ArviZ, which is slow to import
+
     is_flexible = np.array([fits[name]._fitted.solution.ensemble is not None for name in comparison.index])
     if is_flexible.all() or not is_flexible.any():
         return ""
