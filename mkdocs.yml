@@ -7,6 +7,7 @@ theme:
 nav:
   - Getting started: index.md
   - Tutorials:
+      - A calibration, from files to deployment: tutorials/calibration.md
       - Where is the effect?: tutorials/where.md
       - A study with repeated visits: tutorials/study.md
       - The Bayesian workflow: tutorials/workflow.md
@@ -17,6 +18,7 @@ nav:
       - "The best predictions: Flexible": flexible.md
       - Smoothing and λ: smoothing.md
       - Comparing models: comparing.md
+      - Validating a calibration: validating.md
       - Reading ω: omega.md
       - Real studies: studies.md
       - Preprocessing: preprocessing.md

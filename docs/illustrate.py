@@ -2,11 +2,15 @@
 
 A `text` block straight after a block of code holds what that code prints. The pictures between it and the next
 block of code are the figures that it draws, in order. A page's blocks share their names and a scratch folder.
+
+Commands are run in the tutorials alone. Of what they print, a page shows only the paragraphs that it already quotes,
+which are known by their first words. An empty `text` block takes them all.
 """
 
 import contextlib
 import io
 import re
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +20,9 @@ from pathlib import Path
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from PIL import Image
+from typer.testing import CliRunner
+
+from bayesfda.cli import app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -28,6 +35,7 @@ EXAMPLE = re.compile(
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
+FIRST_WORDS = 3
 DOTS_PER_INCH = 110
 COLOURS = 128  # a palette makes the files a third of the size
 
@@ -36,6 +44,7 @@ COLOURS = 128  # a palette makes the files a third of the size
 class Example:
     """A block of code, and what its page shows of it."""
 
+    language: str
     code: str
     output: str | None
     place_of_output: slice
@@ -55,9 +64,15 @@ def pictures_in(text: str, page: Path) -> list[Path]:
 
 def examples_of(page: Path) -> list[Example]:
     return [
-        Example(found["code"], found["output"], slice(*found.span("output")), pictures_in(found["prose"], page))
+        Example(
+            language=found["language"],
+            code=found["code"],
+            output=found["output"],
+            place_of_output=slice(*found.span("output")),
+            pictures=pictures_in(found["prose"], page),
+        )
         for found in EXAMPLE.finditer(page.read_text("utf-8"))
-        if found["language"] == "python"
+        if found["language"] == "python" or page.parent.name == "tutorials"
     ]
 
 
@@ -66,11 +81,49 @@ def run(page: Path) -> Iterator[Result]:
     Path("examples").symlink_to(ROOT / "examples")
     names: dict[str, object] = {}
     for example in examples_of(page):
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(compile(example.code, page.name, "exec"), names)
-        lines = [line.rstrip() + "\n" for line in printed.getvalue().splitlines()]
+        if example.language == "python":
+            printed = run_python(example.code, names)
+        else:
+            printed = quoted(run_command(example.code), example.output)
+        lines = [line.rstrip() + "\n" for line in printed.splitlines()]
         yield Result(example, "".join(lines), [pyplot.figure(number) for number in pyplot.get_fignums()])
         pyplot.close("all")
+
+
+def run_python(code: str, names: dict[str, object]) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(code, names)
+    return printed.getvalue()
+
+
+def run_command(code: str) -> str:
+    """In this process, which spares the imports."""
+    match shlex.split(code.replace("\\\n", "")):
+        case ["python", script]:
+            return run_python(Path(script).read_text("utf-8"), {"__name__": "__main__"})
+        case ["bayesfda", *arguments]:
+            result = CliRunner().invoke(app, arguments, env={"COLUMNS": "100"}, catch_exceptions=False)
+            if result.exit_code:
+                raise RuntimeError(f"{code}failed with:\n{result.output}")
+            return result.stdout
+    raise ValueError(f"A tutorial's block must be one call of bayesfda or of a script, not:\n{code}")
+
+
+def quoted(printed: str, shown: str | None) -> str:
+    if not shown:
+        return printed
+    paragraphs = by_first_words(printed)
+    if lost := by_first_words(shown).keys() - paragraphs.keys():
+        raise ValueError(f"No paragraph begins with {lost} in:\n{printed}")
+    return "\n\n".join(paragraphs[opening] for opening in by_first_words(shown))
+
+
+def by_first_words(text: str) -> dict[str, str]:
+    paragraphs = {}
+    for paragraph in text.strip().split("\n\n"):
+        first_line = paragraph.partition("\n")[0]
+        paragraphs[" ".join(first_line.split()[:FIRST_WORDS])] = paragraph
+    return paragraphs
 
 
 def renew(page: Path) -> None:

@@ -20,7 +20,9 @@ RUN = [
 ]
 EXAMPLES = {"gasoline": "rmse", "dti": "one subject at a time", "weather": "periodic", "reiss_ogden": "FPLS_R, mise"}
 
-pytestmark = pytest.mark.filterwarnings("ignore:Left out 42 rows", "ignore:Difference in performance")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Left out 42 rows", "ignore:Unmatched sample ids", "ignore:Difference in performance"
+)
 
 
 @pytest.fixture(autouse=True)
