@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import exp
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -94,8 +95,9 @@ class Dense:
     @property
     def log_evidence(self) -> Array:
         log_evidence = log_fit(self.residual, self._form.dof, self._form.known_scale) - self._log_det / 2
-        for block, log_lambda in zip(self._blocks, self.log_lambdas.T, strict=True):
-            log_evidence += block.canonical.log_scatter(log_lambda)
+        for index, block in enumerate(self._blocks):
+            if block.canonical.scatter:
+                log_evidence += block.canonical.log_scatter(self.log_lambdas[:, index])
         return log_evidence
 
     @cached_property
@@ -176,11 +178,13 @@ class Wide(Dense):
 
     @staticmethod
     def suits(form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> bool:
-        canonicals = [block.canonical for block in form.blocks(rungs)]
-        sizes = [each.size for each in canonicals]
-        if len(form.outcome) > sum(sizes) - max(sizes) or any(each.scatter for each in canonicals):
-            return False
-        return max(np.array([each.singular[0] for each in canonicals]) ** 2 / np.exp(log_lambdas[0])) < MOST_SIGNAL
+        sizes = []
+        for block, log_lambda in zip(form.blocks(rungs), log_lambdas[0].tolist(), strict=True):
+            canonical = block.canonical
+            if canonical.scatter or canonical.power[0] > MOST_SIGNAL * exp(log_lambda):
+                return False
+            sizes.append(canonical.size)
+        return len(form.outcome) <= sum(sizes) - max(sizes)
 
     @property
     def residual_dof(self) -> Array:

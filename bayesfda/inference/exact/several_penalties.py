@@ -22,7 +22,8 @@ SETTLED = 0.85  # the mass that two sweeps' conditional posteriors share, if the
 LEEWAY = 1.5  # how far a rung's log λ may fall from one sweep to the next
 TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
 WANTED_SIZE = 150  # effective number of importance samples
-MOST_ROUNDS = 8
+EVEN = 0.85  # of their number: where the weights are this even, it gains nothing to draw twice as many and thin them
+MOST_DRAWN = 16  # times the number that are kept
 
 
 @dataclass(frozen=True)
@@ -141,12 +142,12 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
     search = Search(form, given)
     proposals = search.proposals()
     size = sum(max(len(block.canonical.singular) for block in penalty.blocks) for penalty in form.penalties)
-    per_round = 2048 if size <= 60 else 512 if size <= 600 else 256
+    n_kept = 1024 if size <= 60 else 256 if size <= 600 else 128
     sequence = qmc.Sobol(len(proposals), rng=0)
     states = np.empty((0, len(proposals)), dtype=int)
     log_weights = np.empty(0)
-    for _ in range(MOST_ROUNDS):
-        uniform = sequence.random(len(states) or per_round)  # doubling keeps a Sobol sequence balanced
+    while len(states) < MOST_DRAWN * n_kept:
+        uniform = sequence.random(len(states) or n_kept)  # doubling keeps a Sobol sequence balanced
         drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
         distinct, places = np.unique(drawn, axis=0, return_inverse=True)
         log_weight = np.concatenate(
@@ -157,11 +158,11 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
         states = np.vstack([states, drawn])
         log_weights = np.concatenate([log_weights, log_weight[places]])
         effective_size = 1 / np.sum(normalized(log_weights) ** 2)
-        if effective_size >= WANTED_SIZE or len(states) >= MOST_ROUNDS * per_round:
+        if effective_size >= WANTED_SIZE and (len(states) > n_kept or effective_size >= EVEN * n_kept):
             break
     states, places = np.unique(states, axis=0, return_inverse=True)
     weights = np.bincount(places, normalized(log_weights))
-    return search.parts(states, weights, effective_size).thinned(per_round // 2)
+    return search.parts(states, weights, effective_size).thinned(n_kept)
 
 
 def conditional_canonicals(form: MixedForm, point: Parts, index: int, rungs: slice = slice(None)) -> list[Canonical]:
