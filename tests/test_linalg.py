@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from bayesfda.inference.form.canonical import Block, SquaredBlock
-from bayesfda.linalg import Splitter, _by_cholesky, banded_product, compress
+from bayesfda.linalg import Splitter, banded_product, compress, mixed_product, with_columns
+from bayesfda.linalg.compression import _by_cholesky
 
 RNG = np.random.default_rng(0)
 
@@ -39,6 +41,15 @@ def test_the_banded_product_equals_the_plain_one():
     out = np.full((3000, 30), np.nan)
     banded_product(rows, matrix, out)
     np.testing.assert_allclose(out, rows @ matrix, atol=1e-12)
+
+
+def test_a_sparse_matrix_with_dense_columns_multiplies_as_a_dense_one():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 500))
+    columns = rng.normal(size=(500, 50))
+    bands = sparse.csc_array(np.eye(500) - np.eye(500, k=2))
+    found = mixed_product(rows, with_columns(bands, columns))
+    np.testing.assert_allclose(found, rows @ np.c_[bands.toarray(), columns], atol=1e-10)
 
 
 def test_rows_sorted_by_a_level_still_take_the_quick_route():

@@ -15,7 +15,7 @@ from bayesfda.inference.form.scans import FAINTEST as FAINTEST
 from bayesfda.inference.form.scans import LEAST_OBSERVED as LEAST_OBSERVED
 from bayesfda.inference.form.scans import Scans, share_of_each
 from bayesfda.inference.form.scatter import Scatter
-from bayesfda.linalg import Splitter, independent_columns, upper_inverse
+from bayesfda.linalg import Splitter, independent_columns, mixed_product, upper_inverse
 from bayesfda.messages import counted
 from bayesfda.models.base import Prior, Rung
 from bayesfda.models.levelled import Levelled
@@ -118,7 +118,7 @@ class MixedForm:
         quick = _is_quick(integrated, len(penalized), sample)
         penalties = []
         for term, prior in penalized:
-            atoms = Atoms.of(split, rows[:, term.columns] @ prior.dictionary, outcome, dof)
+            atoms = Atoms.of(split, mixed_product(rows[:, term.columns], prior.dictionary), outcome, dof)
             blocks = tuple(atoms.block(rung, quick) for rung in prior.rungs)
             if not all(len(block.canonical.singular) for block in blocks):
                 raise ValueError(_nothing_to_penalize(term))
