@@ -140,7 +140,7 @@ def solve(design: Design, sample: Sample, settings: Settings, refit: bool = Fals
         posterior: Posterior = exact
         if flexible_curve:
             is_logged = isinstance(family, LogNormal)
-            posterior = build_ensemble(exact, flexible_curve, rough.loaded("Flexible()"), is_logged)
+            posterior = build_ensemble(exact, flexible_curve, rough.loaded("Flexible()"), is_logged, design.with_levels)
         return Solution(priors, WorkingFit(exact), posterior, average_row, noise.unit, noise.typical)
 
     form = MixedForm.build(design, priors, rough)

@@ -27,7 +27,7 @@ def test_a_group_keeps_its_sd_though_the_noise_is_far_below_the_linear_models(ba
     assert sd == pytest.approx(linear_sd, rel=0.15)
 
     in_a_new_batch = fit.predict_draws(X[:30].assign(batch=99)).std(("chain", "draw")).median()
-    assert in_a_new_batch == pytest.approx(np.hypot(sd, fit.noise_sd_), rel=0.15)
+    assert in_a_new_batch == pytest.approx(np.hypot(BATCH_SD, fit.noise_sd_), rel=0.15)
 
 
 def test_each_new_level_is_drawn_apart_and_has_its_interval(batches):
