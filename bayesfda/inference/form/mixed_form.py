@@ -11,8 +11,6 @@ from scipy import sparse
 from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.form.canonical import Block, OfLevels
 from bayesfda.inference.form.levels import Levels
-from bayesfda.inference.form.scans import FAINTEST as FAINTEST
-from bayesfda.inference.form.scans import LEAST_OBSERVED as LEAST_OBSERVED
 from bayesfda.inference.form.scans import Scans, share_of_each
 from bayesfda.inference.form.scatter import Scatter
 from bayesfda.linalg import Splitter, independent_columns, mixed_product, upper_inverse
