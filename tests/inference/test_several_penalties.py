@@ -59,3 +59,11 @@ def test_nearly_noise_free_data_leave_two_curves_little_noise():
     y = X @ np.sin(np.arange(24) / 4) + 1e-5 * np.random.default_rng(0).normal(size=60)
     fitted = fit(bf.Ridge(), two_curves(X[:, :12], X[:, 12:]), y, terms=TWO_CURVES)
     assert fitted._fit.noise_sd == pytest.approx(1e-5, rel=0.5)
+
+
+def test_the_proposal_suits_two_curves_with_replicate_scans():
+    X, y = bf.load_gasoline()
+    scans = np.repeat(X.to_numpy()[:, ::8], 2, axis=0) + 3e-4 * np.random.default_rng(0).normal(size=(120, 51))
+    fitted = fit(bf.Averaged(), two_curves(scans[:, :25], scans[:, 25:]), np.repeat(y.to_numpy(), 2), terms=TWO_CURVES)
+    assert fitted._fit.observed.replicates
+    assert fitted._fit.posterior.parts.effective_size >= 150

@@ -175,13 +175,14 @@ class Block:
         return block
 
     def leading(self, count: int) -> "Block":
-        """With only its first directions. What the others explained becomes noise."""
+        """With only its first directions, and as many of the scans'. What the others explained becomes noise."""
         whole = self.canonical
         canonical = replace(
             whole,
             singular=whole.singular[:count],
             projected=whole.projected[:count],
             unexplained=whole.unexplained + whole.projected[count:] @ whole.projected[count:],
+            scatter=None if whole.scatter is None else whole.scatter.leading(count),
             observed=None if whole.observed is None else whole.observed[:count],
         )
         return Block(self.left[:, :count], self.right[:, :count], canonical)
