@@ -134,6 +134,7 @@ def intervals(data: Data) -> Iterator[Call]:
     for model in (bf.Ridge(), bf.PSpline(), bf.PLS(8)):
         cases.append((repr(model), R(model).fit(X, y), most // 10))
     cases.append(("lognormal", R(family="lognormal").fit(X, np.exp(data.scores / 4)), most // 10))
+    cases.append(("updated", default.update(1.02 * X[:10] + 0.01, y[:10]), most // 100))
     for name, fit, count in cases:
         label = f"{name}, {count / most:.0%} of the new rows"
         yield Call(f"{label}: predict", partial(fit.predict, new[:count]))
