@@ -36,7 +36,8 @@ def updated(fit: Fit, given: Given) -> Fit:
     odd = np.any([np.zeros(partitions.count(samples), dtype=bool), *(each.odd for each in screens.values())], axis=0)
     _refuse_too_few_sound(references, odd)
 
-    updating = Updating.of(references, ~odd, widening(fit), any(each.has_moved for each in screens.values()))
+    differing = {name: each.means for name, each in screens.items() if each.means}
+    updating = Updating.of(references, ~odd, widening(fit), differing)
     gross = updating.gross_errors(~odd)
     used = ~odd & ~gross
     estimate = updating.transfer.estimate(used)

@@ -8,10 +8,11 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.assessment.distances import upper_limit
 from bayesfda.assessment.screen import CalibrationSet
+from bayesfda.fitting.update.alignment import MeanCurves
 from bayesfda.inputs import partitions
 from bayesfda.models.sample import weighted_means
 
-MOST_OUTSIDE = 0.2  # of the reference curves, for the old limits to stand
+MOST_OUTSIDE = 0.2  # of the reference curves, for the old centre to stand
 MARGIN = 4.5  # a limit is at most this many times the median distance, which is enough even along one direction
 ODD = 2.0  # times the residual's limit: such a reference curve is a faulty scan, and not merely an unusual sample
 
@@ -19,7 +20,7 @@ ODD = 2.0  # times the residual's limit: such a reference curve is a faulty scan
 class MovedScreen(NamedTuple):
     screen: CalibrationSet
     odd: Array  # which samples have a faulty scan
-    has_moved: bool
+    means: MeanCurves | None  # set where the curves lay outside the old limits
 
 
 def moved_screen(old: CalibrationSet, curves: Array, samples: Array) -> MovedScreen:
@@ -28,7 +29,11 @@ def moved_screen(old: CalibrationSet, curves: Array, samples: Array) -> MovedScr
     means = weighted_means(curves, samples, np.ones(len(samples)))
     distances = old.check(curves)
     if distances["outside"].mean() <= MOST_OUTSIDE:
-        return MovedScreen(screen, _odd(distances, samples), has_moved=False)
+        odd = _odd(distances, samples)
+        is_sound = ~odd[samples]
+        if distances["outside"][is_sound].any():
+            screen = _widened(screen, curves[is_sound], int(np.sum(~odd)))
+        return MovedScreen(screen, odd, None)
 
     # A median at each point is a ragged curve, but no faulty scan can move it.
     rough = replace(screen, mean=np.median(means, axis=0))
@@ -36,7 +41,8 @@ def moved_screen(old: CalibrationSet, curves: Array, samples: Array) -> MovedScr
     count = int(np.sum(~odd))
     centre = means[~odd].mean(axis=0)
     as_new = curves + (means - centre)[samples] / max(count - 1, 1)  # as far from it as from the mean of the others
-    return MovedScreen(_widened(replace(screen, mean=centre), as_new[~odd[samples]], count), odd, has_moved=True)
+    screen = _widened(replace(screen, mean=centre), as_new[~odd[samples]], count)
+    return MovedScreen(screen, odd, MeanCurves(old.mean, centre, old.components * old.scale))
 
 
 def _widened(screen: CalibrationSet, curves: Array, n_samples: int) -> CalibrationSet:

@@ -9,6 +9,7 @@ from scipy import special
 from bayesfda.arrays import Array
 from bayesfda.fitting.record import Fit
 from bayesfda.fitting.references import LEAST_SAMPLES, References
+from bayesfda.fitting.update.alignment import MeanCurves, realigned
 from bayesfda.fitting.update.candidates import Candidates
 from bayesfda.fitting.update.posterior import Readings, Updated, UpdatedEnsemble, relative_noise
 from bayesfda.fitting.update.transfer import Estimate, Problem, Transfer
@@ -35,11 +36,15 @@ class Updating:
     typical_variance: float
 
     @classmethod
-    def of(cls, references: References, sound: Array, widening: float, curves_differ: bool) -> Self:
-        """`sound` marks the samples whose curves can be trusted, and `widening` is that of the old intervals."""
+    def of(cls, references: References, sound: Array, widening: float, differing: dict[str, MeanCurves]) -> Self:
+        """`sound` marks the samples whose curves can be trusted, and `widening` is that of the old intervals.
+
+        `differing` has the curves that lie outside the old calibration set, by name.
+        """
         fit = references.new.fit
         rows = references.new.rows()
         candidates = fit.remembered("candidates for an update", lambda: _candidates(fit, widening))
+        candidates = _with_realigned(fit, candidates, differing)
         problem = Problem(
             features=rows.features,
             outcome=fit.family.transform(references.observed.outcome) - rows.offset,
@@ -49,7 +54,7 @@ class Updating:
             scaled_parts=tuple(curve.columns for curve in fit.design.curves) or (slice(1, None),),
             noise_sd=widening * _typical_noise_sd(fit),
             outcome_sd=outcome_sd(fit),
-            curves_differ=curves_differ,
+            curves_differ=bool(differing),
         )
         if not fit.solution.ensemble:
             return cls(fit, Transfer.of(problem, candidates, sound), None, np.nan)
@@ -162,6 +167,15 @@ def _candidates(fit: Fit, widening: float) -> Candidates:
     return Candidates.of(mean, _compressed(root), fit.design, fit.solution.form.n_rows)
 
 
+def _with_realigned(fit: Fit, candidates: Candidates, differing: dict[str, MeanCurves]) -> Candidates:
+    old = candidates.members[0].mean
+    mean = old.copy()
+    for curve in fit.design.curves:
+        if curve.name in differing:
+            mean[curve.columns] = realigned(curve, differing[curve.name], old[curve.columns])
+    return candidates if np.array_equal(mean, old) else candidates.with_realigned(mean)
+
+
 def _compressed(root: Array) -> Array:
     return np.linalg.qr(root, mode="r") if len(root) > root.shape[1] else root
 
@@ -201,5 +215,8 @@ def _with_readings(fit: Fit, candidates: Candidates, readings: Readings) -> Cand
     """The model as it was, and the ensemble on the displaced curves, go before the linear candidates."""
     size = fit.design.size + len(readings.displacements)
     candidates = candidates.padded(size - candidates.root.shape[1])
-    old = candidates.members[0].mean if fit.update else np.eye(1, size, fit.design.size)[0]
-    return candidates.led_by(np.vstack([old, np.eye(1, size, size - 1)]))
+    displaced = np.eye(1, size, size - 1)
+    if fit.update:
+        return candidates.led_by(np.vstack([candidates.members[0].mean, displaced]), least_noise=1.0)
+    as_it_was = np.eye(1, size, fit.design.size)
+    return candidates.led_by(np.vstack([as_it_was, displaced]), max(readings.ensemble.noise_reduction, 1.0))

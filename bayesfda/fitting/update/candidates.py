@@ -15,6 +15,7 @@ from bayesfda.terms.design import Design
 
 DISTURBANCES = (1.5, 5, 15, 45, 135)  # what the noise adds to the old predictions, in units of σ: τ‖coef‖/σ
 OLD_WEIGHT = 0.6  # the prior probability that the old calibration is still the best start
+REALIGNED = 0.8  # the share of that which goes to its realigned version, where the curves call for one
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Candidate:
     mean: Array
     narrowing: Array
     weight: float
+    least_noise: float = 1.0  # the noise SD that it had on the old curves, over σ
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,17 @@ class Candidates:
             members.append(Candidate(steadier, narrowing, (1 - OLD_WEIGHT) / len(DISTURBANCES)))
         return cls(root, tuple(members))
 
-    def led_by(self, means: Array) -> Self:
-        """With other predictors in the old calibration's place. They share its weight, and it joins the rest."""
+    def with_realigned(self, mean: Array) -> Self:
+        """With the old calibration as it reads realigned curves, which takes most of its weight."""
         old, *rest = self.members
-        leaders = [replace(old, mean=mean, weight=OLD_WEIGHT / len(means)) for mean in means]
-        followers = [replace(each, weight=(1 - OLD_WEIGHT) / len(self.members)) for each in (old, *rest)]
+        realigned = replace(old, mean=mean, weight=REALIGNED * old.weight)
+        return replace(self, members=(replace(old, weight=old.weight - realigned.weight), realigned, *rest))
+
+    def led_by(self, means: Array, least_noise: float) -> Self:
+        """With other predictors in the old calibration's place. They share its weight, and it joins the rest."""
+        leaders = [replace(self.members[0], mean=mean, weight=OLD_WEIGHT / len(means)) for mean in means]
+        weight = (1 - OLD_WEIGHT) / len(self.members)
+        followers = [replace(each, weight=weight, least_noise=least_noise) for each in self.members]
         return replace(self, members=(*leaders, *followers))
 
     def padded(self, count: int) -> Self:

@@ -45,13 +45,13 @@ class Hypotheses:
     log_prior: Array  # (hypotheses, noises)
 
     @classmethod
-    def of(cls, doubt: Doubt, may_be_unchanged: bool) -> Self:
+    def of(cls, doubt: Doubt, least_noise: float, may_be_unchanged: bool) -> Self:
         kinds = (BIASES, SLOPES, RESHAPINGS)
         sds = np.array(list(product(*kinds)))
         weights = np.prod(list(product(*(kind.values() for kind in kinds))), axis=1)
 
         # Neither the noise nor the doubt about θ can be much less than it was.
-        floors = np.maximum(1, doubt.about_mean / sds[:, 2])
+        floors = np.maximum(least_noise, doubt.about_mean / sds[:, 2])
         excess = np.log(NOISES / np.minimum(floors, NOISES[-1])[:, None])
         log_density = np.where(excess > 0, -excess / NOISE_DECAY, -((excess / FLOOR_SD) ** 2) / 2)
         if may_be_unchanged:

@@ -212,7 +212,7 @@ class _Frame(NamedTuple):
 
         basis = np.vstack([fixed, directions * candidate.narrowing @ self.root / spread])
         kinds = np.repeat([0, 1, 2], [1, len(problem.scaled_parts), len(directions)])
-        hypotheses = Hypotheses.of(doubt, may_be_unchanged=is_old and not problem.curves_differ)
+        hypotheses = Hypotheses.of(doubt, candidate.least_noise, may_be_unchanged=is_old and not problem.curves_differ)
         return Start(candidate, basis, problem.features @ basis.T, kinds, directions, doubt, hypotheses)
 
 
