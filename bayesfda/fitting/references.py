@@ -20,6 +20,7 @@ from bayesfda.options import Option
 
 LEAST_SAMPLES = 3
 MOST_ROWS = 1000
+DIGITS = 5  # after the first, within which a rounding is looked for
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,14 @@ class References:
 
 
 def _found_replicates(new: NewData, table: Table, outcome: Array) -> Replicates:
-    """Rows with one outcome, and one id or close curves. So few rows need no more proof than that."""
-    outcome = replicates.comparable(outcome)
+    """Rows with one outcome, if they also have one id or close curves, or if rounding cannot explain such ties."""
     if not np.ptp(outcome):
         raise ValueError(
             f"y is {outcome[0]:g} in every row, as it would be for scans of one sample, and one sample cannot show "
             f"how far the others will err. If they are different samples, give {Option.NO_REPLICATES}."
         )
     ties = pd.factorize(outcome)[0]
+    are_too_many = partitions.pairs_within(ties) > 1 + replicates.FAR_MORE * _chance_ties(outcome)
     found = Replicates.none(len(outcome))
     for source, ids in _ids(new.fit, table).items():
         codes = pd.factorize(ids, use_na_sentinel=False)[0]
@@ -91,11 +92,21 @@ def _found_replicates(new: NewData, table: Table, outcome: Array) -> Replicates:
     design = new.fit.design
     records = distinct_rows(ties[:, None], *(term.signature(new.values[term]) for term in design.terms))
     found = found.with_more(records, "their equal rows")
+    if are_too_many:
+        return found.with_more(ties, "their equal outcomes")
     grids = [curve.basis.grid for curve in design.curves]
     if likeness.is_worth_a_search(outcome, found.n_samples, grids):
         sketches = likeness.sketch([new.values[curve].values for curve in design.curves], grids)
         found = replicates.by_curves(found, sketches, outcome, grids, records, np.ones(len(outcome), dtype=bool))
     return found
+
+
+def _chance_ties(outcome: Array) -> float:
+    """The number of pairs of normal outcomes that would be equal, if rounded to the step that these are."""
+    unit = 10 ** (np.floor(np.log10(np.abs(outcome).max())) - DIGITS)
+    step = unit * max(np.gcd.reduce(np.round(outcome / unit).astype(int)), 1)
+    n_pairs = len(outcome) * (len(outcome) - 1) / 2
+    return float(n_pairs * step / (2 * np.sqrt(np.pi) * outcome.std()))
 
 
 def _ids(fit: Fit, table: Table) -> dict[str, pd.Index | pd.Series]:
