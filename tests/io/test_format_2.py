@@ -11,6 +11,7 @@ import xarray as xr
 import bayesfda as bf
 from bayesfda.export.saved import schema, values
 from tests.io.format_1.recorded import assert_recorded_answers
+from tests.io.format_2.cases import answers
 from tests.io.format_2.make import HERE
 
 RECORDED = json.loads((HERE / "answers.json").read_text())
@@ -82,7 +83,7 @@ def test_xarray_finds_the_documented_names(name):
 @pytest.mark.parametrize("name", RECORDED)
 def test_a_committed_file_gives_its_recorded_answers(name):
     fit = bf.load(HERE / f"{name}.nc")
-    assert_recorded_answers(name, fit, RECORDED[name])
+    assert_recorded_answers(name, fit, RECORDED[name], answers)
 
 
 def test_omega_can_be_read_from_a_new_file_with_xarray_alone(tmp_path):

@@ -210,7 +210,7 @@ PENALTY: Group = {
     ),
 }
 FORM: Group = {
-    "flat": Variable("coefficient", "flat_direction"),
+    "flat": Variable("leading_coefficient", "flat_direction"),
     "flat_outcome": Variable("flat_direction"),
     "outcome": Variable("contrast"),
     "n_observations": NUMBER,

@@ -5,8 +5,8 @@ import numpy as np
 from tests.io.format_1.cases import answers
 
 
-def assert_recorded_answers(name, fit, recorded):
-    found = answers(name, fit)
+def assert_recorded_answers(name, fit, recorded, ask=answers):
+    found = ask(name, fit)
     assert repr(fit.model) == recorded["repr"]
     assert found.keys() == recorded["numbers"].keys()
     for call, expected in recorded["numbers"].items():
