@@ -1,10 +1,11 @@
 """The questions that a fitted estimator answers. Each is a line that hands its `Fit` to the module that knows."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import xarray as xr
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -19,6 +20,7 @@ from bayesfda.fitting.rows import exposure_or_trials
 from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
 from bayesfda.results import effects, equation, frequentist, levels, members, omega, regions, smoothing, smooths
+from bayesfda.results import lazy_xarray as xr
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
@@ -182,7 +184,7 @@ class FittedEstimator(BaseEstimator):
         """The `singular_value` d and shrinkage `factor` d²/(d² + λ) of each direction, and ω's `path` over λ."""
         return smoothing.shrinkage(self._fitted.original("shrinkage()").linear("shrinkage()"), term)
 
-    def loo(self, groups: Any = None) -> "Elpd":
+    def loo(self, groups: Any = None) -> Elpd:
         """Held-out scores for `az.compare`. Any choice that looked at y is made again without the held-out rows.
 
         `groups` is a column's name or labels. By default a `Group` is held out at a time, or else a distinct curve.

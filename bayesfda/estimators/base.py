@@ -1,5 +1,7 @@
 """What the estimators share: they store the options, fit, and predict."""
 
+from __future__ import annotations
+
 import secrets
 from collections.abc import Sequence
 from copy import copy, deepcopy
@@ -10,7 +12,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.answers.updating import updated
@@ -24,6 +25,7 @@ from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
 from bayesfda.models.base import Model
 from bayesfda.models.smoothing import Smoothing
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results import prediction
 from bayesfda.terms.base import Context, Term
 from bayesfda.terms.learning import as_terms, with_resampling
@@ -157,7 +159,7 @@ class FunctionalEstimator(FittedEstimator):
         prediction.check_size(self._fitted, len(table))
         return NewData.read(self._fitted, table, exposure, sample_weight)
 
-    def _scorable(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> "_Scorable":
+    def _scorable(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> _Scorable:
         """The rows that have an outcome, as in `fit`."""
         table = Table.of(X)
         family = self._fitted.family

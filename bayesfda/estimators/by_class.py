@@ -1,11 +1,12 @@
 """The answers that a discriminant gives class by class, and those that it cannot give."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from sklearn.base import clone
 
 from bayesfda.answers import discriminant_summary
@@ -17,6 +18,7 @@ from bayesfda.export import discriminant_tree
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.classes import function_of, has_several_functions
 from bayesfda.messages import listing
+from bayesfda.results import lazy_xarray as xr
 
 
 class ByClass(FunctionalEstimator):

@@ -1,12 +1,13 @@
 """The scikit-learn classifier."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from sklearn.base import ClassifierMixin
 
 from bayesfda.arrays import Array
@@ -27,6 +28,7 @@ from bayesfda.messages import listing
 from bayesfda.models.base import Model
 from bayesfda.models.smoothing import Smoothing
 from bayesfda.options import Option
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results import ordinal, prediction
 from bayesfda.terms.base import Term
 

@@ -1,11 +1,12 @@
 """The estimator for censored times to an event."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.concordance import concordance
@@ -20,6 +21,7 @@ from bayesfda.inputs.follow_up import follow_up, given_follow_up
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.table import Table
 from bayesfda.models.base import Model
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results import survival
 from bayesfda.terms.base import Term
 

@@ -1,10 +1,11 @@
 """A fit as the DataTree that ArviZ reads."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.assessment.held_out import widening
@@ -15,6 +16,7 @@ from bayesfda.inference.hierarchy.hyperpriors import sd_name
 from bayesfda.inference.posterior import CHAINS, Draws
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import warn
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results import prior
 from bayesfda.results.prediction import by_chain, check_size, posterior_draws, predictors, simulate
 from bayesfda.terms.base import suffixed

@@ -1,13 +1,15 @@
 """A discriminant as the DataTree that ArviZ reads."""
 
+from __future__ import annotations
+
 import numpy as np
-import xarray as xr
 
 from bayesfda.arrays import Array
 from bayesfda.export.arviz_tree import Variables, dataset_of_draws
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact.classes.discriminant import Discriminant
 from bayesfda.inputs.row_labels import observation_coords
+from bayesfda.results import lazy_xarray as xr
 
 
 def to_tree(fit: Fit, classes: Array) -> xr.DataTree:

@@ -1,12 +1,13 @@
 """An ensemble as the DataTree that ArviZ reads."""
 
-import xarray as xr
+from __future__ import annotations
 
 from bayesfda.export.arviz_tree import dataset_of_draws, parameters_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.row_labels import observation_coords
 from bayesfda.messages import warn
 from bayesfda.results import ensemble_draws
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.prediction import check_size, posterior_draws
 
 

@@ -1,10 +1,11 @@
 """An updated fit as the DataTree that ArviZ reads."""
 
-import xarray as xr
+from __future__ import annotations
 
 from bayesfda.export.arviz_tree import dataset_of_draws, named, parameters_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs.row_labels import observation_coords
+from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.prediction import posterior_draws
 
 

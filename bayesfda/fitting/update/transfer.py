@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from bayesfda.arrays import Array, Matrix, normalized, squared_norms
 from bayesfda.fitting.update.candidates import Candidate, Candidates
@@ -259,6 +259,8 @@ class _Spread(NamedTuple):
     @classmethod
     def of(cls, weights: Array, solved: list[_Solved]) -> Self:
         """The log of a variance with ν degrees of freedom has a variance of about 2/(ν − 1)."""
+        from scipy import optimize  # a program that only predicts is spared the import
+
         inflations = np.concatenate([each.inflations for each in solved])
         is_likely = weights > 1e-9
         chances = weights[is_likely]
