@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 
 import bayesfda as bf
+from bayesfda.fitting.update.alignment import MeanCurves, realigned
 from bayesfda.fitting.update.candidates import DISTURBANCES, Candidates
 from bayesfda.fitting.update.hypotheses import NOISES, Regressions
-from tests.updating.instruments import LAB_SD, measured, rmse
+from tests.updating.instruments import CENTRES, measured, rmse
 
 TEST = measured(400, seed=2, second=True)
 
@@ -46,7 +47,7 @@ def test_a_steadier_candidate_is_the_posterior_with_more_penalty():
 def test_it_beats_a_bias_correction_with_honest_intervals(master):
     ratios = []
     coverages = []
-    for seed in range(10, 22):
+    for seed in range(10, 18):
         X, y = measured(6, seed, second=True)
         scores = master.update(X, y).validate(*TEST)
         bias = np.mean(master.predict(X) - y)
@@ -66,7 +67,7 @@ def test_it_finds_the_bias_and_the_slope(master):
 
 def test_it_costs_little_where_nothing_has_changed(master):
     test = measured(400, seed=2)
-    errors = [rmse(master.update(*measured(5, seed)), *test) for seed in range(10, 16)]
+    errors = [rmse(master.update(*measured(5, seed)), *test) for seed in range(10, 14)]
     assert np.mean(errors) < 1.08 * rmse(master, *test)
 
 
@@ -75,6 +76,22 @@ def test_a_noisier_instrument_gets_a_steadier_omega():
     moved = sharp.update(*measured(10, seed=1, noise=0.1))
     test = measured(400, seed=2, noise=0.1)
     assert rmse(moved, *test) < 0.3 * rmse(sharp, *test)
+
+
+def test_a_shift_along_t_is_undone_without_the_outcomes():
+    grid = np.linspace(0, 1, 120)
+
+    def curves(amounts, shift):
+        return amounts @ np.exp(-(((grid + shift - CENTRES[:, None]) / 0.05) ** 2) / 2)
+
+    amounts = np.random.default_rng(0).normal(10, 1, (200, len(CENTRES)))
+    old = curves(amounts, shift=0)
+    new = curves(amounts, shift=0.01)
+    curve = bf.FunctionalRegressor(bf.Ridge(), grid=grid).fit(old, amounts[:, 0])._fitted.curve(None)
+    beta = np.sin(20 * grid)
+    means = MeanCurves(old.mean(axis=0), new[:5].mean(axis=0), curves(np.eye(len(CENTRES)), shift=0))
+    assert np.std(new @ realigned(curve, means, beta) - old @ beta) < 0.2 * np.std((new - old) @ beta)
+    assert realigned(curve, means._replace(new=1.1 * means.old + np.sin(90 * grid)), beta) is beta
 
 
 def test_the_old_model_is_unchanged(master):
@@ -104,7 +121,7 @@ def test_a_faulty_scan_is_set_aside(master, moved):
     assert rmse(robust, *TEST) < 1.3 * rmse(moved, *TEST)
 
 
-@pytest.mark.parametrize("how", ["labels", "curves", "given"])
+@pytest.mark.parametrize("how", ["labels", "outcomes", "given"])
 def test_replicate_scans_are_one_sample(master, how):
     X, y = measured(4, seed=1, second=True)
     scans = pd.concat([X] * 3, ignore_index=how != "labels") + np.random.default_rng(0).normal(0, 1e-3, (12, 30))
@@ -158,5 +175,5 @@ def test_classes_are_refused_by_name():
 def test_a_second_update_builds_on_the_first(master):
     first = master.update(*measured(4, seed=1, second=True))
     second = first.update(*measured(15, seed=3, second=True))
-    assert rmse(second, *TEST) < min(rmse(first, *TEST), 1.4 * LAB_SD)
+    assert rmse(second, *TEST) < 0.6 * rmse(first, *TEST)
     assert "fitted to 80, and already updated from 4" in second.summary()

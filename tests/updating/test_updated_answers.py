@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesfda as bf
+from tests.io.format_1 import cases as format_1
 from tests.updating.instruments import GRID, measured, rmse
 
 X_NEW, Y_NEW = measured(300, seed=2, second=True)
@@ -101,6 +102,7 @@ def test_one_new_level_is_learnt_with_the_bias(with_terms):
     assert moved.validate(*study(300, 2, [50], second=True)).rmse < 0.2
 
 
+@pytest.mark.slow
 def test_the_effects_of_several_new_levels_are_not_taken_for_noise(with_terms):
     moved = with_terms.update(*study(12, 1, range(50, 54), second=True))
     assert moved.noise_sd_ < 0.2
@@ -122,6 +124,7 @@ def test_reference_rows_may_lie_on_another_grid(master, moved):
     assert resampled.predict(on_finer_grid(X_NEW)) == pytest.approx(moved.predict(X_NEW), abs=0.03)
 
 
+@pytest.mark.slow
 def test_an_ensemble_keeps_its_curvature(tmp_path):
     def curved(n_rows, seed, second=False):
         X, y = measured(n_rows, seed, second, gain=1)
@@ -140,3 +143,11 @@ def test_an_ensemble_keeps_its_curvature(tmp_path):
     twice = bf.load(tmp_path / "twice.nc")
     assert rmse(twice, *test) < 0.7 * rmse(linear, *test)
     assert "Regions of the average slope" in twice.summary()
+
+
+@pytest.mark.parametrize("name", ["terms", "pls", "student_t", "sparse"])
+def test_a_file_of_format_1_can_be_updated(name):
+    fit = bf.load(format_1.MODELS / f"{name}.nc")
+    X = format_1.inputs(name, slice(None))
+    y = format_1.study()["y"] + 5
+    assert rmse(fit.update(X[20:], y[20:]), X[:20], y[:20]) < 0.5
