@@ -80,6 +80,13 @@ def test_with_one_curve_many_times(monkeypatch, kind):
     assert_within_tolerance(monkeypatch, FIT, NEW.iloc[[0] * 300 + [1, 340]], kind=kind)
 
 
+def test_with_noisy_curves(monkeypatch):
+    curves = X.iloc[:, ::4] + np.random.default_rng(0).normal(0, 1e-3, X.iloc[:, ::4].shape)
+    fit = R(terms=[bf.Curve(noisy=True)]).fit(curves, Y)
+    assert fit._fit.solution.shift
+    assert assert_within_tolerance(monkeypatch, fit, NEW.iloc[:, ::4]).any()
+
+
 def test_with_no_noise(monkeypatch):
     fit = R().fit(X, X.to_numpy() @ np.sin(np.arange(X.shape[1]) / 20))
     assert_within_tolerance(monkeypatch, fit)

@@ -60,11 +60,11 @@ class Shifted:
         return self._centred.linear(rows, extra_variance + self._variance(rows))
 
     def predictive(self, rows: Rows) -> Distribution:
-        return self._centred.predictive(self._less_sure(rows))
+        return self._centred.predictive(self.less_sure(rows))
 
     def mixture(self, rows: Rows) -> Predictive:
         assert isinstance(self._centred, Sampled)
-        return self._centred.mixture(self._less_sure(rows))
+        return self._centred.mixture(self.less_sure(rows))
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         return self._scattered(self._centred.draws(count, rng), rng)
@@ -90,7 +90,8 @@ class Shifted:
     def _variance(self, rows: Matrix) -> Array:
         return squared_norms(rows[:, : self.n_leading] @ self.shift.spread.T)
 
-    def _less_sure(self, rows: Rows) -> Rows:
+    def less_sure(self, rows: Rows) -> Rows:
+        """With the variance that the shift adds, for the posterior that is given the curves."""
         return replace(rows, input_variance=rows.input_variance + self._variance(rows.features))
 
     def _scattered(self, draws: Draws, rng: np.random.Generator) -> Draws:

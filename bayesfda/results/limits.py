@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesfda.arrays import Array, row_blocks
 from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.shifted import Shifted
 from bayesfda.inference.chains.empirical import Predictive
 from bayesfda.inference.chains.strata import stratified
 from bayesfda.inference.exact.condensed.shortcut import Shortcut
@@ -40,6 +41,7 @@ class Limits:
 
     def _shortcut(self) -> Shortcut | None:
         posterior = self.new.fit.posterior
+        posterior = posterior.given_curves if isinstance(posterior, Shifted) else posterior
         if type(posterior) is not Mixture:  # one with an eliminated group has other algebra
             return None
         size = len(posterior.mean)
@@ -49,8 +51,10 @@ class Limits:
         return Shortcut.of(posterior, self._rows(pilot), self.tails)
 
     def _rows(self, places: slice | Array) -> Rows:
-        """An expected outcome is an outcome with no noise."""
+        """As the shortcut takes them. An expected outcome is an outcome with no noise."""
+        posterior = self.new.fit.posterior
         rows = self.new.rows(places)
+        rows = posterior.less_sure(rows) if isinstance(posterior, Shifted) else rows
         return replace(rows, noise=np.zeros(len(rows)), offset=np.zeros(len(rows))) if self.of_mean else rows
 
     def _in_blocks(self, places: Array) -> Iterator[Array]:
