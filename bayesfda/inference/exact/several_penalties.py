@@ -20,6 +20,7 @@ MOST_SWEEPS = 12  # Gibbs sweeps that find where each penalty's posterior lies
 AVERAGED_SWEEPS = 8  # the last of those
 SETTLED = 0.85  # the mass that two sweeps' conditional posteriors share, if the penalties hardly depend on each other
 LEEWAY = 1.5  # how far a rung's log λ may fall from one sweep to the next
+EXTREMES = 0.5  # the share of the proposal, over all the penalties, that does not trust the Gibbs run
 TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
 WANTED_SIZE = 150  # effective number of importance samples
 EVEN = 0.85  # of their number: where the weights are this even, it gains nothing to draw twice as many and thin them
@@ -54,6 +55,9 @@ class Choices:
     def log_evidence(self, canonicals: Sequence[Canonical]) -> Array:
         pairs = zip(canonicals, self.by_rung, strict=True)
         return np.concatenate([canonical.log_evidence(self.log_lambda[rung]) for canonical, rung in pairs])
+
+    def tempered(self, log_evidence: Array) -> Array:
+        return normalized(self.log_prior + TEMPERING * log_evidence)
 
     def best(self, log_posterior: Array) -> int:
         """The most probable rung's most probable λ."""
@@ -93,46 +97,55 @@ class Search:
         return self.choices[index].log_evidence(conditional_canonicals(form, point, index))
 
     def proposals(self) -> list[Array]:
-        """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run."""
-        sweeps = self._sweeps()
-        next(sweeps)  # it starts far from the posterior
+        """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run.
+
+        Where two terms can explain the same thing, the run may leave it all to one. So a little of each proposal is
+        for the extremes: that its term explains all it can, and that the others do.
+        """
+        alone = [self._log_evidence_alone(index) for index in range(len(self.choices))]
+        greedy = np.array([each.best(each.log_prior + own) for each, own in zip(self.choices, alone, strict=True)])
+        crowded = [self.log_evidence(self.form, greedy, index) for index in range(len(greedy))]
+        sweeps = self._sweeps(greedy, crowded)
         run = deque([next(sweeps)], AVERAGED_SWEEPS)
         for sweep in islice(sweeps, MOST_SWEEPS):
             run.append(sweep)
             if all(np.minimum(now, before).sum() > SETTLED for now, before in zip(sweep, run[-2], strict=True)):
                 break
-        return [np.mean(each, axis=0) for each in zip(*run, strict=True)]
+        share = EXTREMES / len(self.choices)
+        proposals = []
+        for index, choices in enumerate(self.choices):
+            typical = np.mean([sweep[index] for sweep in run], axis=0)
+            extreme = (choices.tempered(alone[index]) + choices.tempered(crowded[index])) / 2
+            proposals.append((1 - share) * typical + share * extreme)
+        return proposals
 
-    def _sweeps(self) -> Iterator[list[Array]]:
+    def _sweeps(self, state: Array, guides: Sequence[Array]) -> Iterator[list[Array]]:
         """Each sweep's tempered conditional posteriors.
 
-        The first sweep sees every direction, and so finds any signal that the other terms hid. Later ones leave out
-        those that a rung's λ shrinks to nothing, which are most. That can blur a proposal, but not its weights.
+        It leaves out the directions that a rung's λ shrinks to nothing, which are most. That can blur a proposal, but
+        not its weights. The `guides` are log evidences that saw every direction, and any signal that other terms hid.
         """
         rng = np.random.default_rng(0)
-        state = np.array([self._best_alone(index) for index in range(len(self.choices))])
-        penalties = list(self.form.penalties)
+        penalties = [self._trimmed(index, guide) for index, guide in enumerate(guides)]
         while True:
             tempered = []
             for index, choices in enumerate(self.choices):
                 log_evidence = self.log_evidence(replace(self.form, penalties=tuple(penalties)), state, index)
-                log_posterior = choices.log_prior + log_evidence
-                tempered.append(normalized(choices.log_prior + TEMPERING * log_evidence))
-                state[index] = _inverse_cdf(normalized(log_posterior), rng.random())
-                penalties[index] = _trimmed(self.form.penalties[index], choices.peaks(log_posterior) - LEEWAY)
+                tempered.append(choices.tempered(log_evidence))
+                state[index] = _inverse_cdf(normalized(choices.log_prior + log_evidence), rng.random())
+                penalties[index] = self._trimmed(index, log_evidence)
             yield tempered
 
-    def _best_alone(self, index: int) -> int:
-        """A penalty's best choice, were there no others."""
+    def _log_evidence_alone(self, index: int) -> Array:
+        """Of one penalty's choices, were there no others."""
+        return self.choices[index].log_evidence([block.canonical for block in self.form.penalties[index].blocks])
+
+    def _trimmed(self, index: int, log_evidence: Array) -> Penalty:
+        """A penalty with only the directions that count near each rung's most probable λ."""
+        penalty = self.form.penalties[index]
         choices = self.choices[index]
-        canonicals = [block.canonical for block in self.form.penalties[index].blocks]
-        return choices.best(choices.log_prior + choices.log_evidence(canonicals))
-
-
-def _trimmed(penalty: Penalty, log_lambdas: Array) -> Penalty:
-    """With only the directions that count at each rung's log λ."""
-    pairs = zip(penalty.blocks, log_lambdas, strict=True)
-    return replace(penalty, blocks=[block.leading(block.canonical.n_felt(value)) for block, value in pairs])
+        pairs = zip(penalty.blocks, choices.peaks(choices.log_prior + log_evidence) - LEEWAY, strict=True)
+        return replace(penalty, blocks=[block.leading(block.canonical.n_felt(value)) for block, value in pairs])
 
 
 def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
