@@ -19,6 +19,7 @@ nav:
       - Smoothing and λ: smoothing.md
       - Comparing models: comparing.md
       - Validating a calibration: validating.md
+      - Updating a calibration: updating.md
       - Reading ω: omega.md
       - Real studies: studies.md
       - Preprocessing: preprocessing.md
