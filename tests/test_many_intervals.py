@@ -54,6 +54,7 @@ def test_each_limit_is_within_the_tolerance(monkeypatch, prob, kind):
     assert_within_tolerance(monkeypatch, FIT, prob=prob, kind=kind)
 
 
+@pytest.mark.slow
 def test_with_few_training_rows(monkeypatch):
     assert_within_tolerance(monkeypatch, R().fit(X[:5], Y[:5]))
 
@@ -66,6 +67,7 @@ def test_with_other_models(monkeypatch, estimator):
     assert errors.any()  # so the shortcut was taken
 
 
+@pytest.mark.slow
 def test_with_a_group_an_offset_and_weights(monkeypatch):
     def study(curves, n_levels):
         return curves.assign(batch=np.arange(len(curves)) % n_levels, known=np.arange(len(curves)) % 3 / 10)
@@ -80,6 +82,7 @@ def test_with_one_curve_many_times(monkeypatch, kind):
     assert_within_tolerance(monkeypatch, FIT, NEW.iloc[[0] * 300 + [1, 340]], kind=kind)
 
 
+@pytest.mark.slow
 def test_with_noisy_curves(monkeypatch):
     curves = X.iloc[:, ::4] + np.random.default_rng(0).normal(0, 1e-3, X.iloc[:, ::4].shape)
     fit = R(terms=[bf.Curve(noisy=True)]).fit(curves, Y)
@@ -121,7 +124,14 @@ def test_the_clusters_covariances_agree_with_the_variances_of_sums():
     np.testing.assert_allclose(np.einsum("ij,kjl,il->ik", sums, moments.scale_matrices, sums), merged.scales**2, 1e-6)
 
 
-@pytest.mark.parametrize("family", ["student_t", "negative_binomial", "gamma"])
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param("student_t", marks=pytest.mark.slow),
+        "negative_binomial",
+        pytest.param("gamma", marks=pytest.mark.slow),
+    ],
+)
 def test_strata_of_draws_give_the_limits_of_all_the_draws(monkeypatch, family):
     rng = np.random.default_rng(0)
     rate = np.exp((Y - Y.mean()) / 3)

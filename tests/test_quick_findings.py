@@ -61,6 +61,7 @@ def test_folds_at_a_given_lambda_are_those_of_refits(monkeypatch):
         np.testing.assert_allclose(getattr(quick.scores, name), values, atol=1e-7, err_msg=name)
 
 
+@pytest.mark.slow
 def test_folds_of_a_large_group_are_near_those_of_refits(monkeypatch):
     table, y = study(1500, 400)
     estimator = R(SPLINE, terms=[bf.Curve("a_"), bf.Group("subject", slope="time")])
@@ -70,3 +71,9 @@ def test_folds_of_a_large_group_are_near_those_of_refits(monkeypatch):
     np.testing.assert_allclose(quick.scores.mean, refitted.scores.mean, atol=0.03 * fit.noise_sd)
     np.testing.assert_allclose(quick.scores.pit, refitted.scores.pit, atol=0.01)
     assert quick.scores.log_density.sum() == pytest.approx(refitted.scores.log_density.sum(), abs=0.5)
+
+
+def test_a_fold_that_holds_one_of_a_few_levels_is_refitted():
+    table, y = study(1000, 4)
+    fit = R(SPLINE, terms=[bf.Curve("a_"), bf.Group("subject")]).fit(table, y)._fit
+    assert held_out.held_out(fit, units_of(fit).in_folds(y)).n_refits == 4

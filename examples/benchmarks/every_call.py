@@ -286,9 +286,9 @@ PARTS = {
         Part(groups, (Size(5_000, 100), Size(100_000, 100))),
         Part(flexible, (SMALL, MEDIUM)),
         Part(outcomes, (SMALL, Size(1_000, 100))),
-        Part(steps, (SMALL, TALL, WIDE)),
+        Part(steps, (SMALL, Size(2_000, 300), Size(50, 20_000))),
         Part(files, (SMALL, TALL, WIDE)),
-        Part(commands, (Size(60, 401), TALL)),
+        Part(commands, (Size(60, 401), Size(2_000, 300))),
     )
 }
 

@@ -33,6 +33,7 @@ from bayesfda.models.sample import Sample
 
 MANY_ROWS = 1000  # the parts then predict so nearly alike that a few will do
 N_PARTS = 24
+MOST_DISAGREEMENT = 0.04  # of a predictive SD. A new level of a group that has few exceeds it.
 LEAST_PIVOT = 1e-4  # a smaller one may be rounding
 
 
@@ -46,7 +47,7 @@ def can_leave_out_folds(form: MixedForm, sample: Sample, folds: Array) -> bool:
 
 
 def leave_out_folds(mixture: Mixture, sample: Sample, folds: Array, noise: Array) -> Scores:
-    """Scores for each row. They are NaN where a fold moves the posterior too far for reweighting to follow."""
+    """Scores for each row. They are NaN where a few parts, reweighted, cannot stand for the fit without a fold."""
     form = mixture.form
     parts = mixture.parts.thinned(N_PARTS)
     runs = list(_runs(form, parts))
@@ -59,10 +60,17 @@ def leave_out_folds(mixture: Mixture, sample: Sample, folds: Array, noise: Array
         if not np.isfinite(log_densities).all():
             continue
         weights = normalized(np.log(parts.weights) - log_densities)
-        if weights**2 @ (1 / parts.weights) < 1 / LEAST_SHARE:
-            predicted = StudentMixture(weights, centres.T + held.offset[:, None], scales.T, form.dof - len(rows))
+        predicted = StudentMixture(weights, centres.T + held.offset[:, None], scales.T, form.dof - len(rows))
+        if weights**2 @ (1 / parts.weights) < 1 / LEAST_SHARE and _disagreement(predicted) < MOST_DISAGREEMENT:
             scores.fill(rows, predicted, held.outcome)
     return scores
+
+
+def _disagreement(predicted: StudentMixture) -> float:
+    """The root mean square by which the parts' centres and scales differ, over each row's SD."""
+    scales = predicted.scales - (predicted.scales @ predicted.weights)[:, None]
+    squares = (predicted.centres - predicted.mean[:, None]) ** 2 + scales**2
+    return float(np.sqrt(np.mean(squares @ predicted.weights / predicted.sd**2)))
 
 
 class _Run(NamedTuple):
