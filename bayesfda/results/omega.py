@@ -13,12 +13,15 @@ from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import blocks_for, describe, summarize
 from bayesfda.inference.posterior import leading_theta, n_leading
+from bayesfda.inputs.grid import Grid
 from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.windows import Windows
 from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.design import Design
 
 BAND_DRAWS = 2000
+LONG_CURVE = 2000  # points
+SOLVED_A_WINDOW = 64
 
 
 class Omega(NamedTuple):
@@ -76,9 +79,27 @@ def _averaged_bands(fit: Fit, omega: Omega, prob: float, resolution: float) -> d
         raise ValueError(f"resolution must be a positive width in the units of t, or None, not {resolution!r}.")
     curve = omega.curve
     windows = Windows.around(curve.basis, curve.quadrature, np.arange(len(curve.basis.grid)), resolution)
-    integrals = effects(fit, omega, windows, prob)
-    pointwise = {name: integrals[name] / windows.lengths for name in ("mean", "sd", "lower", "upper")}
+    points = curve.basis.grid.points
+    mean = windows.integrals(omega.beta(fit.posterior.mean)) / windows.lengths
+    places = _places_to_solve(curve.basis.grid, resolution)
+    integrals = effects(fit, omega, windows.take(places), prob)
+
+    def at_every_point(values: Array) -> Array:
+        return np.interp(points, points[places], values / windows.lengths[places])
+
+    pointwise = {"mean": mean, "sd": at_every_point(integrals["sd"])}
+    pointwise |= {name: mean + at_every_point(integrals[name] - integrals["mean"]) for name in ("lower", "upper")}
     return _with_simultaneous(pointwise, fit, omega, lambda beta: windows.integrals(beta) / windows.lengths, prob)
+
+
+def _places_to_solve(grid: Grid, resolution: float) -> Array:
+    """In order of t. On a long curve, a band's reach changes so little within a window that it is interpolated."""
+    order = np.argsort(grid.points)
+    if len(grid) <= LONG_CURVE:
+        return order
+    steps = np.floor(grid.points[order] / resolution * SOLVED_A_WINDOW)
+    cuts = np.diff(grid.segments[order], prepend=-1, append=-1) != 0
+    return order[(np.diff(steps, prepend=-np.inf) > 0) | cuts[:-1] | cuts[1:]]
 
 
 def _with_simultaneous(
