@@ -80,15 +80,16 @@ def _averaged_bands(fit: Fit, omega: Omega, prob: float, resolution: float) -> d
     curve = omega.curve
     windows = Windows.around(curve.basis, curve.quadrature, np.arange(len(curve.basis.grid)), resolution)
     points = curve.basis.grid.points
-    mean = windows.integrals(omega.beta(fit.posterior.mean)) / windows.lengths
     places = _places_to_solve(curve.basis.grid, resolution)
     integrals = effects(fit, omega, windows.take(places), prob)
 
     def at_every_point(values: Array) -> Array:
         return np.interp(points, points[places], values / windows.lengths[places])
 
-    pointwise = {"mean": mean, "sd": at_every_point(integrals["sd"])}
-    pointwise |= {name: mean + at_every_point(integrals[name] - integrals["mean"]) for name in ("lower", "upper")}
+    pointwise = {name: at_every_point(integrals[name]) for name in ("mean", "sd", "lower", "upper")}
+    if len(places) < len(points):  # the mean is cheap to have exactly, and the band goes with it
+        missed = windows.integrals(omega.beta(fit.posterior.mean)) / windows.lengths - pointwise["mean"]
+        pointwise |= {name: pointwise[name] + missed for name in ("lower", "upper")}
     return _with_simultaneous(pointwise, fit, omega, lambda beta: windows.integrals(beta) / windows.lengths, prob)
 
 
