@@ -2,7 +2,7 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 TESTS = not slow
 
-.PHONY: demo test test-all docs
+.PHONY: demo test test-all docs pictures
 
 demo: $(UV)
 	$(UV) run --locked --no-dev bayesfda fit bayesfda/datasets/gasoline.csv --target octane --axis "wavelength (nm)" --out demo
@@ -19,6 +19,10 @@ test-all: test
 
 docs: $(UV)
 	$(UV) run --locked mkdocs build --strict
+
+# Renews the pictures and the printed output that the manual shows.
+pictures: $(UV)
+	$(UV) run --locked python docs/illustrate.py
 
 # From outside the project, so that a version manager does not look for the Python that is still missing.
 .tools/bin/uv:
