@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import bayesfda as bf
+from bayesfda.assessment import held_out
 from bayesfda.inference.chains import factored
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.gibbs import gibbs
@@ -24,7 +25,7 @@ def never_whole(monkeypatch):
 
 
 def long_curves(n_points):
-    """Twenty rows, with a gap, a covariate and a group; and their counts."""
+    """Twenty rows, with a covariate and a group; and their counts."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(20, n_points)).cumsum(axis=1) / n_points**0.5).add_prefix("x_")
     counts = rng.poisson(np.exp(1.5 + table.iloc[:, n_points // 2] / 2))
@@ -78,3 +79,24 @@ def test_a_fit_never_holds_every_draw_of_every_point():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * estimator.draws * 3000 / 4
+
+
+@pytest.mark.parametrize(("model", "options"), [MODELS[0], MODELS[2]], ids=repr)
+def test_a_loaded_model_gives_the_same_answers(model, options, tmp_path, monkeypatch):
+    table, counts = long_curves(120)
+    table.iloc[3, 40:50] = np.nan
+    fit = fitted(model, table, counts, **options)
+    monkeypatch.setattr(held_out, "solve", lambda *_, **__: fit._fit.solution)  # refits would take most of the time
+    fit.save(tmp_path / "model.nc")
+    loaded = bf.load(tmp_path / "model.nc")
+    assert isinstance(loaded._fit.solution.posterior.chains.theta, factored.Factored)
+    assert loaded.predict_interval(table).equals(fit.predict_interval(table))
+    assert loaded.coefficient().equals(fit.coefficient())
+    assert loaded.predict_draws(table).equals(fit.predict_draws(table))
+
+
+@pytest.mark.parametrize("sd", [0.3, 0.6])
+def test_the_error_of_imputation_raises_a_mean_count_by_its_lognormal_factor(sd):
+    fit = fitted(bf.Ridge(), *long_curves(120))._fit
+    predictors = fit.posterior.linear(np.zeros((1, fit.design.size)), extra_variance=sd**2).values
+    assert np.exp(predictors).mean() == pytest.approx(np.exp(sd**2 / 2), rel=2e-4)

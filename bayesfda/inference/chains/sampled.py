@@ -36,7 +36,7 @@ class Sampled:
     convergence: Convergence | ImportanceCheck
     edf: float
     method: str
-    normals: Array | None = None  # one for each draw, which any extra variance scales
+    normals: Array  # standard normal numbers, one for each draw, which any extra variance scales
 
     @classmethod
     def of(cls, hierarchy: Hierarchy, run: Run, rng: np.random.Generator) -> Self:
@@ -63,7 +63,7 @@ class Sampled:
         theta = self.chains.theta
         values = theta.marginals(rows) if isinstance(theta, Factored) else theta @ rows.T
         if np.any(extra_variance):  # every row gets the same noise, so that it is predicted alike alone and in a batch
-            values = values + np.sqrt(extra_variance) * np.random.default_rng(0).standard_normal((len(values), 1))
+            values = values + np.sqrt(extra_variance) * self.normals[:, None]
         return Empirical(values)
 
     def predictive(self, rows: Rows, log_weights: Array | None = None) -> Predictive | ClassProbabilities:
