@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, row_blocks
 from bayesfda.inference.chains.convergence import Watched
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.chains.trace import Monitor, Trace
@@ -70,7 +70,9 @@ def _monitor(hierarchy: Hierarchy, design: Design, data: Sample) -> Monitor:
         return rows[:: -(-rows.shape[0] // most)]
 
     omegas = [spaced(design.omega_rows(term), WATCHED_POINTS) for term in design.curves]
-    functions = [spaced(data.features, WATCHED_ROWS), *(sparse.csr_array(rows) for rows in omegas)]
+    features = spaced(data.features, WATCHED_ROWS)
+    functions = [features[block] for block in row_blocks(len(features), design.size, at_least=16)]
+    functions += [sparse.csr_array(rows) for rows in omegas]
 
     def watch(trace: Trace) -> Watched:
         theta = trace.theta(hierarchy, seed=0)
