@@ -26,6 +26,12 @@ class SparsePrior(Prior):
     n_bumps: int
     chances: Array
 
+    @property
+    def places(self) -> Array:
+        """Each atom's rank, in the order of their peaks along the curve."""
+        peaks = abs(self.dictionary[:, self.rungs[0].atoms]).argmax(axis=0)
+        return np.argsort(np.argsort(peaks, kind="stable"))
+
 
 class Sparse(Model):
     """ω = Σ_s b_s · φ_s, a sum of a few bumps φ whose places, widths and heights are all unknown.

@@ -7,7 +7,7 @@ from scipy import stats
 import bayesfda as bf
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.gibbs import gibbs
-from bayesfda.inference.gibbs.blocks import Bumps
+from bayesfda.inference.gibbs.sparse import Bumps
 from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot
 

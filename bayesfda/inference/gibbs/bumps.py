@@ -1,4 +1,4 @@
-"""The inner loop of the sparse sampler, compiled by Numba: move one bump at a time, with all coefficients collapsed.
+"""The inner loops of the sparse sampler, compiled by Numba: move one bump or two, with all coefficients collapsed.
 
 The regression is held as an orthonormal basis of its columns, each of which is stacked above its prior's row. Without
 one bump, let S_j be the squared length of atom j outside that basis, and C_j its product with the residual. Then
@@ -16,6 +16,8 @@ from bayesfda.inference.gibbs.jit import kept_on_disk
 
 SCALE_STEPS = 3  # Metropolis steps on a bump's scale, before and again after its atom is drawn
 UNIFORMS = 3 + 4 * SCALE_STEPS
+PAIR_UNIFORMS = 5
+JUMP = 24.0  # the width of a long jump of a log scale
 NEGLIGIBLE = 60.0  # in log probability
 
 # Numba's cache notices edits to this file alone, so all that decides the compiled code is written here.
@@ -43,14 +45,14 @@ def move_bumps(
     """Update `held` and `log_scales` in place, at each of `bumps` in turn.
 
     Args:
-        atoms: Of shape (rows, atoms), unweighted.
+        atoms: Of shape (atoms, rows), unweighted.
         basis: Orthonormal rows. Its last columns are the priors' rows of the bumps.
         outcome: Stacked as the basis is, in units of σ.
         lengths: S for the whole basis. It is overwritten, as are `basis` and `products`, which is C.
         log_scales: log(local²/λ) of each bump, whose precision is its reciprocal plus `floor`.
         uniform: For each step, UNIFORMS uniform numbers.
     """
-    size, count = atoms.shape
+    count, size = atoms.shape
     added = np.zeros(basis.shape[1])
     pair = np.empty((2, size))
     weights = np.empty((2, count))
@@ -64,7 +66,7 @@ def move_bumps(
         for i in range(size):  # one pass over the atoms serves the last step's addition and this step's removal
             pair[0, i] = added[i] * root_weights[i]
             pair[1, i] = removed[i] * root_weights[i]
-        images = np.dot(pair, atoms)
+        images = _times(pair, atoms)
         taken = images[0]
         freed = images[1]
         gained = np.dot(added, outcome)
@@ -77,7 +79,7 @@ def move_bumps(
         random = uniform[step]
         scale = _rescaled(log_scales[bump], log_lambda, floor, lengths[atom], products[atom], random[3::2])
         # A long jump of the scale, over all atoms at once, lets an idle bump take up any atom that is wanted.
-        tried = scale + 24 * (random[0] - 0.5)
+        tried = scale + JUMP * (random[0] - 0.5)
         at_scale = _over_atoms(1 / (np.exp(-scale) + floor), lengths, products, chances, weights[0])
         at_tried = _over_atoms(1 / (np.exp(-tried) + floor), lengths, products, chances, weights[1])
         log_ratio = (at_tried + _horseshoe(tried + log_lambda)) - (at_scale + _horseshoe(scale + log_lambda))
@@ -90,7 +92,7 @@ def move_bumps(
 
         added[:] = 0.0
         for i in range(size):
-            added[i] = atoms[i, atom] * root_weights[i]
+            added[i] = atoms[atom, i] * root_weights[i]
         for _ in range(2):  # orthogonalizing twice keeps full precision
             along = np.dot(np.dot(basis, added), basis)
             back = np.dot(removed, added)
@@ -101,6 +103,80 @@ def move_bumps(
         for k in range(len(mix)):
             for i in range(len(added)):
                 basis[k, i] += mix[k] * (added[i] - removed[i])
+
+
+@compiled
+def _times(pair: Array, atoms: Array) -> Array:
+    """pair @ atoms.T. For so few rows, BLAS would spend most of its time on copying the atoms."""
+    images = np.empty((2, len(atoms)))
+    for j in range(len(atoms)):
+        first = second = 0.0
+        for i in range(atoms.shape[1]):
+            first += pair[0, i] * atoms[j, i]
+            second += pair[1, i] * atoms[j, i]
+        images[0, j] = first
+        images[1, j] = second
+    return images
+
+
+@compiled
+def move_pairs(
+    products: Array, chances: Array, held: Array, log_scales: Array, log_lambda: float, floor: float, uniform: Array
+) -> None:
+    """Update `held` and `log_scales` in place, two bumps at a time. These bumps stay among a few neighbouring atoms.
+
+    Args:
+        products: The cross-products of those atoms and, last, the outcome, outside the basis of all other columns.
+        uniform: For each step, PAIR_UNIFORMS uniform numbers.
+    """
+    count = len(chances)
+    weights = np.empty((2, count, count))
+    densities = np.empty(2)
+    for random in uniform:
+        first = int(random[0] * len(held))
+        second = (first + 1 + int(random[1] * (len(held) - 1))) % len(held)
+        rest = products.copy()
+        for bump in range(len(held)):
+            if bump not in (first, second):
+                _absorb(rest, held[bump], np.exp(-log_scales[bump]) + floor)
+        # Both scales jump together, since the heights of a pair that cancel are large and alike.
+        jump = JUMP * (random[2] - 0.5)
+        for side in range(2):  # without the jump, and with it
+            one = log_scales[first] + side * jump
+            other = log_scales[second] + side * jump
+            evidence = _over_pairs(np.exp(-one) + floor, np.exp(-other) + floor, rest, chances, weights[side])
+            densities[side] = evidence + _horseshoe(one + log_lambda) + _horseshoe(other + log_lambda)
+        side = int(np.log(random[3]) < densities[1] - densities[0])
+        log_scales[first] += side * jump
+        log_scales[second] += side * jump
+        held[first], held[second] = divmod(_chosen(weights[side].ravel(), random[4]), count)
+
+
+@compiled
+def _absorb(products: Array, atom: int, precision: float) -> None:
+    """Take a bump that holds this atom into the basis."""
+    along = products[atom] / np.sqrt(max(products[atom, atom], 0.0) + precision)
+    for i in range(len(along)):
+        for j in range(len(along)):
+            products[i, j] -= along[i] * along[j]
+
+
+@compiled
+def _over_pairs(precision: float, other_precision: float, products: Array, chances: Array, weights: Array) -> float:
+    """As `_over_atoms`, for two bumps. The second's S and C are what the first leaves of them."""
+    count = len(chances)
+    lengths = np.diag(products)
+    exponents = np.empty((count, count))
+    for i in range(count):
+        share = 1 / (max(lengths[i], 0.0) + precision)
+        product = products[count, i]
+        of_first = chances[i] * np.sqrt(share * precision * other_precision)
+        for j in range(count):
+            other_share = 1 / (max(lengths[j] - share * products[i, j] ** 2, 0.0) + other_precision)
+            other_product = products[count, j] - share * products[i, j] * product
+            exponents[i, j] = (share * product**2 + other_share * other_product**2) / 2
+            weights[i, j] = of_first * chances[j] * np.sqrt(other_share)
+    return _log_total(exponents.ravel(), weights.ravel())
 
 
 @compiled
@@ -127,19 +203,28 @@ def _horseshoe(log_square: float) -> float:
 @compiled
 def _over_atoms(variance: float, lengths: Array, products: Array, chances: Array, weights: Array) -> float:
     """The log evidence summed over the atoms. `weights` is filled with their probabilities, up to a factor."""
+    exponents = np.empty(len(weights))
+    for j in range(len(weights)):
+        share = 1 / (1 + variance * lengths[j])
+        exponents[j] = variance * products[j] ** 2 * share / 2
+        weights[j] = chances[j] * np.sqrt(share)
+    return _log_total(exponents, weights)
+
+
+@compiled
+def _log_total(exponents: Array, weights: Array) -> float:
+    """log Σ weight · e^exponent. `weights` is overwritten with those terms, up to a factor."""
     best = 0.0
+    for j in range(len(weights)):
+        best = exponents[j] if exponents[j] > best else best
     total = 0.0
     for j in range(len(weights)):
-        weights[j] = variance * products[j] ** 2 / (1 + variance * lengths[j]) / 2
-    for j in range(len(weights)):
-        best = weights[j] if weights[j] > best else best
-    for j in range(len(weights)):
         # e^x as (e^(x/256))^256, by a series: unlike a call to exp, it compiles to vector instructions.
-        x = max(weights[j] - best, -NEGLIGIBLE) / 256
+        x = max(exponents[j] - best, -NEGLIGIBLE) / 256
         power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
         for _ in range(8):
             power *= power
-        weights[j] = chances[j] * power / np.sqrt(1 + variance * lengths[j])
+        weights[j] *= power
         total += weights[j]
     return best + np.log(total)
 

@@ -4,9 +4,8 @@ Latent variables make every family's likelihood Gaussian, up to a remainder that
 does the user's prior on the intercept. Unlike NUTS, it also moves between rungs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from os import cpu_count
 from typing import NamedTuple
@@ -17,7 +16,11 @@ from threadpoolctl import threadpool_limits
 from bayesfda.arrays import Array
 from bayesfda.inference.chains.convergence import Convergence
 from bayesfda.inference.chains.trace import Monitor, Run, Trace
-from bayesfda.inference.gibbs.blocks import Bumps, GaussianBlock, State, sliced
+from bayesfda.inference.gibbs.collapsed import Collapsed, Stage, State, accepts
+from bayesfda.inference.gibbs.gaussian import GaussianBlock
+from bayesfda.inference.gibbs.scales import Block, rescaled
+from bayesfda.inference.gibbs.slicing import sliced
+from bayesfda.inference.gibbs.sparse import Bumps
 from bayesfda.inference.hierarchy.laws import SparseLaw
 from bayesfda.inference.hierarchy.problem import Problem
 from bayesfda.inference.laplace.pilot import Pilot
@@ -28,7 +31,7 @@ from bayesfda.progress import Progress
 WARM_UP = 200
 LEAST_LENGTH = 500  # of a chain: fewer draws could not be checked, so a shorter one is thinned from this many
 BATCH = 40  # sweeps between two looks at the progress bar and Ctrl-C
-DOUBLINGS = 2
+DOUBLINGS = 3
 MOST_R_HAT = 1.05  # ω at a point jumps as neighbouring atoms trade places, so it mixes slowly
 LEAST_ESS = 100
 
@@ -45,23 +48,31 @@ def sample(problem: Problem, length: int, monitor: Monitor, rng: np.random.Gener
     span = -(-max(length, LEAST_LENGTH) // (2 * BATCH)) * 2 * BATCH  # so that every stage is whole batches
     with ThreadPoolExecutor(min(CHAINS, cpu_count() or 1)) as pool, threadpool_limits(1, "blas"):
 
-        def extended(count: int, thinning: int) -> Trace:
+        def extended(count: int, stage: Stage, thinning: int = 1) -> Trace:
             batches = []
             with Progress("Sampling", count * thinning // BATCH) as progress:
                 for _ in range(count * thinning // BATCH):
-                    batches.append(Trace.joined(list(pool.map(lambda chain: chain.run(thinning), chains)), axis=0))
+                    runs = pool.map(lambda chain: chain.run(thinning, stage), chains)
+                    batches.append(Trace.joined(list(runs), axis=0))
                     progress.advance()
             return Trace.joined(batches)
 
-        extended(WARM_UP, 1)
-        trace = extended(span, 1)
-        for doubling in range(DOUBLINGS + 1):
-            convergence = Convergence.of(monitor(trace), most_r_hat=MOST_R_HAT, least_ess=LEAST_ESS)
-            if convergence.passed or doubling == DOUBLINGS:
+        def checked(trace: Trace) -> Convergence:
+            return Convergence.of(monitor(trace), most_r_hat=MOST_R_HAT, least_ess=LEAST_ESS)
+
+        extended(WARM_UP, Stage.WARM_UP)
+        trace = extended(span, Stage.QUICK)
+        convergence = checked(trace)
+        if not convergence.passed:  # the quick sweeps become warm-up
+            trace = extended(span, Stage.THOROUGH)
+            convergence = checked(trace)
+        for doubling in range(1, DOUBLINGS + 1):
+            if convergence.passed:
                 break
             # The first half becomes warm-up, and the chains go on until what is left is twice as long as before.
             second_half = trace.take(np.arange(span // 2 + 1, span, 2))
-            trace = Trace.joined([second_half, extended(span * 3 // 4, thinning=2 ** (doubling + 1))])
+            trace = Trace.joined([second_half, extended(span * 3 // 4, Stage.THOROUGH, thinning=2**doubling)])
+            convergence = checked(trace)
     predictors = trace.flat("predictor")
     # The trace of the hat matrix is Σ wᵢ Var(ηᵢ)/σ².
     edf = trace.flat("weights").mean(axis=0) @ predictors.var(axis=0) / np.mean(trace["sigma"] ** 2)
@@ -79,9 +90,7 @@ class _Sweep(NamedTuple):
 
 
 class Chain:
-    def __init__(
-        self, problem: Problem, pilot: Pilot, blocks: Sequence[Bumps | GaussianBlock], rng: np.random.Generator
-    ) -> None:
+    def __init__(self, problem: Problem, pilot: Pilot, blocks: Sequence[Block], rng: np.random.Generator) -> None:
         self.problem = problem
         self.blocks = blocks
         self.rng = rng
@@ -97,10 +106,10 @@ class Chain:
     def sigma(self) -> float:
         return self.parameters["sigma"]
 
-    def run(self, thinning: int) -> Trace:
+    def run(self, thinning: int, stage: Stage = Stage.QUICK) -> Trace:
         kept = []
         for count in range(1, BATCH + 1):
-            self._sweep()
+            self._sweep(stage)
             if count % thinning == 0:
                 kept.append(_Sweep(self.flat, list(self.states), dict(self.parameters), self.predictor, self.weights))
         return self._trace(kept)
@@ -126,24 +135,40 @@ class Chain:
         }
         return Trace({name: values[None] for name, values in arrays.items()})
 
-    def _sweep(self) -> None:
-        problem = self.problem
-        sample = problem.sample
+    def _sweep(self, stage: Stage) -> None:
         rng = self.rng
-        outcome, self.weights = problem.family.augment(sample.outcomes, self.predictor, self.parameters, rng)
-        working = Working(outcome, self.weights, self.sigma, self.anchor)
+        problem = self.problem
+        outcome, self.weights = problem.family.augment(problem.sample.outcomes, self.predictor, self.parameters, rng)
+        places = range(len(self.blocks))
         for index, block in enumerate(self.blocks):
-            others = sample.offset + sum(state.fitted for j, state in enumerate(self.states) if j != index)
-            flat, state = block.propose(self.states[index], replace(working, outcome=outcome - others), rng)
-            predictor = others + problem.flat @ flat + state.fitted
-            current = self._remainder(self.flat, self.predictor) if self.started else -np.inf
-            if current == -np.inf or -rng.exponential() < self._remainder(flat, predictor) - current:
-                self.flat = flat
-                self.predictor = predictor
-                self.states[index] = state
+            # Another term's coefficients would hold the bumps where they are, but to integrate them out is costly.
+            others = [j for j in places if j != index] if block.is_sparse and stage is Stage.THOROUGH else []
+            self._offer(block.moved(self._collapsed(outcome, [*others, index]), stage, rng))
             self.states[index] = block.settled(self.states[index], rng)
+        if stage is Stage.THOROUGH:
+            self._offer(rescaled(self._collapsed(outcome, places), self.blocks, rng))
         self.started = True
         self._move_parameters()
+
+    def _collapsed(self, outcome: Array, terms: Sequence[int]) -> Collapsed:
+        working = Working(outcome - self._without(terms), self.weights, self.sigma, self.anchor)
+        return Collapsed(self.problem, working, {index: self.states[index] for index in terms})
+
+    def _without(self, terms: Collection[int]) -> Array:
+        """η, less F's part and those of these terms."""
+        others = (state.fitted for index, state in enumerate(self.states) if index not in terms)
+        return sum(others, start=self.problem.sample.offset)
+
+    def _offer(self, regression: Collapsed) -> None:
+        """Draw its coefficients, and take the whole move unless the likelihood's remainder refuses it."""
+        flat, states = regression.drawn(self.rng)
+        predictor = self._without(states) + self.problem.flat @ flat + sum(state.fitted for state in states.values())
+        current = self._remainder(self.flat, self.predictor) if self.started else -np.inf
+        if current == -np.inf or accepts(self._remainder(flat, predictor) - current, self.rng):
+            self.flat = flat
+            self.predictor = predictor
+            self.states = [states.get(index, state) for index, state in enumerate(self.states)]
+            self.parameters["sigma"] = regression.working.sigma
 
     def _remainder(self, flat: Array, predictor: Array) -> float:
         prior = self.problem.hierarchy.parameters["intercept"]

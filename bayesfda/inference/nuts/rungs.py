@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesfda.arrays import Array, normalized
-from bayesfda.inference.gibbs.blocks import GaussianBlock
+from bayesfda.inference.gibbs.gaussian import GaussianBlock
 from bayesfda.inference.gibbs.gibbs import Chain
 from bayesfda.inference.hierarchy.hierarchy import Choice
 from bayesfda.inference.hierarchy.problem import Problem
