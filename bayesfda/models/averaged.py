@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -137,6 +137,24 @@ class Averaged(Model):
             notes=(f"The curves vary in only {counted(rank, 'direction')} above their noise.",) if rank else (),
             rank=rank,
         )
+
+
+class AveragedOnBasis(Model):
+    """The default's prior on another model's coefficients. Those of splines count as a curve on an even grid."""
+
+    def __init__(self, periodic: bool = False) -> None:
+        self.periodic = periodic
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(getattr(model, "periodic", False))
+
+    def grid_of(self, basis: Basis) -> Grid:
+        return basis.grid if basis.shapes is None else Grid.build(np.arange(float(basis.size)), "sum")
+
+    def prior(self, basis: Basis, data: TermData, smoothing: Smoothing) -> Prior:
+        default = Averaged(self.periodic)
+        return default.prior(default.basis(self.grid_of(basis)), data, smoothing)
 
 
 class _Ladder(NamedTuple):

@@ -48,8 +48,8 @@ class _Components(Model):
         chosen = self.n_components is None
         notes = [f"n_components = {count} was chosen by cross-validation."] if chosen else []
         notes.append(
-            f"The bands are conditional on the {count} components: they leave out what ω does outside them, "
-            "so regions are often false."
+            f"The bands are conditional on the {count} components: they leave out what ω does outside them. "
+            "Regions allow for it, and are given only where the default prior confirms them."
         )
         used_outcome = chosen or self._extract is partial_least_squares
         return replace(prior, notes=tuple(notes), n_components=count, used_outcome=used_outcome)
