@@ -2,42 +2,101 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from arviz_stats import compare
 
 from bayesfda.arrays import Array
-from bayesfda.assessment import elpd
+from bayesfda.assessment.concordance import concordance_of
 from bayesfda.assessment.held_out import HeldOut, held_out
+from bayesfda.assessment.in_sample import fitted_density
 from bayesfda.assessment.scored import TEST_SET, Scored
 from bayesfda.assessment.units import Units, default_columns, units_of
 from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.options import Option
+from bayesfda.results import lazy_xarray as xr
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
 
 
+@dataclass(frozen=True)
+class Contest:
+    """Several models' scores of the same rows."""
+
+    scored: Mapping[str, Scored]
+    clusters: Array  # the rows of one sample or subject are not independent, so differences are judged on their sums
+
+    @classmethod
+    def cross_validated(cls, fits: Mapping[str, Fit], groups: Any) -> Self:
+        _check_comparable(fits)
+        units = _shared_units(list(fits.values()), groups)
+        results = dict(zip(fits, _held_out_alike(list(fits.values()), units), strict=True))
+        scored = {name: Scored.of_training(fit, results[name]) for name, fit in fits.items()}
+        return cls(scored, partitions.joined(units.codes, *(each.samples for each in scored.values())))
+
+    @classmethod
+    def on_test_set(cls, fits: Mapping[str, Fit], X: Any, y: Any, exposure: Any = None) -> Self:
+        _check_kinds(fits)
+        scored = {name: Scored.of_test_set(fit, X, y, exposure) for name, fit in fits.items()}
+        return cls(scored, partitions.joined(*(each.samples for each in scored.values())))
+
+    def standings(self) -> pd.DataFrame:
+        """The columns of `table` that are shown to people. They need no ArviZ, which is slow to import."""
+        sums = self._sums()
+        elpd = sums.sum().sort_values(ascending=False)
+        shortfalls = sums.sub(sums[elpd.index[0]], axis=0)
+        table = elpd.to_frame("elpd")
+        table["elpd_diff"] = shortfalls.sum()
+        table["dse"] = np.sqrt(len(sums)) * shortfalls.std(ddof=0)
+        return table.join(self._figures())
+
+    def table(self) -> pd.DataFrame:
+        """ArviZ's table, and then our own figures."""
+        from arviz_stats import compare
+
+        from bayesfda.assessment.elpd import from_scored
+
+        # Only differences matter, and a row that is hopeless under every model would underflow the stacking weights.
+        sums = self._sums()
+        shortfalls = sums.sub(sums.max(axis=1), axis=0)
+        shifted = {}
+        for name, each in self.scored.items():
+            fitted = np.nan if each.held_out == TEST_SET else fitted_density(each.fit)
+            pointwise = xr.DataArray(shortfalls[name].to_numpy(), dims="obs")
+            shifted[name] = replace(from_scored(each.fit, each, fitted), elpd_i=pointwise, n_data_points=len(sums))
+        table = compare(shifted, method="pseudo-BMA", round_to="none")
+        floored = {name: replace(each, elpd_i=each.elpd_i.clip(min=HOPELESS)) for name, each in shifted.items()}
+        with warnings.catch_warnings(action="ignore"):  # the first call has given them
+            table["weight"] = compare(floored, method="stacking", round_to="none")["weight"]
+        return table.join(self._figures())
+
+    def _sums(self) -> pd.DataFrame:
+        """The log density of each cluster under each model."""
+        return pd.DataFrame({name: np.bincount(self.clusters, each.log_density) for name, each in self.scored.items()})
+
+    def _figures(self) -> pd.DataFrame:
+        """Those that every model has."""
+        by_model = pd.DataFrame(map(_figures_of, self.scored.values()), list(self.scored))
+        return by_model.drop(columns="accuracy") if by_model["accuracy"].isna().any() else by_model
+
+
+def _figures_of(scored: Scored) -> dict[str, Any]:
+    error = {"test_rmse" if scored.held_out == TEST_SET else "loo_rmse": scored.rmse}
+    if scored.fit.family.censored:
+        error = {"concordance": concordance_of(scored)}
+    return error | {"accuracy": scored.accuracy, "edf": scored.fit.posterior.edf, "held_out": scored.held_out}
+
+
 def cross_validated(fits: Mapping[str, Fit], groups: Any) -> pd.DataFrame:
-    _check_comparable(fits)
-    units = _shared_units(list(fits.values()), groups)
-    results = _held_out_alike(list(fits.values()), units)
-    scored = {name: elpd.from_held_out(fit, result) for (name, fit), result in zip(fits.items(), results, strict=True)}
-    samples = [fit.observed.replicates.codes for fit in fits.values() if fit.observed.replicates]
-    clusters = partitions.joined(units.codes, *samples)
-    return _table(fits, scored, "loo_rmse", str(results[0].units), clusters)
+    return Contest.cross_validated(fits, groups).table()
 
 
 def on_test_set(fits: Mapping[str, Fit], X: Any, y: Any, exposure: Any = None) -> pd.DataFrame:
-    _check_kinds(fits)
-    rows = {name: Scored.of_test_set(fit, X, y, exposure) for name, fit in fits.items()}
-    scored = {name: elpd.from_scored(each.fit, each) for name, each in rows.items()}
-    return _table(fits, scored, "test_rmse", TEST_SET, partitions.joined(*(each.samples for each in rows.values())))
+    return Contest.on_test_set(fits, X, y, exposure).table()
 
 
 def on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
@@ -45,8 +104,8 @@ def on_shared_units(fits: Sequence[Fit], groups: Any) -> list[HeldOut]:
 
 
 def _held_out_alike(fits: Sequence[Fit], units: Units) -> list[HeldOut]:
-    """If any model falls back to folds, all use those folds."""
-    for fit in fits:
+    """If any model falls back to folds, all use those folds. An ensemble does, so it is asked first."""
+    for fit in sorted(fits, key=lambda fit: fit.solution.ensemble is None):
         units = held_out(fit, units).units
     return [held_out(fit, units) for fit in fits]
 
@@ -73,29 +132,6 @@ def _joined(alternatives: Sequence[Units]) -> Units:
         if partitions.count(each.codes) == partitions.count(codes):
             return each
     return Units(codes, " and ".join(dict.fromkeys(each.noun for each in alternatives)))
-
-
-def _table(
-    fits: Mapping[str, Fit], scored: Mapping[str, elpd.Elpd], rmse_column: str, held_out: str, clusters: Array
-) -> pd.DataFrame:
-    """The rows of one sample or subject are not independent, so differences are judged on the `clusters`' sums."""
-    # Only differences matter, and a row that is hopeless under every model would underflow the stacking weights.
-    sums = {name: xr.DataArray(np.bincount(clusters, each.elpd_i), dims="obs") for name, each in scored.items()}
-    best = np.max(list(sums.values()), axis=0)
-    shifted = {name: replace(each, elpd_i=sums[name] - best, n_data_points=len(best)) for name, each in scored.items()}
-    table = compare(shifted, method="pseudo-BMA", round_to="none")
-    floored = {name: replace(each, elpd_i=each.elpd_i.clip(min=HOPELESS)) for name, each in shifted.items()}
-    with warnings.catch_warnings(action="ignore"):  # the first call has given them
-        table["weight"] = compare(floored, method="stacking", round_to="none")["weight"]
-    table[rmse_column] = pd.Series({name: each.rmse for name, each in scored.items()})
-    if all(each.accuracy is not None for each in scored.values()):
-        table["accuracy"] = pd.Series({name: each.accuracy for name, each in scored.items()})
-    if all(each.concordance is not None for each in scored.values()):
-        table["concordance"] = pd.Series({name: each.concordance for name, each in scored.items()})
-        del table[rmse_column]
-    table["edf"] = pd.Series({name: fit.posterior.edf for name, fit in fits.items()})
-    table["held_out"] = held_out
-    return table
 
 
 def _check_kinds(fits: Mapping[str, Fit]) -> None:

@@ -11,7 +11,6 @@ from bayesfda.assessment.held_out import HeldOut
 from bayesfda.assessment.in_sample import fitted_density
 from bayesfda.assessment.scored import Scored
 from bayesfda.fitting.record import Fit
-from bayesfda.inference.exact.classes.probabilities import brier_scores, probabilities_of
 from bayesfda.inputs.row_labels import observation_coords
 
 
@@ -43,12 +42,6 @@ def from_held_out(fit: Fit, result: HeldOut) -> Elpd:
 
 def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
     pointwise = scored.log_density
-    squared_errors = (scored.outcome - scored.scores.mean) ** 2
-    accuracy = None
-    if hasattr(fit.family, "classes"):
-        probabilities = probabilities_of(scored.scores)
-        squared_errors = brier_scores(probabilities, scored.outcome)
-        accuracy = float(np.average(probabilities.argmax(axis=1) == scored.outcome, weights=scored.frequencies))
     elpd = Elpd(
         elpd=float(pointwise.sum()),
         se=scored.standard_error(scored.scores.log_density),
@@ -60,7 +53,7 @@ def from_scored(fit: Fit, scored: Scored, fitted: float = np.nan) -> Elpd:
         good_k=None,  # type: ignore[arg-type]
         elpd_i=xr.DataArray(pointwise, dims="obs", coords=observation_coords(scored.index)),
         held_out=scored.held_out,
-        rmse=float(np.sqrt(np.average(squared_errors, weights=scored.frequencies))),
-        accuracy=accuracy,
+        rmse=scored.rmse,
+        accuracy=scored.accuracy,
     )
     return replace(elpd, rmse=np.nan, concordance=concordance_of(scored)) if fit.family.censored else elpd

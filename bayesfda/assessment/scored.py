@@ -14,7 +14,7 @@ from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit, Observed
 from bayesfda.fitting.rows import trials_behind
-from bayesfda.inference.exact.classes.probabilities import ClassScores
+from bayesfda.inference.exact.classes.probabilities import ClassScores, brier_scores, probabilities_of
 from bayesfda.inference.posterior import Scores
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
 from bayesfda.inputs.replicates import given_labels
@@ -69,6 +69,23 @@ class Scored:
     def log_density(self) -> Array:
         """Each row's part of the total."""
         return self.scores.log_density * (1 if self.frequencies is None else self.frequencies)
+
+    @property
+    def rmse(self) -> float:
+        """For classes, the root of the Brier score."""
+        if hasattr(self.fit.family, "classes"):
+            squared_errors = brier_scores(probabilities_of(self.scores), self.outcome)
+        else:
+            squared_errors = (self.outcome - self.scores.mean) ** 2
+        return float(np.sqrt(np.average(squared_errors, weights=self.frequencies)))
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of rows whose own class was the most probable, if there are classes."""
+        if not hasattr(self.fit.family, "classes"):
+            return None
+        is_right = probabilities_of(self.scores).argmax(axis=1) == self.outcome
+        return float(np.average(is_right, weights=self.frequencies))
 
     def standard_error(self, values: Array) -> float:
         """Of the total of one value a row. A sample's scans move together, and a weighted row stands for copies."""

@@ -87,7 +87,7 @@ app.command("predict")(PredictCommand)
 @app.callback()
 def prepare() -> None:
     # Imports make many objects and no garbage, so searching them for cycles, now or at exit, only costs time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # Redirected output otherwise takes the system's encoding, which may have no σ or λ.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-import bayesfda as bf
+from bayesfda.assessment.comparison import on_shared_units
 from bayesfda.cli import specs
 from bayesfda.cli.commands import CompareOptions, Study
 from bayesfda.cli.problems import read_problems
@@ -16,10 +16,11 @@ from bayesfda.cli.validating import warn_of_overlap
 from bayesfda.families import FAMILIES
 from bayesfda.fitting.weighting import SURVEY
 from bayesfda.messages import warn
-from bayesfda.presentation.scores import flexible_verdict, ranking
+from bayesfda.presentation.scores import flexible_verdict, ranking, standings
 
 PENALIZED = ("averaged", "ridge", "pspline")
 COMPONENTS = ("pcr", "pls", "fpcr", "fpls")
+FLEXIBLE = "flexible"
 
 
 def compare(options: CompareOptions) -> None:
@@ -36,10 +37,10 @@ def compare(options: CompareOptions) -> None:
         fits = _by_chain(problem, options.models, chains) if chains else _by_model(problem, options.models)
         test = problem.test
         if test is None:
-            table = bf.compare(fits, problem.groups)
+            table = standings(fits, problem.groups)
         else:
             with naming("In the test set"):
-                table = bf.compare(fits, test=(test.X, test.y, test.exposure))
+                table = standings(fits, test=(test.X, test.y, test.exposure))
             warn_of_overlap(next(iter(fits.values())), test)
         show_comparison(problem, table, fits)
 
@@ -78,7 +79,7 @@ def show_comparison(problem: Problem, table: pd.DataFrame, fits: dict[str, Any])
 def flexible_if_it_applies(problem: Problem) -> tuple[str, ...]:
     options = problem.options
     applies = _has_closed_form(options) and _has_one_omega(options) and not options.offsets
-    return ("flexible",) if applies and options.engine in ("auto", "exact") else ()
+    return (FLEXIBLE,) if applies and options.engine in ("auto", "exact") else ()
 
 
 def refits_are_cheap(problem: Problem) -> bool:
@@ -99,17 +100,17 @@ def fit_what_suits(
     problem: Problem, models: Sequence[str], smoothing: str, cross_validate: bool = True
 ) -> tuple[dict[str, Any], dict[str, ValueError]]:
     """The fits, and why the others failed. A model that the user did not ask for must not stop the run."""
-    fits = {}
+    fits: dict[str, Any] = {}
     failures = {}
-    for model in models:
+    for model in sorted(models, key=lambda model: model != FLEXIBLE):  # its folds spare the others a refit a row
         try:
             fit = problem.fit(model, smoothing)
             if cross_validate:
-                fit.loo(problem.groups)
+                on_shared_units([each._fitted for each in (*fits.values(), fit)], problem.groups)
             fits[model] = fit
         except ValueError as error:
             failures[model] = error
-    return fits, failures
+    return {model: fits[model] for model in models if model in fits}, failures
 
 
 def warn_of(failures: dict[str, ValueError]) -> None:

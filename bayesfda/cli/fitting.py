@@ -11,6 +11,7 @@ from bayesfda.cli.problems import read_problems
 from bayesfda.cli.sources import described
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import say, say_each, show_table
+from bayesfda.presentation.scores import standings
 from bayesfda.presentation.summaries import Entry, overview, residual_table, summary_table
 
 MOST_ROWS_FOR_FLEXIBLE = 3000
@@ -73,7 +74,7 @@ def _fit_one(problem: Problem, options: FitOptions, about_files: list[str], warn
     notes = list(dict.fromkeys(about_files + warned[start:]))
     if alternatives := _alternatives(problem, options):
         fits = {options.model or "this model": estimator} | alternatives
-        comparing.show_comparison(problem, bf.compare(fits, problem.groups), fits)
+        comparing.show_comparison(problem, standings(fits, problem.groups), fits)
     return Outcome(problem, estimator, alternatives, cross_validation, test, notes)
 
 

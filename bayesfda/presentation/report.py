@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfda.answers.estimator import FittedEstimator, compare
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.assessment.scored import TEST_SET
 from bayesfda.families.categorical import Categorical
 from bayesfda.fitting.record import Fit
@@ -15,7 +15,7 @@ from bayesfda.inputs.row_labels import same_labels
 from bayesfda.inputs.table import Table
 from bayesfda.models.classical import Ridge
 from bayesfda.presentation.page import as_text, write_page
-from bayesfda.presentation.scores import AnyValidation, flexible_verdict, ranking
+from bayesfda.presentation.scores import AnyValidation, flexible_verdict, ranking, standings
 from bayesfda.presentation.summaries import Entry, overview
 
 THIS_MODEL = "this model"
@@ -56,7 +56,7 @@ def write_report(
     fits = {THIS_MODEL: estimator} | others
     rows = _fitted_rows(estimator, X)
     validation = estimator.validate(groups=groups)
-    comparison = compare(fits, groups) if others else None
+    comparison = standings(fits, groups) if others else None
     classes = getattr(estimator, "classes_", None)
     outcome = fit.observed.outcome if classes is None else classes.astype(str)[fit.observed.outcome.astype(int)]
     outcome = np.abs(outcome) if fit.family.censored else outcome

@@ -1,12 +1,13 @@
 """Held-out scores in words and tables, for the report and the terminal alike."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.assessment.comparison import Contest
 from bayesfda.assessment.scored import TEST_SET
 from bayesfda.assessment.survival import SurvivalValidation
 from bayesfda.assessment.validation import ClassValidation, Validation
@@ -101,6 +102,13 @@ def acceptance_verdicts(validation: Validation) -> list[str]:
     return verdicts
 
 
+def standings(fits: Mapping[str, FittedEstimator], groups: Any = None, test: Sequence[Any] = ()) -> pd.DataFrame:
+    """The columns of `compare` that are shown."""
+    records = {name: each._fitted for name, each in fits.items()}
+    contest = Contest.on_test_set(records, *test) if test else Contest.cross_validated(records, groups)
+    return contest.standings()
+
+
 def ranking(comparison: pd.DataFrame) -> pd.DataFrame:
     """The table of `compare` as text, in the columns that most readers need."""
     if "accuracy" in comparison:
@@ -112,7 +120,7 @@ def ranking(comparison: pd.DataFrame) -> pd.DataFrame:
 
 def flexible_verdict(comparison: pd.DataFrame, fits: Mapping[str, FittedEstimator]) -> str:
     """In plain words, whether `Flexible` beats the best linear model. Empty unless both kinds were compared."""
-    from bayesfda.assessment.relevance import LEAST_GAIN, STANDARD_ERRORS  # it brings ArviZ, which is slow to import
+    from bayesfda.assessment.relevance import LEAST_GAIN, STANDARD_ERRORS  # `predict` is spared the import
 
     is_flexible = np.array([fits[name]._fitted.solution.ensemble is not None for name in comparison.index])
     if is_flexible.all() or not is_flexible.any():
