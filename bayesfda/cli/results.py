@@ -57,8 +57,6 @@ def write_model(estimator: Any, folder: Path, groups: Any = None, columns_of: pd
 
     The equation is for the columns of `columns_of`, where those are not the ones that the model was fitted to.
     """
-    from matplotlib.figure import Figure  # a run that writes nothing is spared the import
-
     design = estimator._fitted.design
     estimator.save(folder / MODEL, groups=groups)
     _write_equation(estimator, folder / "equation.csv", columns_of)
@@ -66,10 +64,18 @@ def write_model(estimator: Any, folder: Path, groups: Any = None, columns_of: pd
     write_csv(_by_class(estimator, lambda each: regions_by_term(each._fitted)), folder / "regions.csv")
     if design.smooths:
         write_csv(_by_class(estimator, lambda each: smooths_by_term(each._fitted)), folder / "smooths.csv")
-    n_panels = len(design.curves) * max(len(_functions(estimator)), 1)
-    figure = Figure((8, 0.5 + 3.7 * n_panels), layout="constrained")
+    _write_picture(estimator, folder / "coefficient.png")
+
+
+def _write_picture(estimator: Any, path: Path) -> None:
+    from matplotlib.figure import Figure  # a run that writes nothing is spared these imports
+
+    from bayesfda.presentation.page import as_png
+
+    n_panels = len(estimator._fitted.design.curves) * max(len(_functions(estimator)), 1)
+    figure = Figure((8, 0.5 + 3.7 * n_panels), dpi=150, layout="constrained")
     estimator.plot(ax=figure.subplots(n_panels))
-    figure.savefig(folder / "coefficient.png", dpi=150)
+    path.write_bytes(as_png(figure))
 
 
 def _write_equation(estimator: Any, path: Path, columns_of: pd.DataFrame | None) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from bayesfda.io.atomic import replacing
@@ -18,6 +19,7 @@ from bayesfda.presentation import plots, scores
 MOST_SURPRISES = 5
 PANEL = (4.8, 3.5)  # inches: small, so that the text can be read when a panel fills a phone's width
 DPI = 170
+COMPRESSION = 3  # of 9; more is slower, and the files are little smaller
 
 
 def write_page(template: str, path: str | PathLike[str], **content: Any) -> None:
@@ -45,8 +47,13 @@ def _surprises(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def _picture(plot: Callable[..., Any], *arguments: Any) -> str:
     """A plot as a data URL. A bitmap weighs the same however many rows there are."""
-    figure = Figure(PANEL, layout="constrained")
-    png = BytesIO()
+    figure = Figure(PANEL, DPI, layout="constrained")
     plot(*arguments, ax=figure.subplots())
-    figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
-    return f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"
+    return f"data:image/png;base64,{b64encode(as_png(figure)).decode()}"
+
+
+def as_png(figure: Figure) -> bytes:
+    """`savefig` would draw it twice: once for the layout, and then in earnest."""
+    png = BytesIO()
+    FigureCanvasAgg(figure).print_png(png, metadata={"Software": None}, pil_kwargs={"compress_level": COMPRESSION})
+    return png.getvalue()
