@@ -15,6 +15,7 @@ from bayesfda.presentation.scores import standings
 from bayesfda.presentation.summaries import Entry, overview, residual_table, summary_table
 
 MOST_ROWS_FOR_FLEXIBLE = 3000
+MOST_CELLS_FOR_FLEXIBLE = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,8 @@ def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
         return {}
     linear = ("ridge", "pls", "fpcr", "fpls") if comparing.refits_are_cheap(problem) else ("ridge", "pspline")
     flexible = comparing.flexible_if_it_applies(problem)
-    if flexible and len(problem.y) > MOST_ROWS_FOR_FLEXIBLE:
-        say("Flexible takes minutes to compare on so many rows. Ask for it with --against flexible.\n")
+    if flexible and (len(problem.y) > MOST_ROWS_FOR_FLEXIBLE or problem.X.size > MOST_CELLS_FOR_FLEXIBLE):
+        say("Flexible takes minutes to compare on so large a table. Ask for it with --against flexible.\n")
         flexible = ()
     usual = (*linear, "averaged", *flexible)
     own = repr(specs.model(options.model or "averaged"))

@@ -12,7 +12,7 @@ from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.flexible.adjustment import Adjustment, OtherTerms
 from bayesfda.inference.flexible.candidates import Candidate, candidates, targets
 from bayesfda.inference.flexible.ensemble import Ensemble
-from bayesfda.inference.flexible.features import FeatureMap
+from bayesfda.inference.flexible.features import feature_maps
 from bayesfda.inference.flexible.new_levels import with_unknown_sds
 from bayesfda.inference.flexible.panel import Panel
 from bayesfda.models.flexible.recipes import Recipe, recipes
@@ -35,7 +35,7 @@ def build_ensemble(
     builder = _Builder(start, curve.columns, may_be_negative=is_logged or bool(sample.outcome.min() < 0))
     others = OtherTerms.of(start, curve.name)
     screened = sample.take(_spread_out(sample, MOST_SCREENED))
-    curves = screened.features[:, curve.columns]
+    curves = np.asfortranarray(screened.features[:, curve.columns])
     tried = list(recipes(curve.basis.grid, curves, form.penalties[index].prior, start.rung_weights(index)))
 
     trial = builder.trial(tried, others, screened)
@@ -75,7 +75,7 @@ class _Builder:
         curves = np.ascontiguousarray(sample.features[:, self.columns])
         anchors = _spread_out(sample, MOST_ANCHORS)
         anchor_curves = curves if len(anchors) == len(curves) else curves[anchors]
-        maps = filter(None, (FeatureMap.learn(recipe, anchor_curves) for recipe in tried))
+        maps = feature_maps(tried, anchor_curves)
         found = [each for features in maps for each in candidates(features, curves, adjustment, outcomes)]
         return _Trial(found, adjustment, anchors)
 

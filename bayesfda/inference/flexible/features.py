@@ -1,7 +1,9 @@
 """Every member is linear in some features φ of a curve, whose coefficients are u ~ N(0, σ²/λ · I)."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,9 +35,9 @@ class FeatureMap:
     anchor_scores: Array
 
     @classmethod
-    def learn(cls, recipe: Recipe, anchors: Array) -> Self | None:
-        """None if the recipe cannot tell the curves apart."""
-        scores = recipe.scores(anchors)
+    def learn(cls, recipe: Recipe, anchors: Array, viewed: Array | None = None) -> Self | None:
+        """None if the recipe cannot tell the curves apart. `viewed` is its view of the anchors, if that is at hand."""
+        scores = recipe.scores(anchors) if viewed is None else viewed @ recipe.metric
         centred = scores - scores.mean(axis=0)
         if np.abs(centred).max(initial=0) <= ROUNDING * np.abs(scores).max(initial=0):
             return None
@@ -81,6 +83,14 @@ class FeatureMap:
     def _similarities(self, scores: Array) -> Array:
         assert self.recipe.kernel
         return self.recipe.kernel(distances(scores, self.anchor_scores))
+
+
+def feature_maps(recipes: Iterable[Recipe], anchors: Array) -> Iterator[FeatureMap]:
+    """Of the recipes that can tell the curves apart. Neighbours share a view, which is costly on long curves."""
+    by_point = np.asfortranarray(anchors)  # a product with a sparse metric would otherwise copy them so
+    for view, alike in groupby(recipes, key=lambda recipe: recipe.view):
+        viewed = view(by_point)
+        yield from filter(None, (FeatureMap.learn(recipe, anchors, viewed) for recipe in alike))
 
 
 def distances(points: Array, others: Array) -> Array:

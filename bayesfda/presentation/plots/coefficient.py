@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayesfda.answers.estimator import FittedEstimator, compare_coefficients
+from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.arrays import Array
 from bayesfda.assessment.outliers import calibration_set
 from bayesfda.fitting.classes import has_several_functions
@@ -31,7 +31,8 @@ from bayesfda.presentation.plots.canvas import (
 from bayesfda.presentation.plots.labels import omega_label, outcome_title, t_label, title
 from bayesfda.presentation.plots.regions import label_regions, shade_regions
 from bayesfda.presentation.plots.smooths import plot_smooth
-from bayesfda.results.omega import contrast, over_t
+from bayesfda.results.frequentist import frequentist
+from bayesfda.results.omega import coefficient, contrast, over_t
 from bayesfda.results.windows import Windows
 
 MOST_REACH = 3  # an estimate is cut off at this multiple of the band's reach, or least squares would flatten the rest
@@ -125,16 +126,18 @@ def plot_estimates(
     fits: Mapping[str, FittedEstimator], term: str | None = None, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """The posterior of the first fit, against the frequentist estimate of every fit."""
-    table = compare_coefficients(fits, term, prob)
     (first, *_) = fits
-    ax = _omega_axes(ax, fits[first], table.attrs["term"])
-    bands = along_t(ax, table.sel(model=first).dropna("t", subset=["mean"]))
+    if len({each._fitted.curve(term).quadrature for each in fits.values()}) > 1:
+        raise ValueError("The fits use different quadratures, so their ω cannot share an axis.")
+    posterior = coefficient(fits[first]._fitted, term, prob)
+    ax = _omega_axes(ax, fits[first], posterior.attrs["term"])
+    bands = along_t(ax, posterior)
     line, band = _posterior(ax, bands)
     entries: dict[str, Any] = {f"{first}: posterior, {percent(prob)} band": (band, line)}
-    for name, colour in zip(fits, cycle(OTHERS)):
-        own = along_t(ax, table.sel(model=name).dropna("t", subset=["estimate"]))
-        if not own.sizes["t"]:  # an ensemble has no frequentist estimate
+    for (name, each), colour in zip(fits.items(), cycle(OTHERS)):
+        if each._fitted.solution.ensemble or each._fitted.update:  # these have no frequentist estimate
             continue
+        own = along_t(ax, frequentist(each._fitted, term))
         jagged = abs(own["estimate"].diff("t")).mean() > 0.35 * own["estimate"].std()  # it would hide the others
         style: dict[str, Any] = {"linewidth": 0.6, "alpha": 0.6, "zorder": 1.8} if jagged else {"linewidth": 1.1}
         (entries[f"{name}: estimate"],) = ax.plot(own["t"], own["estimate"], color=colour, **style)
