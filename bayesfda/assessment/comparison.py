@@ -18,7 +18,6 @@ from bayesfda.fitting.record import Fit
 from bayesfda.inputs import partitions
 from bayesfda.inputs.row_labels import same_labels
 from bayesfda.options import Option
-from bayesfda.results import lazy_xarray as xr
 
 HOPELESS = -12.0  # a log density this far below the best counts as no worse in stacking, whose optimizer would stall
 
@@ -56,6 +55,7 @@ class Contest:
 
     def table(self) -> pd.DataFrame:
         """ArviZ's table, and then our own figures."""
+        import xarray as xr
         from arviz_stats import compare
 
         from bayesfda.assessment.elpd import from_scored
