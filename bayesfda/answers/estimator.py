@@ -21,6 +21,7 @@ from bayesfda.inputs.table import Table
 from bayesfda.messages import warn
 from bayesfda.results import effects, equation, frequentist, levels, members, omega, regions, smoothing, smooths
 from bayesfda.results import lazy_xarray as xr
+from bayesfda.results.candidates import unconfirmed_notice
 
 if TYPE_CHECKING:
     from bayesfda.assessment.elpd import Elpd
@@ -158,10 +159,13 @@ class FittedEstimator(BaseEstimator):
         """Where the effect lies: with probability `prob`, ∫ω from `start` to `stop` has its `sign` in every row.
 
         `effect`, `lower` and `upper` describe that integral, and `probability` is that of the row's own sign.
+        A model on components, or with a given λ, has regions only where the default prior is sure of them too.
         """
         dispersion = self._fitted.dispersion
         if dispersion and dispersion.excessive:
             warn(dispersion.warning)
+        if notice := unconfirmed_notice(self._fitted):
+            warn(notice)
         return levels.with_column(self._fitted, term, lambda name: regions.regions(self._fitted, name, prob))
 
     def smooth(self, term: str | None = None, at: Any = None, prob: float = 0.95) -> xr.Dataset:
@@ -172,7 +176,10 @@ class FittedEstimator(BaseEstimator):
         return smooths.smooth(self._fitted, term, at, prob)
 
     def frequentist(self, term: str | None = None) -> xr.Dataset:
-        """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out."""
+        """The classical `estimate` of ω and its sampling `se`; at the REML λ if the fit integrated λ out.
+
+        Under survey weights the `se` is design-based.
+        """
         fit = self._fitted.original("frequentist()")
         return levels.with_dimension(fit, term, lambda name: frequentist.frequentist(fit, name))
 

@@ -18,6 +18,7 @@ from bayesfda.inference.posterior import CHAINS
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.messages import counted, listing
 from bayesfda.results import effects, smoothing
+from bayesfda.results.candidates import unconfirmed_notice
 from bayesfda.results.prior import hierarchy_of
 from bayesfda.results.regions import regions_by_term
 from bayesfda.terms.base import LearnedTerm
@@ -98,6 +99,8 @@ def notes(fit: Fit) -> list[str]:
         for term, prior in zip(fit.design.terms, fit.solution.priors, strict=True)
         for note in prior.notes
     ]
+    if notice := unconfirmed_notice(fit):
+        found.append(notice)
     if fit.solution.used_outcome and fit.family.has_sigma:
         found.append(
             "The components were chosen with y, so prediction intervals are scaled to refitted held-out errors."

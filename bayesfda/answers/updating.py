@@ -19,6 +19,7 @@ from bayesfda.fitting.updating import Updating, outcome_sd
 from bayesfda.inference.posterior import Scores
 from bayesfda.inputs import partitions
 from bayesfda.messages import listing, warn
+from bayesfda.results.candidates import confirmed_by_curve
 from bayesfda.results.prediction import means
 
 MOST_LEFT_OUT = 20  # more samples than this are dealt into folds
@@ -63,6 +64,7 @@ def updated(fit: Fit, given: Given) -> Fit:
         own_noise_share=_own_noise_share(references, estimate.noise_variance),
         widening=1.0,
         screens={name: each.screen for name, each in screens.items()},
+        confirmed=confirmed_by_curve(fit),
     )
     result = Fit(fit.design, fit.settings, solution, references.observed, None, findings=findings, update=update)
     for remark in set_aside(result):

@@ -27,9 +27,8 @@ from bayesfda.inference.exact.parts import Parts
 from bayesfda.inference.form.levels import Levels
 from bayesfda.inference.form.mixed_form import MixedForm
 from bayesfda.inference.laplace.sandwich import MOST_LEVERAGE
-from bayesfda.inputs.grid import Grid
 from bayesfda.linalg import Splitter, compress, triangular_factor
-from bayesfda.models.averaged import Averaged
+from bayesfda.models.averaged import AveragedOnBasis
 from bayesfda.models.base import Prior
 from bayesfda.models.levelled import beside
 from bayesfda.models.sample import Sample, weighted_means
@@ -135,10 +134,10 @@ def _row_by_row(others: Array, own: Array, dof: int) -> Unexplained:
 
 
 def shapes_of(curve: LearnedCurve, sample: Sample, fixed: slice) -> Shapes:
-    """The same whatever the curve's own model. Spline scores count as a curve on an even grid."""
-    grid = curve.basis.grid if curve.basis.shapes is None else Grid.build(np.arange(float(curve.basis.size)), "sum")
-    model = Averaged(periodic=getattr(curve.model, "periodic", False))
-    ladder = model.prior(model.basis(grid), TermData(sample, fixed, curve.columns), Smoothing())
+    """The same whatever the curve's own model."""
+    model = AveragedOnBasis.of(curve.model)
+    grid = model.grid_of(curve.basis)
+    ladder = model.prior(curve.basis, TermData(sample, fixed, curve.columns), Smoothing())
     return Shapes(ladder, grid.weights[:, None] * np.vander(grid.unit, 2))
 
 

@@ -61,10 +61,10 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Findings[HeldOut, Screen]:
+class Findings[HeldOut, Screen, Candidates]:
     """The answers that need the training data. A saved model carries them in its place.
 
-    Its two type parameters are records of `assessment`, which builds on this module.
+    Its type parameters are records of `assessment` and `results`, which build on this module.
     """
 
     fitted_density: float | None = None
@@ -75,6 +75,9 @@ class Findings[HeldOut, Screen]:
     groupings: dict[str, Array] = field(default_factory=dict)  # each row's code, for the names that `groups` takes
     screens: dict[str, Screen] = field(default_factory=dict)  # for outliers, by curve
     criteria: dict[str, pd.DataFrame] = field(default_factory=dict)  # by penalty
+    confirmed: dict[str, Candidates] = field(default_factory=dict)  # for regions, by confined curve
+    confirmed_by_class: dict[int, dict[str, Candidates]] = field(default_factory=dict)  # of a discriminant's functions
+    survey_errors: dict[str, Array] = field(default_factory=dict)  # the design-based se of `frequentist`, by curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ class Fit:
     training: Training | None
     memory: dict[str, Any] = field(default_factory=dict)  # only a cache: emptying it changes no answer
     dispersion: Dispersion | None = None  # of Poisson counts
-    findings: Findings[Any, Any] = field(default_factory=Findings)  # empty while there is `training`
+    findings: Findings[Any, Any, Any] = field(default_factory=Findings)  # empty while there is `training`
     update: Update | None = None  # with one, `observed` is the reference rows, and `solution` is the original's
 
     @cached_property

@@ -12,8 +12,9 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.intervals import tails
+from bayesfda.results.candidates import confirmed_candidates, own_candidates
 from bayesfda.results.omega import Omega, effects
-from bayesfda.results.scan import Scan, scan
+from bayesfda.results.scan import Scan
 from bayesfda.results.windows import Windows
 from bayesfda.terms.curve import LearnedCurve
 
@@ -39,6 +40,7 @@ class Region(NamedTuple):
     last: int
     sign: int
     turn: int  # when it was chosen
+    risk: float  # as the search estimated it
 
 
 def regions(fit: Fit, term: str | None, prob: float) -> pd.DataFrame:
@@ -55,14 +57,16 @@ def regions_by_term(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
 
 
 def _found(fit: Fit, curve: LearnedCurve, prob: float) -> dict[str, Array]:
-    grid = curve.basis.grid
-    omega = curve.basis.to_omega @ fit.posterior.mean[curve.columns]
-    windows = scan(fit, curve)
-    sure = windows.take((windows.risk <= _most_risk(fit, curve, prob)) & (windows.sign != 0))
-    chosen = _chosen(sure, omega[np.argsort(grid.points)], budget=1 - prob)
+    confirmed = confirmed_candidates(fit, curve)
+    windows, omega = confirmed or own_candidates(fit, curve)
+    most_risk = MOST_SPENT * (1 - prob) if confirmed else _most_risk(fit, curve, prob)
+    sure = windows.take((windows.risk <= most_risk) & (windows.sign != 0))
+    chosen = _chosen(sure, omega, budget=1 - prob)
     if not chosen:
         return {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
-    return _described(fit, curve, _merged(chosen, np.sort(grid.segments)), prob)
+    merged = _merged(chosen, np.sort(curve.basis.grid.segments))
+    least_risks = np.array([region.risk if confirmed else 0.0 for region in merged])
+    return _described(fit, curve, merged, least_risks, prob)
 
 
 def _most_risk(fit: Fit, curve: LearnedCurve, prob: float) -> float:
@@ -86,7 +90,7 @@ def _chosen(sure: Scan, omega: Array, budget: float) -> list[Region]:
         peak = np.max(sign * omega[sure.first[seed] : sure.last[seed] + 1])
         excess = (sure.height - SHOULDER * peak) * sure.length
         best = int(np.argmax(np.where(sure.overlapping(seed) & (sure.sign == sign), excess, -np.inf)))
-        chosen.append(Region(sure.first[best], sure.last[best], sign, turn=len(chosen)))
+        chosen.append(Region(sure.first[best], sure.last[best], sign, turn=len(chosen), risk=sure.risk[best]))
         budget -= sure.risk[best]
         sure = sure.take(~sure.overlapping(best) & (sure.risk <= MOST_SPENT * budget))
     return chosen
@@ -100,20 +104,27 @@ def _merged(chosen: list[Region], segments: Array) -> list[Region]:
         previous = merged[-1]
         touches = previous.last + 1 == region.first and segments[previous.last] == segments[region.first]
         if touches and previous.sign == region.sign:
-            merged[-1] = previous._replace(last=region.last, turn=min(previous.turn, region.turn))
+            turn = min(previous.turn, region.turn)
+            merged[-1] = previous._replace(last=region.last, turn=turn, risk=previous.risk + region.risk)
         else:
             merged.append(region)
     return sorted(merged, key=lambda region: region.turn)
 
 
-def _described(fit: Fit, curve: LearnedCurve, chosen: list[Region], prob: float) -> dict[str, Array]:
-    """The search estimated each risk from draws. Here the posterior's own risks are held to the budget."""
+def _described(
+    fit: Fit, curve: LearnedCurve, chosen: list[Region], least_risks: Array, prob: float
+) -> dict[str, Array]:
+    """The search estimated each risk from draws. Here the posterior's own risks are held to the budget.
+
+    Those of a confined posterior are too small, and are raised to the default prior's `least_risks`.
+    """
     points = np.sort(curve.basis.grid.points)
     start = points[[region.first for region in chosen]]
     stop = points[[region.last for region in chosen]]
     sign = np.array([region.sign for region in chosen])
     integrals = effects(fit, Omega(curve), Windows.between(curve.basis, curve.quadrature, start, stop), prob)
-    probability = np.where(sign > 0, integrals["prob_positive"], 1 - integrals["prob_positive"]).clip(0, 1)
+    probability = np.where(sign > 0, integrals["prob_positive"], 1 - integrals["prob_positive"])
+    probability = probability.clip(0, 1 - least_risks)
     columns = [start, stop, sign, integrals["mean"], integrals["lower"], integrals["upper"], probability]
     kept = _affordable(1 - probability, budget=1 - prob)
     kept.sort(key=lambda index: start[index])

@@ -140,6 +140,7 @@ def test_regions_depend_on_neither_the_seed_nor_earlier_answers(tmp_path):
         first.regions(prob=95)
 
 
+@pytest.mark.filterwarnings("ignore:This model's file is too old")
 def test_released_files_have_regions():
     found = 0
     for path in sorted(MODELS.glob("*.nc"))[::4]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import pandas as pd
@@ -16,13 +16,17 @@ from bayesfda.chunks import TooLargeError
 from bayesfda.export.saved.schema import Tree
 from bayesfda.export.saved.values import from_json, to_json
 from bayesfda.families.categorical import Categorical
+from bayesfda.fitting.classes import function_of, has_several_functions
 from bayesfda.fitting.new_data import own_noise_share
 from bayesfda.fitting.record import Findings, Fit
 from bayesfda.inference.exact.classes.probabilities import ClassScores
 from bayesfda.inference.posterior import Scores
+from bayesfda.results.candidates import Candidates, confirmed_by_curve
+from bayesfda.results.frequentist import survey_errors
+from bayesfda.results.scan import Scan
 from bayesfda.results.smoothing import criteria
 
-type SavedFindings = Findings[HeldOut, CalibrationSet]
+type SavedFindings = Findings[HeldOut, CalibrationSet, Candidates]
 
 
 def findings_of(fit: Fit, groups: Any) -> SavedFindings:
@@ -49,12 +53,16 @@ def _standard_findings(fit: Fit) -> SavedFindings:
     for penalty in () if isinstance(fit.family, Categorical) or fit.solution.ensemble else penalties:
         with suppress(TooLargeError):  # the LOO criterion cannot load a very large Dask array
             tables[penalty.name] = criteria(fit, penalty.name)
+    places = range(len(fit.family.classes)) if isinstance(fit.family, Categorical) else ()
     findings: SavedFindings = Findings(
         fitted_density=fitted_density(fit),
         fitted_error=fitted_error(fit),
         own_noise_share=own_noise_share(fit),
         screens={curve.name: calibration_set(fit, index) for index, curve in enumerate(fit.design.curves)},
         criteria=tables,
+        confirmed={} if has_several_functions(fit) else confirmed_by_curve(fit),
+        confirmed_by_class={place: confirmed_by_curve(function_of(fit, place)) for place in places},
+        survey_errors=survey_errors(fit),
     )
     with suppress(CannotRefitError, TooLargeError):  # a model too small to cross-validate still predicts
         findings = replace(findings, widening=widening(fit))
@@ -74,6 +82,7 @@ def _whole_and_folded(fit: Fit, units: Units) -> list[HeldOut]:
 
 
 def write_findings(findings: SavedFindings) -> Tree:
+    by_class = [(None, findings.confirmed), *findings.confirmed_by_class.items()]
     return {
         "fitted_density": findings.fitted_density,
         "fitted_error": findings.fitted_error,
@@ -83,10 +92,15 @@ def write_findings(findings: SavedFindings) -> Tree:
         "groupings": [{"name": name, "unit": codes} for name, codes in findings.groupings.items()],
         "screens": [_write_screen(term, screen) for term, screen in findings.screens.items()],
         "criteria": [_write_criteria(term, table) for term, table in findings.criteria.items()],
+        "confirmed": [_write_confirmed(term, place, each) for place, own in by_class for term, each in own.items()],
+        "survey_errors": [{"term": to_json(term), "se": se} for term, se in findings.survey_errors.items()],
     }
 
 
 def read_findings(tree: Tree) -> SavedFindings:
+    by_class: dict[Any, dict[str, Candidates]] = {}
+    for each in tree["confirmed"]:
+        by_class.setdefault(each["class"], {})[from_json(each["term"])] = _read_confirmed(each)
     return Findings(
         fitted_density=tree["fitted_density"],
         fitted_error=tree["fitted_error"],
@@ -96,6 +110,9 @@ def read_findings(tree: Tree) -> SavedFindings:
         groupings={grouping["name"]: grouping["unit"] for grouping in tree["groupings"]},
         screens={from_json(screen["term"]): _read_screen(screen) for screen in tree["screens"]},
         criteria={from_json(table["term"]): _read_criteria(table) for table in tree["criteria"]},
+        confirmed=by_class.pop(None, {}),
+        confirmed_by_class=by_class,
+        survey_errors={from_json(each["term"]): each["se"] for each in tree["survey_errors"]},
     )
 
 
@@ -156,6 +173,14 @@ def _read_screen(tree: Tree) -> CalibrationSet:
         residual_limit=tree["residual_limit"],
         judged=judged,
     )
+
+
+def _write_confirmed(term: str, place: int | None, candidates: Candidates) -> Tree:
+    return {"term": to_json(term), "class": place, "omega": candidates.omega, **vars(candidates.windows)}
+
+
+def _read_confirmed(tree: Tree) -> Candidates:
+    return Candidates(Scan(*(tree[field.name] for field in fields(Scan))), tree["omega"])
 
 
 def _write_criteria(term: str, table: pd.DataFrame) -> Tree:

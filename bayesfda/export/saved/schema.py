@@ -366,6 +366,22 @@ CRITERIA: Group = {
     "lambda": Variable("step"),
     "values": Variable("step", "criterion"),
 }
+CONFIRMED: Group = {
+    "term": JSON,
+    "class": NUMBER,
+    "omega": Variable("point"),
+    "first": Variable("window"),
+    "last": Variable("window"),
+    "sign": Variable("window"),
+    "height": Variable("window"),
+    "length": Variable("window"),
+    "z": Variable("window"),
+    "risk": Variable("window"),
+}
+SURVEY_ERROR: Group = {
+    "term": JSON,
+    "se": Variable("point"),
+}
 SHIFT: Group = {"mean": Variable("coefficient"), "spread": Variable("direction", "coefficient")}
 FINDINGS: Group = {
     "fitted_density": NUMBER,
@@ -376,6 +392,8 @@ FINDINGS: Group = {
     "groupings": Each(GROUPING),
     "screens": Each(SCREEN),
     "criteria": Each(CRITERIA),
+    "confirmed": Each(CONFIRMED),
+    "survey_errors": Each(SURVEY_ERROR),
 }
 
 MODEL: Group = {

@@ -53,16 +53,20 @@ def _curvature(rows: RowLikelihoods, features: Array) -> Array:
 
 
 def _slopes(rows: RowLikelihoods, sample: Sample, spread: Array) -> Array:
+    by_parameter = [rows.slope(axis) for axis in rows.parameter_axes]
+    by_row = np.column_stack([sample.features * rows.slope(PREDICTOR)[:, None], *by_parameter])
+    leverage = rows.curvature(PREDICTOR, PREDICTOR) * row_variances(sample.features, spread.T)
+    return slopes_by_sample(by_row, leverage, sample.replicates)
+
+
+def slopes_by_sample(by_row: Array, leverage: Array, replicates: Array) -> Array:
     """Few rows with the cross-products J. A sample's scans count together.
 
     The fit has moved towards each row by its leverage, which is large for a heavy weight. That is undone.
     """
-    samples = np.unique(sample.replicates, return_inverse=True)[1]
-    by_parameter = [rows.slope(axis) for axis in rows.parameter_axes]
-    by_row = np.column_stack([sample.features * rows.slope(PREDICTOR)[:, None], *by_parameter])
-    leverage = np.bincount(samples, rows.curvature(PREDICTOR, PREDICTOR) * row_variances(sample.features, spread.T))
-    factors = np.bincount(samples) / (1 - leverage.clip(0, MOST_LEVERAGE))
-    by_sample = weighted_means(by_row, samples, np.ones(len(sample)))
+    samples = np.unique(replicates, return_inverse=True)[1]
+    factors = np.bincount(samples) / (1 - np.bincount(samples, leverage).clip(0, MOST_LEVERAGE))
+    by_sample = weighted_means(by_row, samples, np.ones(len(samples)))
     return triangular_factor(np.asfortranarray(by_sample * factors[:, None]))
 
 
