@@ -29,6 +29,11 @@ class ByClass(FunctionalEstimator):
         """The labels, sorted; or in the order that an ordinal fit was given."""
         return self._fitted.family.classes  # type: ignore[attr-defined]
 
+    @property
+    def order_(self) -> Array:
+        """The labels from the lowest to the highest, for an ordinal fit. For any other, `classes_`."""
+        return self.classes_
+
     def discriminant(self, label: Hashable) -> FunctionalRegressor:
         """One class's function: the fitted regression of its indicator, for any call or plot that takes one ω."""
         if not self._is_discriminant:
