@@ -56,7 +56,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         method: str = "auto",
         terms: Sequence[Term | str] | None = None,
         grid: Any = None,
-        quadrature: str = "trapezoid",
+        quadrature: str = "auto",
         weighting: str = "auto",
         smoothing: str | float = "bayes",
         priors: dict[str, Any] | None = None,

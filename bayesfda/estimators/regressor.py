@@ -25,6 +25,7 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
             columns of a DataFrame, or else every column.
         grid: The t of each column, where the labels do not give it.
         quadrature: `"trapezoid"` makes ω a density in t. `"sum"` is the plain Xω, under which ω equals `coef_`.
+            `"auto"` sums columns that are labelled as lags, or as consecutive days, weeks, months or years.
         family: `"gaussian"`, `"lognormal"`, `"student_t"`, `"poisson"`, `"negative_binomial"`, `"binomial"`,
             `"gamma"`, `"beta"` or a `Family`.
         weighting: What `sample_weight` means. `"survey"` estimates the population's model, with design-based
@@ -44,7 +45,7 @@ class FunctionalRegressor(RegressorMixin, FunctionalEstimator):
         *,
         terms: Sequence[Term | str] | None = None,
         grid: Any = None,
-        quadrature: str = "trapezoid",
+        quadrature: str = "auto",
         family: str | Family = "gaussian",
         weighting: str = "auto",
         smoothing: str | float = "bayes",

@@ -44,7 +44,7 @@ class FunctionalSurvival(FunctionalEstimator):
         *,
         terms: Sequence[Term | str] | None = None,
         grid: Any = None,
-        quadrature: str = "trapezoid",
+        quadrature: str = "auto",
         weighting: str = "auto",
         smoothing: str | float = "bayes",
         priors: dict[str, Any] | None = None,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,10 +13,11 @@ from bayesfda.inputs.columns import Columns, Selector
 from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
+from bayesfda.inputs.periods import names_periods
 from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Step
 from bayesfda.inputs.preprocessing.chain import brief_name, changes_through, learn_steps
 from bayesfda.inputs.preprocessing.resample import LearnedResample, Resample
-from bayesfda.inputs.preprocessing.resampling import Resampling
+from bayesfda.inputs.preprocessing.resampling import Resampling, is_averaged
 from bayesfda.inputs.ranges import checked_ranges, range_of
 from bayesfda.inputs.refinement import N_DRAWS
 from bayesfda.inputs.rounding import match_positions
@@ -129,6 +131,11 @@ class CurveReader:
         sources = (step.source for step in self.steps if isinstance(step, LearnedResample))
         return next(sources, Layout(self.grid.points, self.grid.segments))
 
+    @cached_property
+    def _averages_on_entry(self) -> bool:
+        """Whether the entry grid's values are averages, so that a table on that very grid does not hold them."""
+        return self.resamples and self.has_grid and not self.imputes and is_averaged(self.points, self.entry)
+
     def resampling(self) -> Self:
         """As if its first step were `Resample()`."""
         if self.resamples:
@@ -137,6 +144,19 @@ class CurveReader:
             raise ValueError(f"{self.name!r} cannot be resampled, since it was fitted with {Option.ABSENT}.")
         first = LearnedResample(self.entry, self.entry)
         return replace(self, steps=(first, *self.steps), step_names=(repr(Resample()), *self.step_names))
+
+    @property
+    def counts_periods(self) -> bool:
+        """Whether each point is a whole lag, day or the like, as its label says, and so no end has half a cell."""
+        points = self.grid.points
+        labelled = self.columns.positions
+        if labelled is None or not np.array_equal(points, labelled[range_of(labelled, self.ranges) >= 0]):
+            return False
+        return names_periods(self.columns.prefix, self.columns.unit, points)
+
+    def summed(self) -> Self:
+        """With the weights of a plain sum."""
+        return replace(self, grid=Grid.build(self.grid.points, "sum", self.grid.segments))
 
     @property
     def has_model_errors(self) -> bool:
@@ -169,6 +189,8 @@ class CurveReader:
 
     def lined_up(self, points: Array) -> Array | None:
         """The place among `points` of each point of the entry grid, or −1. None if they must be resampled."""
+        if self._averages_on_entry:
+            return None
         wanted = self.entry.points
         kept = np.flatnonzero(range_of(points, self.ranges) >= 0)
         if np.array_equal(points[kept], wanted):
@@ -265,7 +287,7 @@ class CurveReader:
 
     def _resampled(self, table: Table, columns: Array, points: Array) -> Array:
         """A point is missing if any that it draws on is."""
-        resampling = Resampling.between(points, self.entry, repr(self.name))
+        resampling = Resampling.between(points, self.entry, repr(self.name), trained_on=self.points)
         observed = resampling.of_used(self._numbers(table, columns[resampling.used]))
         if self.imputes and (empty := np.isnan(observed).all(axis=1)).any():
             raise ValueError(f"{self.name!r} has too many gaps to be resampled in rows {listing(table.index[empty])}.")

@@ -90,7 +90,7 @@ def _steps(reader: CurveReader, source: _Source, places: Array | None) -> list[_
     """All that is done to a complete curve once its columns are picked."""
     steps = []
     if places is None:
-        steps.append(_NamedStep("Resample", LearnedResample(source.layout, reader.entry)))
+        steps.append(_NamedStep("Resample", LearnedResample(source.layout, reader.entry, reader.points)))
     elif (places < 0).any():
         raise ValueError(f"An equation cannot impute, and X lacks t = {listing(reader.entry.points[places < 0])}.")
     if (distribution := reader.distribution) and distribution.model.noisy:

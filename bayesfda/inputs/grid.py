@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bayesfda.arrays import Array
 from bayesfda.messages import listing
 
-QUADRATURES = ("trapezoid", "sum")
+QUADRATURES = ("auto", "trapezoid", "sum")
 GAP_FACTOR = 3.5  # a step this many times its larger neighbours is a cut-out region
 GROWTH = 1.05  # steps that each exceed the last by this factor are a widening grid, such as a logarithmic one
 NEIGHBOURS = 8  # steps looked at on each side

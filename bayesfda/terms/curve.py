@@ -175,12 +175,16 @@ class Curve(Term):
             self.term_name, self.columns, grid, self.ranges, self.preprocess, self.missing, self.noisy
         )
         reader, curves = CurveReader.learn(options, table, context.quadrature, context.claimed)
+        quadrature = context.quadrature
+        if quadrature == "auto":
+            quadrature = "sum" if reader.counts_periods else "trapezoid"
+            reader = reader.summed() if quadrature == "sum" else reader
         basis = model.basis(reader.grid)
         term = LearnedCurve(
             name=self.term_name,
             reader=reader,
             claimed=context.claimed,
-            quadrature=context.quadrature,
+            quadrature=quadrature,
             model=model,
             basis=basis,
             row_centred=basis.shapes is not None and is_row_centred(curves.values),

@@ -111,3 +111,17 @@ def test_what_a_table_does_not_hold_is_not_made_up(grid, message):
 def test_without_the_step_another_grid_is_refused_with_advice(options):
     with pytest.raises(ValueError, match=r"Resample\(\)"):
         fitted(**options).predict(spectra(OTHER_GRIDS["shifted"]))
+
+
+def test_a_table_is_averaged_only_as_the_training_curves_were():
+    X, y = bf.load_tecator()
+    coarse = X.iloc[:, ::4]
+    as_read = bf.FunctionalRegressor().fit(coarse[:150], y[:150]).with_resampling()
+    assert_allclose(as_read.predict(X), as_read.predict(coarse), atol=1e-6)
+
+    steps = [bf.Resample(grid=coarse.columns)]
+    averaged = bf.FunctionalRegressor(terms=[bf.Curve(preprocess=steps)]).fit(X[:150], y[:150])
+    assert averaged.validate(coarse[150:], y[150:]).rmse < 2 * averaged.validate(X[150:], y[150:]).rmse
+    for fit, table in (as_read, X), (averaged, coarse):
+        equation = fit.equation(table)
+        assert_allclose(equation["intercept"] + table @ equation[table.columns], fit.predict(table), atol=1e-6)

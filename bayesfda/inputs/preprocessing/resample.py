@@ -16,8 +16,9 @@ from bayesfda.inputs.preprocessing.resampling import WIDEST_GAP, Resampling
 class Resample(Step):
     """Put the curves on one grid. A model with this step takes tables on any grid that covers its own.
 
-    Points are interpolated by local cubics, and averaged where the new grid is the coarser. It refuses to extrapolate,
-    or to bridge a large gap. With no arguments, the grid is that of the training curves.
+    Points are interpolated by local cubics, and averaged where the new grid is the coarser. A later table is
+    averaged only as the training curves were. It refuses to extrapolate, or to bridge a large gap. With no arguments,
+    the grid is that of the training curves.
 
     Args:
         step: The spacing of a regular grid, which starts at the first point of each kept stretch.
@@ -78,10 +79,11 @@ class Resample(Step):
 class LearnedResample:
     source: Layout
     target: Layout
+    trained_on: Array | None = None  # the training grid, where the source is another table's
 
     @property
     def is_idle(self) -> bool:
-        return np.array_equal(self.source.points, self.target.points)
+        return self.trained_on is None and np.array_equal(self.source.points, self.target.points)
 
     def apply(self, values: Array) -> Array:
         return values if self.is_idle else self._resampling.of_used(values[:, self._resampling.used])
@@ -106,4 +108,4 @@ class LearnedResample:
 
     @cached_property
     def _resampling(self) -> Resampling:
-        return Resampling.between(self.source.points, self.target)
+        return Resampling.between(self.source.points, self.target, trained_on=self.trained_on)
