@@ -43,22 +43,35 @@ def test_the_rows_covariance_is_not_used_where_it_would_swamp_the_noise(form):
     assert type(conditional_of(form, [0, 0, 0], np.array([[0.0, -25.0, 0.0]]))) is Dense
 
 
-def test_the_directions_that_are_not_felt_hardly_move_the_evidence():
-    X, y = bf.load_gasoline()
-    block = fit(bf.Ridge(), X, y)._fit.solution.form.penalties[0].blocks[0]
-    log_lambda, log_posterior = block.canonical.scan
-    near_peak = log_lambda[log_posterior.argmax()] + np.arange(-1.0, 3.0)
-    trimmed = block.leading(block.canonical.n_felt(near_peak[0])).canonical
-    assert trimmed.size < block.canonical.size
-    assert trimmed.log_evidence(near_peak) == pytest.approx(block.canonical.log_evidence(near_peak), abs=0.2)
+@pytest.mark.parametrize("noise_sd", [1e-5, 1e-9])
+@pytest.mark.parametrize(("n_rows", "n_points"), [(60, 24), (120, 100)])
+def test_nearly_noise_free_data_give_two_curves_the_noise_that_the_limit_does(n_rows, n_points, noise_sd):
+    """Far below every d², the prior of each log λ is ∝ λ, and r₀/R is Beta((m − p)/2 − 2, p/2 + 2)."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_points)).cumsum(axis=1)
+    y = X @ np.sin(np.arange(n_points) / 4) / n_points + noise_sd * rng.normal(size=n_rows)
+    fitted = fit(bf.Ridge(), two_curves(*np.hsplit(X, 2)), y, terms=TWO_CURVES)
+    (unexplained,) = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[1]
+    dof = n_rows - 1
+    residual = unexplained * (dof - 2) / (dof - n_points - 6)
+    assert fitted._fit.posterior.parts.effective_size >= 150
+    assert fitted.noise_sd_ == pytest.approx(np.sqrt(residual / dof), rel=0.02)
 
 
-def test_nearly_noise_free_data_leave_two_curves_little_noise():
-    """Each curve's λ can fall only as far as the other's already has, so the search needs many sweeps."""
-    X, _ = simulate(60, 24)
-    y = X @ np.sin(np.arange(24) / 4) + 1e-5 * np.random.default_rng(0).normal(size=60)
-    fitted = fit(bf.Ridge(), two_curves(X[:, :12], X[:, 12:]), y, terms=TWO_CURVES)
-    assert fitted._fit.noise_sd == pytest.approx(1e-5, rel=0.5)
+def test_nearly_noise_free_data_leave_one_curve_as_much_noise_as_least_squares_finds():
+    """The curves are well conditioned, so only the residual shows that they must not be squared."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 60))
+    y = X @ np.sin(np.arange(60) / 4) + 1e-7 * rng.normal(size=300)
+    assert fit(bf.Ridge(), X, y).noise_sd_ == pytest.approx(fit(bf.Flat(), X, y).noise_sd_, rel=0.01)
+
+
+def test_either_of_two_equal_curves_is_as_likely_to_explain_the_outcome():
+    X, y = simulate(60, 16)
+    parts = fit(bf.Ridge(), two_curves(X, X), y, terms=TWO_CURVES)._fit.posterior.parts
+    lead = parts.log_lambdas[:, 0] - parts.log_lambdas[:, 1]
+    assert parts.weights @ (lead > 2) == pytest.approx(parts.weights @ (lead < -2), abs=0.03)
+    assert parts.weights @ (lead > 2) > 0.05
 
 
 def test_the_proposal_suits_two_curves_with_replicate_scans():

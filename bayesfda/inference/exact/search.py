@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayesfda.arrays import Array
-from bayesfda.inference.exact import level_integral, level_search, one_penalty, several_penalties
+from bayesfda.inference.exact import importance, level_integral, level_search, one_penalty, several_penalties
 from bayesfda.inference.exact.criteria import CRITERIA, Criterion, LambdaChoice
 from bayesfda.inference.exact.level_mixture import LevelMixture
 from bayesfda.inference.exact.mixture import Mixture
@@ -59,7 +59,7 @@ def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
         return Parts.single([0] * len(given), list(given.values()))
     if len(form.penalties) == 1:
         return one_penalty.integrate(form.penalties[0])
-    return several_penalties.integrate(form, given)
+    return importance.integrate(form, given)
 
 
 def reml_point(form: MixedForm) -> Parts:
@@ -77,7 +77,7 @@ def reml_point(form: MixedForm) -> Parts:
         canonical = penalty.blocks[rung].canonical
         return Parts.single([rung], [_most_evident(canonical, search_range(canonical))])
     search = several_penalties.Search(form, {})
-    point = search.parts(search.mode()[None], np.ones(1))
+    point = search.point(search.mode())
     bounds = []
     for index, rung in enumerate(point.rungs[0]):
         (canonical,) = several_penalties.conditional_canonicals(form, point, index, slice(rung, rung + 1))

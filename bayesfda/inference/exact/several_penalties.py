@@ -1,30 +1,32 @@
-"""Several penalties: the joint mode by coordinate search, and the posterior by importance sampling."""
+"""Several penalties: the choices that each has, and their joint mode by coordinate search."""
 
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise
-from typing import Self
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesfda.arrays import Array, normalized
 from bayesfda.inference.exact.conditional import Dense
 from bayesfda.inference.exact.parts import Parts
-from bayesfda.inference.form.canonical import Block, Canonical
+from bayesfda.inference.form.canonical import EXACT_FIT, MARGIN, Block, Canonical
 from bayesfda.inference.form.mixed_form import MixedForm, Penalty
 from bayesfda.inference.form.scans import LEAST_OBSERVED
 
-MOST_SWEEPS = 12  # Gibbs sweeps that find where each penalty's posterior lies
-AVERAGED_SWEEPS = 8  # the last of those
-SETTLED = 0.85  # the mass that two sweeps' conditional posteriors share, if the penalties hardly depend on each other
-LEEWAY = 1.5  # how far a rung's log λ may fall from one sweep to the next
-EXTREMES = 0.5  # the share of the proposal, over all the penalties, that does not trust the Gibbs run
-TEMPERING = 0.8  # flattens the proposal, which must have the heavier tails
-WANTED_SIZE = 150  # effective number of importance samples
-EVEN = 0.85  # of their number: where the weights are this even, it gains nothing to draw twice as many and thin them
-MOST_DRAWN = 16  # times the number that are kept
+DEEPEST = MARGIN - np.log(EXACT_FIT)  # the range of log λ that noise-free data need
+FALLS = np.array([0, 0.5, 1, 2, 4, 8, 16])  # of every log λ at once
+MOST_CLIMBS = 20
+MOST_SWEEPS = 6
+LEVEL = 1.0  # a gain in the log posterior that ends a climb
+FAR_BETTER = 6.0  # in log evidence
+
+
+class Sweep(NamedTuple):
+    state: Array  # where it ended
+    log_evidences: list[Array]  # of each penalty's choices, given the others'
+    gain: float  # in log evidence
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Choices:
         columns = []
         for index, (rung, block) in enumerate(zip(penalty.prior.rungs, penalty.blocks, strict=True)):
             canonical = block.canonical
-            step = min(0.25, np.sqrt(2 / canonical.size))
-            lattice = canonical.wide_lattice(step)
+            step = min(0.25, 1.5 * np.sqrt(2 / canonical.size))  # the posterior SD is at least √(2/size)
+            lattice = canonical.wide_lattice(step, DEEPEST)
             log_prior = canonical.log_prior(lattice) + np.log(rung.weight * step)
             columns.append((np.full(len(lattice), index), lattice, log_prior))
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
@@ -56,17 +58,19 @@ class Choices:
         pairs = zip(canonicals, self.by_rung, strict=True)
         return np.concatenate([canonical.log_evidence(self.log_lambda[rung]) for canonical, rung in pairs])
 
-    def tempered(self, log_evidence: Array) -> Array:
-        return normalized(self.log_prior + TEMPERING * log_evidence)
-
-    def best(self, log_posterior: Array) -> int:
+    def best(self, log_evidence: Array) -> int:
         """The most probable rung's most probable λ."""
-        mass = normalized(log_posterior)
+        mass = normalized(self.log_prior + log_evidence)
         return int(np.argmax(mass * (self.rungs == np.bincount(self.rungs, mass).argmax())))
 
-    def peaks(self, log_posterior: Array) -> Array:
-        """Each rung's most probable log λ."""
-        return np.array([self.log_lambda[rung][log_posterior[rung].argmax()] for rung in self.by_rung])
+    def best_on(self, rung: int, canonical: Canonical) -> int:
+        own = self.by_rung[rung]
+        return own.start + int(np.argmax(self.log_prior[own] + canonical.log_evidence(self.log_lambda[own])))
+
+    def below(self, choice: int, falls: Array) -> Array:
+        """The choices on the same rung whose log λ is lower by these amounts, or as low as can be."""
+        own = self.by_rung[self.rungs[choice]]
+        return own.start + np.searchsorted(self.log_lambda[own], self.log_lambda[choice] - falls)
 
 
 class Search:
@@ -83,99 +87,71 @@ class Search:
             rungs, np.column_stack([choices.log_lambda[state] for choices, state in pairs]), weights, effective_size
         )
 
+    def point(self, state: Array) -> Parts:
+        return self.parts(state[None], np.ones(1))
+
     def mode(self) -> Array:
-        """Each penalty in turn takes its best choice."""
-        state = np.array([len(choices.rungs) - 1 for choices in self.choices])  # every term shrunk away
-        for _ in range(2):
-            for index, choices in enumerate(self.choices):
-                state[index] = choices.best(choices.log_prior + self.log_evidence(self.form, state, index))
-        return state
+        """From a start where every term is shrunk away."""
+        state = np.array([len(choices.rungs) - 1 for choices in self.choices])
+        return self.sweep(self.sweep(state).state).state
 
-    def log_evidence(self, form: MixedForm, state: Array, index: int) -> Array:
+    def log_posterior(self, states: Array) -> Array:
+        """Up to a constant."""
+        distinct, places = np.unique(states, axis=0, return_inverse=True)
+        solved = self.parts(distinct, np.ones(len(distinct))).solved(self.form)
+        log_posterior = np.concatenate([part.log_evidence for _, part in solved])
+        for choices, state in zip(self.choices, distinct.T, strict=True):
+            log_posterior += choices.log_prior[state]
+        return log_posterior[places]
+
+    def log_evidence(self, state: Array, index: int) -> Array:
         """Of one penalty's choices, given the others'."""
-        point = self.parts(state[None], np.ones(1))
-        return self.choices[index].log_evidence(conditional_canonicals(form, point, index))
+        return self.choices[index].log_evidence(conditional_canonicals(self.form, self.point(state), index))
 
-    def proposals(self) -> list[Array]:
-        """For each penalty, its tempered conditional posterior averaged along a short, seeded Gibbs run.
-
-        Where two terms can explain the same thing, the run may leave it all to one. So a little of each proposal is
-        for the extremes: that its term explains all it can, and that the others do.
-        """
-        alone = [self._log_evidence_alone(index) for index in range(len(self.choices))]
-        greedy = np.array([each.best(each.log_prior + own) for each, own in zip(self.choices, alone, strict=True)])
-        crowded = [self.log_evidence(self.form, greedy, index) for index in range(len(greedy))]
-        sweeps = self._sweeps(greedy, crowded)
-        run = deque([next(sweeps)], AVERAGED_SWEEPS)
-        for sweep in islice(sweeps, MOST_SWEEPS):
-            run.append(sweep)
-            if all(np.minimum(now, before).sum() > SETTLED for now, before in zip(sweep, run[-2], strict=True)):
-                break
-        share = EXTREMES / len(self.choices)
-        proposals = []
-        for index, choices in enumerate(self.choices):
-            typical = np.mean([sweep[index] for sweep in run], axis=0)
-            extreme = (choices.tempered(alone[index]) + choices.tempered(crowded[index])) / 2
-            proposals.append((1 - share) * typical + share * extreme)
-        return proposals
-
-    def _sweeps(self, state: Array, guides: Sequence[Array]) -> Iterator[list[Array]]:
-        """Each sweep's tempered conditional posteriors.
-
-        It leaves out the directions that a rung's λ shrinks to nothing, which are most. That can blur a proposal, but
-        not its weights. The `guides` are log evidences that saw every direction, and any signal that other terms hid.
-        """
-        rng = np.random.default_rng(0)
-        penalties = [self._trimmed(index, guide) for index, guide in enumerate(guides)]
-        while True:
-            tempered = []
-            for index, choices in enumerate(self.choices):
-                log_evidence = self.log_evidence(replace(self.form, penalties=tuple(penalties)), state, index)
-                tempered.append(choices.tempered(log_evidence))
-                state[index] = _inverse_cdf(normalized(choices.log_prior + log_evidence), rng.random())
-                penalties[index] = self._trimmed(index, log_evidence)
-            yield tempered
-
-    def _log_evidence_alone(self, index: int) -> Array:
-        """Of one penalty's choices, were there no others."""
+    def log_evidence_alone(self, index: int) -> Array:
+        """The same, were there no others."""
         return self.choices[index].log_evidence([block.canonical for block in self.form.penalties[index].blocks])
 
-    def _trimmed(self, index: int, log_evidence: Array) -> Penalty:
-        """A penalty with only the directions that count near each rung's most probable λ."""
-        penalty = self.form.penalties[index]
-        choices = self.choices[index]
-        pairs = zip(penalty.blocks, choices.peaks(choices.log_prior + log_evidence) - LEEWAY, strict=True)
-        return replace(penalty, blocks=[block.leading(block.canonical.n_felt(value)) for block, value in pairs])
+    def sweep(self, start: Array) -> Sweep:
+        """Each penalty in turn takes its best choice."""
+        state = start.copy()
+        log_evidences = []
+        gain = 0.0
+        for index, choices in enumerate(self.choices):
+            log_evidence = self.log_evidence(state, index)
+            state[index] = choices.best(log_evidence)
+            gain += log_evidence[state[index]] - log_evidence[start[index]]
+            log_evidences.append(log_evidence)
+        return Sweep(state, log_evidences, gain)
 
+    def climbed(self, start: Array) -> Array:
+        """The best λs on the same rungs, which costs one decomposition a step.
 
-def integrate(form: MixedForm, given: Mapping[int, float]) -> Parts:
-    """Quasi-random proposals, weighted by the exact evidence and thinned. The result is deterministic."""
-    from scipy.stats import qmc
+        With little noise, each λ = σ²/τ² can fall only as far as the others already have. So they also fall together.
+        """
+        state = start.copy()
+        height = -np.inf
+        for _ in range(MOST_CLIMBS):
+            for index, choices in enumerate(self.choices):
+                rung = choices.rungs[state[index]]
+                (canonical,) = conditional_canonicals(self.form, self.point(state), index, slice(rung, rung + 1))
+                state[index] = choices.best_on(rung, canonical)
+            fallen = np.column_stack([each.below(at, FALLS) for each, at in zip(self.choices, state, strict=True)])
+            heights = self.log_posterior(fallen)
+            state = fallen[heights.argmax()]
+            if heights.max() < height + LEVEL:
+                break
+            height = heights.max()
+        return state
 
-    search = Search(form, given)
-    proposals = search.proposals()
-    size = sum(max(len(block.canonical.singular) for block in penalty.blocks) for penalty in form.penalties)
-    n_kept = 1024 if size <= 60 else 256 if size <= 600 else 128
-    sequence = qmc.Sobol(len(proposals), rng=0)
-    states = np.empty((0, len(proposals)), dtype=int)
-    log_weights = np.empty(0)
-    while len(states) < MOST_DRAWN * n_kept:
-        uniform = sequence.random(len(states) or n_kept)  # doubling keeps a Sobol sequence balanced
-        drawn = np.column_stack([_inverse_cdf(proposal, u) for proposal, u in zip(proposals, uniform.T, strict=True)])
-        distinct, places = np.unique(drawn, axis=0, return_inverse=True)
-        log_weight = np.concatenate(
-            [part.log_evidence for _, part in search.parts(distinct, np.ones(len(distinct))).solved(form)]
-        )
-        for choices, proposal, state in zip(search.choices, proposals, distinct.T, strict=True):
-            log_weight += choices.log_prior[state] - np.log(proposal[state])
-        states = np.vstack([states, drawn])
-        log_weights = np.concatenate([log_weights, log_weight[places]])
-        effective_size = 1 / np.sum(normalized(log_weights) ** 2)
-        if effective_size >= WANTED_SIZE and (len(states) > n_kept or effective_size >= EVEN * n_kept):
-            break
-    states, places = np.unique(states, axis=0, return_inverse=True)
-    weights = np.bincount(places, normalized(log_weights))
-    return search.parts(states, weights, effective_size).thinned(n_kept)
+    def summit(self, state: Array) -> Sweep:
+        """A sweep that finds no far better rung."""
+        for _ in range(MOST_SWEEPS):
+            sweep = self.sweep(self.climbed(state))
+            state = sweep.state
+            if sweep.gain < FAR_BETTER:
+                break
+        return sweep
 
 
 def conditional_canonicals(form: MixedForm, point: Parts, index: int, rungs: slice = slice(None)) -> list[Canonical]:
@@ -227,8 +203,3 @@ def polish_reml(form: MixedForm, point: Parts, bounds: list[tuple[float, float]]
     options = {"ftol": 1e-13, "gtol": 1e-7}
     found = minimize(loss, point.log_lambdas[0], jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return Parts.single(point.rungs[0], found.x)
-
-
-def _inverse_cdf(weights: Array, uniform: Array | float) -> Array:
-    cumulative = np.cumsum(weights)
-    return np.searchsorted(cumulative, uniform * cumulative[-1])

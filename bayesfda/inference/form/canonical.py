@@ -1,7 +1,7 @@
 """The canonical form of one penalty, after its SVD, Z̃ = UDVᵀ. Every quantity at a given λ then costs O(rank)."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +15,6 @@ MARGIN = 12.0  # of log λ past the last singular value: the prior has e^-12 of 
 EXACT_FIT = 1e-22  # floor on r₀/‖ỹ‖², so that noise-free data leave σ tiny and not zero
 RESOLVED = 1e-11  # of the largest d²: weaker directions are not counted when the prior is normalized
 TALLY_STEP = 0.02  # of log d
-UNFELT = 0.3  # degrees of freedom, which move the evidence by about half as much
 SMALL = 48**3  # rows × columns × the fewer of them: up to this an SVD costs little more than squaring
 MOST_SQUARED = 1e9  # the largest d², over λ: squaring then leaves seven digits
 
@@ -64,11 +63,6 @@ class Canonical:
     def edf(self, log_lambda: float) -> float:
         """Σ (1 − s_j)."""
         return float(self.power @ (1 / (self.power + np.exp(log_lambda))))
-
-    def n_felt(self, log_lambda: float) -> int:
-        """How many directions count at this λ. The rest together take a fraction of a degree of freedom."""
-        tails = np.cumsum(self.power[::-1])
-        return max(1, self.size - int(np.searchsorted(tails, UNFELT * np.exp(log_lambda))))
 
     def shrinkage(self, log_lambda: Array) -> Array:
         """s, of shape (λs, rank)."""
@@ -121,10 +115,10 @@ class Canonical:
         lowest, highest = self.limits
         return highest - step * np.arange(int((highest - lowest) / step), -1, -1)
 
-    def wide_lattice(self, step: float) -> Array:
+    def wide_lattice(self, step: float, depth: float = 50.0) -> Array:
         """It reaches further down, as other terms may explain most of y and leave this one far less noise."""
         lowest, highest = self.limits
-        return np.arange(highest, min(lowest, highest - 50), -step)[::-1]
+        return np.arange(highest, min(lowest, highest - depth), -step)[::-1]
 
     @cached_property
     def scan(self) -> Profile:
@@ -174,19 +168,6 @@ class Block:
         block.canonical = canonical
         return block
 
-    def leading(self, count: int) -> "Block":
-        """With only its first directions, and as many of the scans'. What the others explained becomes noise."""
-        whole = self.canonical
-        canonical = replace(
-            whole,
-            singular=whole.singular[:count],
-            projected=whole.projected[:count],
-            unexplained=whole.unexplained + whole.projected[count:] @ whole.projected[count:],
-            scatter=None if whole.scatter is None else whole.scatter.leading(count),
-            observed=None if whole.observed is None else whole.observed[:count],
-        )
-        return Block(self.left[:, :count], self.right[:, :count], canonical)
-
     def completed(self, inside: Array, prior_sd: Array, rng: np.random.Generator) -> Array:
         """Draws of u from draws of Vᵀu. Outside V the data say nothing, so u is drawn from its prior."""
         if self.right.shape[1] == len(self.right):
@@ -214,9 +195,7 @@ class Block:
             middle = (min(design.shape) - 1) // 2
             if middle < len(power) and power[middle] > max(1e-13 * power[0], rounding**2):
                 block = SquaredBlock(design, squared, outcome, dof)
-                log_lambda, log_posterior = block.canonical.scan
-                least = power[-1] if len(power) == min(design.shape) else 0
-                if normalized(log_posterior) @ (power[0] / (np.exp(log_lambda) + least)) < MOST_SQUARED:
+                if block.is_precise(outcome):
                     return block
         return cls.by_svd(design, outcome, dof, rounding)
 
@@ -237,6 +216,18 @@ class SquaredBlock(Block):
         else:
             projected = squared.coordinates(outcome @ design) / singular
         self.canonical = _canonical(singular, projected, outcome @ outcome - projected @ projected, outcome, dof)
+
+    def is_precise(self, outcome: Array) -> bool:
+        """Whether r₀, which is a difference of squares, and d² + λ keep enough digits."""
+        canonical = self.canonical
+        if canonical.size < len(outcome) and outcome @ outcome > MOST_SQUARED * canonical.unexplained:
+            return False
+        largest = canonical.power[0]
+        least = canonical.power[-1] if canonical.size == min(self._design.shape) else 0
+        if largest < MOST_SQUARED * least:
+            return True
+        log_lambda, log_posterior = canonical.scan
+        return normalized(log_posterior) @ (largest / (np.exp(log_lambda) + least)) < MOST_SQUARED
 
     @cached_property
     def left(self) -> Array:  # type: ignore[override]

@@ -30,9 +30,6 @@ class Scatter:
         ratios = self.singular**2 / (self.share * np.exp(log_lambda)[:, None])
         return self.share / 2 * np.log1p(ratios).sum(axis=1)
 
-    def leading(self, count: int) -> "Scatter":
-        return Scatter(self.singular[:count], self.share)
-
     def slope(self, log_lambda: float) -> float:
         """Of `log_constant`, along log λ."""
         power = self.singular**2
