@@ -39,7 +39,11 @@ def _function_of(fit: Fit, place: int) -> Fit:
         solution=replace(fit.solution, least_squares=WorkingFit(function), posterior=function),
         observed=replace(fit.observed, outcome=indicator, name=name, frequencies=None),
         training=training,
-        findings=Findings(own_noise_share=1.0, screens=fit.findings.screens),
+        findings=Findings(
+            own_noise_share=1.0,
+            screens=fit.findings.screens,
+            confirmed=fit.findings.confirmed_by_class.get(place, {}),
+        ),
     )
 
 
