@@ -4,23 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesfda.assessment.held_out import score_rows
+from bayesfda.assessment.held_out import on_outcome_scale, score_rows
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact.folds import MANY_ROWS, N_PARTS
 from bayesfda.inference.exact.mixture import Mixture
+from bayesfda.inference.exact.row_space import RowSpace
 from bayesfda.inference.posterior import Scores
 
 
 def fitted_scores(fit: Fit) -> Scores:
     """Each training row under the posterior that has seen it."""
+    return fit.remembered("fitted scores", lambda: _fitted_scores(fit))
 
-    def score() -> Scores:
-        rows = fit.solution.rows(fit.data("Scoring the fitted rows").sample)
-        if (shift := fit.solution.shift) and shift.own_variance is not None:
-            rows = replace(rows, input_variance=shift.own_variance)
-        return score_rows(_with_few_parts(fit) if len(rows) >= MANY_ROWS else fit, rows, fit.observed.outcome)
 
-    return fit.remembered("fitted scores", score)
+def _fitted_scores(fit: Fit) -> Scores:
+    sample = fit.data("Scoring the fitted rows").sample
+    rows = fit.solution.rows(sample)
+    if (shift := fit.solution.shift) and shift.own_variance is not None:
+        rows = replace(rows, input_variance=shift.own_variance)
+    fit = _with_few_parts(fit) if len(rows) >= MANY_ROWS else fit
+    posterior = fit.posterior
+    if isinstance(posterior, Mixture) and (row_space := RowSpace.of(posterior.form, posterior.main_parts, sample)):
+        scores = Scores.blank(len(rows))
+        scores.fill(slice(None), row_space.predictive(rows.noise), sample.outcome)
+        return on_outcome_scale(fit, scores, fit.observed.outcome, rows.noise)
+    return score_rows(fit, rows, fit.observed.outcome)
 
 
 def fitted_density(fit: Fit) -> float:

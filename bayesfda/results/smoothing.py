@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,18 @@ import pandas as pd
 from bayesfda.arrays import normalized
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.exact import search
-from bayesfda.inference.exact.criteria import CRITERIA, LambdaChoice
+from bayesfda.inference.exact.criteria import CRITERIA, Criterion, LambdaChoice
 from bayesfda.inference.exact.path import solved_along
 from bayesfda.inference.form.projection import Projection
 from bayesfda.results import lazy_xarray as xr
 
 QUANTILES = np.array([0.5, 0.025, 0.975])
 REML_DROP = 1.920729  # half the 95% point of χ²₁
+COLUMNS: dict[str, Criterion] = {
+    "edf": lambda conditional, choice: choice.form.n_rows - conditional.residual_dof,
+    **{name.upper(): criterion for name, criterion in CRITERIA.items()},
+}
+NEED_ROWS = ("LOO",)
 
 
 def lambdas(fit: Fit) -> float | pd.Series:
@@ -103,26 +109,44 @@ def limit_notices(fit: Fit) -> list[str]:
 
 def criteria(fit: Fit, term: str | None) -> pd.DataFrame:
     index = _penalty_index(fit, term)
-    saved = fit.findings.criteria.get(fit.solution.form.penalties[index].name)
-    table = fit.remembered(f"criteria {index}", lambda: _criteria(fit, index)) if saved is None else saved
-    return table.copy()
+    return fit.remembered(f"criteria {index}", lambda: _criteria(fit, index)).copy()
+
+
+def criteria_of_rows(fit: Fit, term: str) -> pd.DataFrame:
+    """The columns that need the training rows. A saved model works out the others from its form."""
+    index = _penalty_index(fit, term)
+    return _columns(fit, index, _steps(fit, index), NEED_ROWS)
 
 
 def _criteria(fit: Fit, index: int) -> pd.DataFrame:
+    penalty = fit.solution.form.penalties[index]
+    table = fit.findings.criteria.get(penalty.name)
+    if table is None:
+        table = _columns(fit, index, _steps(fit, index), list(COLUMNS))
+    elif "posterior" in table:  # format 1 holds all of it
+        return table
+    else:
+        table = table.join(_columns(fit, index, table.index, [name for name in COLUMNS if name not in table]))
+    log_lambda = np.log(table.index.to_numpy())
+    log_prior = penalty.blocks[fit.reml_point.rungs[0, index]].canonical.log_prior(log_lambda)
+    posterior = normalized(log_prior - table["REML"].to_numpy() / 2) / (log_lambda[1] - log_lambda[0])
+    return table[list(COLUMNS)].assign(posterior=posterior).dropna(axis=1, how="all")  # an eliminated group has no MISE
+
+
+def _steps(fit: Fit, index: int) -> pd.Index:
     form = fit.solution.form
-    pilot = fit.reml_point
-    choice = LambdaChoice(form, fit.design, fit.solution.working(fit.data("criteria()").sample), pilot, index)
-    canonical = search.canonical_at(form, pilot, index)
-    log_lambda = canonical.lattice(0.1 if len(form.penalties) == 1 else 0.25)
-    blocks = [
-        [form.n_rows - conditional.residual_dof, *(criterion(conditional, choice) for criterion in CRITERIA.values())]
-        for conditional in solved_along(form, search.along(pilot, index, log_lambda), index)
-    ]
-    columns = dict(zip(["edf", *map(str.upper, CRITERIA)], np.concatenate(blocks, axis=1), strict=True))
-    own = form.blocks(pilot.rungs[0])[index].canonical
-    posterior = normalized(own.log_prior(log_lambda) - columns["REML"] / 2) / (log_lambda[1] - log_lambda[0])
-    table = pd.DataFrame(columns | {"posterior": posterior}, index=pd.Index(np.exp(log_lambda), name="lambda"))
-    return table.dropna(axis=1, how="all")  # an eliminated group has no MISE
+    log_lambda = search.canonical_at(form, fit.reml_point, index).lattice(0.1 if len(form.penalties) == 1 else 0.25)
+    return pd.Index(np.exp(log_lambda), name="lambda")
+
+
+def _columns(fit: Fit, index: int, steps: pd.Index, names: Sequence[str]) -> pd.DataFrame:
+    """Along one penalty's λ, with the others at the REML point."""
+    form = fit.solution.form
+    sample = fit.solution.working(fit.data("criteria()").sample) if set(names) & set(NEED_ROWS) else None
+    choice = LambdaChoice(form, fit.design, sample, fit.reml_point, index)
+    parts = search.along(fit.reml_point, index, np.log(steps.to_numpy()))
+    blocks = [[COLUMNS[name](each, choice) for name in names] for each in solved_along(form, parts, index)]
+    return pd.DataFrame(np.concatenate(blocks, axis=1).T, steps, names)
 
 
 def shrinkage(fit: Fit, term: str | None) -> xr.Dataset:

@@ -169,10 +169,7 @@ class Wide(Dense):
     def __init__(self, form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> None:
         super().__init__(form, rungs, log_lambdas)
         self._prior_variances = np.exp(-log_lambdas[0]).tolist()
-        covariance = np.eye(len(form.outcome))
-        for block, variance in zip(self._blocks, self._prior_variances, strict=True):
-            blas.daxpy(block.row_products.ravel(), covariance.ravel(), a=variance)  # in place
-        self._covariance_root = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
+        self._covariance_root = covariance_root([block.row_products for block in self._blocks], self._prior_variances)
         self._error = lapack.dpotrs(self._covariance_root, form.outcome, lower=True)[0]
         self.residual = form.outcome[None] @ self._error
 
@@ -199,6 +196,14 @@ class Wide(Dense):
     @property
     def _log_det(self) -> float:
         return 2 * np.log(self._covariance_root.diagonal()).sum()
+
+
+def covariance_root(row_products: Sequence[Array], variances: Sequence[float]) -> Array:
+    """The lower Cholesky factor of I + Σ variance · ZZᵀ."""
+    covariance = np.eye(len(row_products[0]))
+    for products, variance in zip(row_products, variances, strict=True):
+        blas.daxpy(products.ravel(), covariance.ravel(), a=variance)  # in place
+    return lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
 
 
 def conditional_of(form: MixedForm, rungs: Sequence[int], log_lambdas: Array) -> Diagonal | Dense:

@@ -24,7 +24,7 @@ class LambdaChoice:
 
     form: MixedForm
     design: Design
-    sample: Sample
+    sample: Sample | None  # only `loo` needs it
     pilot: Parts
     index: int
 
@@ -37,6 +37,7 @@ class LambdaChoice:
     @cached_property
     def distinct_rows(self) -> tuple[Matrix, Array]:
         """Weighted features and outcomes, with equal curves and replicates averaged so that they leave together."""
+        assert self.sample is not None
         sample = self.sample.loaded("The LOO criterion")
         places = pd.factorize(sample.identity)[0]
         root_weights = np.sqrt(np.bincount(places, sample.shared_weights))

@@ -16,6 +16,7 @@ import pandas as pd
 from bayesfda.arrays import Array, Matrix, normalized, row_blocks
 from bayesfda.chunks import MOST_IN_MEMORY, chunk_rows, is_lazy, map_chunks
 from bayesfda.inference.exact.parts import Parts
+from bayesfda.inference.exact.row_space import Residuals, RowSpace
 from bayesfda.inference.exact.student import StudentMixture
 from bayesfda.inference.form.mixed_form import LEAST_DOF, MixedForm
 from bayesfda.inference.form.projection import Projection
@@ -45,6 +46,7 @@ def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
     counts = np.ceil(np.bincount(merged_units, merged.shares, len(sizes)) - 1e-6).astype(int)
     order = np.argsort(merged_units, kind="stable")
 
+    row_space = RowSpace.of(form, parts, merged)
     scores = Scores.blank(len(merged))
     for size in np.unique(sizes).tolist():
         for count in np.unique(counts[sizes == size]).tolist():
@@ -56,7 +58,9 @@ def leave_out(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
                 len(members), size**2 * len(parts), at_least=np.clip(LEAST_CELLS // size**2, 1, 512)
             ):
                 rows = members[block].ravel()
-                predicted, trusted = _without_units(form, parts, merged.take(rows), size, count, noise[first[rows]])
+                held = merged.take(rows)
+                residuals = row_space.residuals(members[block]) if row_space else _residuals(form, parts, held, size)
+                predicted, trusted = _without_units(form, parts, held, residuals, count, noise[first[rows]])
                 scores.fill(rows, predicted, merged.outcome[rows])
                 scores.log_density[members[block][~trusted]] = np.nan
     return Scores(scores.mean[places], scores.log_density[places], scores.pit[places])
@@ -79,12 +83,6 @@ def _by_chunk(form: MixedForm, parts: Parts, sample: Sample, units: Array, noise
     if 0 < len(rows) * sample.features.shape[1] <= MOST_IN_MEMORY:
         scores[:, rows] = score(np.asarray(sample.features[rows]), bare.take(rows), units[rows], noise[rows])
     return Scores(*scores)
-
-
-class _Residuals(NamedTuple):
-    errors: Array  # e, of shape (units, parts, s)
-    left: Array  # M, of shape (units, parts, s, s)
-    sum_of_squares: Array  # R
 
 
 class _Inverse(NamedTuple):
@@ -122,10 +120,11 @@ def _of_sample_means(held: Sample, errors: Array, left: Array, residual: Array) 
 
 
 def _without_units(
-    form: MixedForm, parts: Parts, held: Sample, size: int, count: int, noise: Array
+    form: MixedForm, parts: Parts, held: Sample, residuals: Residuals, count: int, noise: Array
 ) -> tuple[StudentMixture, Array]:
-    """Predictions for consecutive units of `size` rows and `count` samples, and which units they can be trusted for."""
-    errors, left, residual = _residuals(form, parts, held, size)
+    """Predictions for consecutive units of one size and of `count` samples, and which units they can be trusted for."""
+    errors, left, residual = residuals
+    size = errors.shape[-1]
     whole = _deletion(errors, left, residual)
     outcomes = whole if count == size else _of_sample_means(held, errors, left, residual)
     sound = whole.sound & outcomes.sound
@@ -155,7 +154,7 @@ def _stays_among_nodes(log_lambdas: Array, before: Array, after: Array) -> Array
     return np.all(np.abs(after @ deviations) <= MOST_SHIFT * np.sqrt(before @ deviations**2) + 1e-9, axis=1)
 
 
-def _residuals_by_node(form: MixedForm, parts: Parts, held: Sample, size: int) -> _Residuals:
+def _residuals_by_node(form: MixedForm, parts: Parts, held: Sample, size: int) -> Residuals:
     """The rows of one level also share what is unknown of its effects."""
     features: Matrix = held.features
     codes = features.codes.reshape(-1, size)
@@ -168,14 +167,14 @@ def _residuals_by_node(form: MixedForm, parts: Parts, held: Sample, size: int) -
         roots = (reduced.roots * np.sqrt(held.shared_weights)).reshape(len(reduced.roots), -1, size)
         shared = np.einsum("kua,kub->uab", roots, roots) * share_a_level
         by_node.append(residuals._replace(left=residuals.left - shared[:, None]))
-    return _Residuals(
+    return Residuals(
         errors=np.hstack([each.errors for each in by_node]),
         left=np.hstack([each.left for each in by_node]),
         sum_of_squares=np.concatenate([each.sum_of_squares for each in by_node]),
     )
 
 
-def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> _Residuals:
+def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> Residuals:
     if form.levels:
         return _residuals_by_node(form, parts, held, size)
     root_weights = np.sqrt(held.shared_weights)
@@ -200,7 +199,7 @@ def _residuals(form: MixedForm, parts: Parts, held: Sample, size: int) -> _Resid
         hat[:, batch] = covariances(conditional.rotated(scores), conditional.variances)
     hat += covariances(projection.flat, np.ones((1, projection.flat.shape[1])))
     left = np.eye(size) - hat.reshape(n_units, size, size, -1).transpose(0, 3, 1, 2)
-    return _Residuals(errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual)
+    return Residuals(errors.reshape(n_units, size, -1).transpose(0, 2, 1), left, residual)
 
 
 def _inverted(left: Array) -> _Inverse:

@@ -44,7 +44,7 @@ class Projection:
         if self.form.levels:
             leading = self.rows[:, : self.form.levels.n_leading]
             return Coordinates(leading.toarray() if sparse.issparse(leading) else leading, self.flat[:, :0])
-        parts = [self._along(index, rung) for index, rung in enumerate(rungs)]
+        parts = [self.along_rung(index, rung) for index, rung in enumerate(rungs)]
         if len(parts) == 1:
             return parts[0]
         empty = np.empty((len(self.flat), 0))
@@ -53,7 +53,8 @@ class Projection:
             outside=np.hstack([empty, *(part.outside for part in parts)]),
         )
 
-    def _along(self, index: int, rung_index: int) -> Coordinates:
+    def along_rung(self, index: int, rung_index: int) -> Coordinates:
+        """For one penalty alone."""
         if (index, rung_index) in self._rungs:
             return self._rungs[index, rung_index]
         penalty = self.form.penalties[index]
