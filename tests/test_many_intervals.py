@@ -1,5 +1,7 @@
 """The intervals of many rows come from a condensed posterior, and are checked here against the exact ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +67,24 @@ def test_with_few_training_rows(monkeypatch):
 def test_with_other_models(monkeypatch, estimator):
     errors = assert_within_tolerance(monkeypatch, estimator.fit(X[:30], Y[:30]))
     assert errors.any()  # so the shortcut was taken
+
+
+@pytest.mark.parametrize("kind", ["outcome", "mean"])
+def test_with_lognormal_intervals_that_span_a_large_ratio(monkeypatch, kind):
+    fit = R(bf.Ridge(), family="lognormal").fit(X[:6], np.exp(Y[:6] - 87))
+    assert_within_tolerance(monkeypatch, fit, NEW[:N_ORDINARY], prob=0.99, kind=kind)
+
+
+def test_with_a_few_spiked_or_heavy_rows_that_the_pilot_lacks():
+    posterior = FIT._fit.posterior
+    tails = (0.005, 0.995)
+    shortcut = Shortcut.of(posterior, rows_of(NEW[: limits.PILOT_ROWS]), tails)
+    spikes = np.vstack([height * np.eye(X.shape[1]) for height in (0, 0.001, 0.002, 0.004, 0.008)])
+    for noise in (1, 0.01):
+        rows = replace(rows_of(np.resize(NEW[:N_ORDINARY], spikes.shape) + spikes), noise=np.full(len(spikes), noise))
+        exact = np.array([posterior.predictive(rows).quantile(tail) for tail in tails])
+        errors = np.abs(shortcut.bounds(rows) - exact) / (exact[1] - exact[0])
+        assert np.nanmax(errors) < TOLERANCE
 
 
 @pytest.mark.slow

@@ -34,7 +34,7 @@ class Limits:
         limits = np.full((2, len(self.new)), np.nan)
         if shortcut := self._shortcut():
             for block in row_blocks(len(self.new), self.new.fit.design.size, at_least=1024):
-                limits[:, block] = shortcut.bounds(self._rows(block), self.factor)
+                limits[:, block] = shortcut.bounds(self._rows(block), self.factor, self.new.fit.family.restore)
         for places in self._in_blocks(np.flatnonzero(np.isnan(limits[0]))):
             limits[:, places] = self._solved(self.new.rows(places))
         return limits

@@ -1,5 +1,6 @@
 """A condensed posterior, and the rows for which its intervals can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -32,6 +33,7 @@ class Estimate(NamedTuple):
 
     bounds: Array  # (2, rows)
     squares: Array  # (rows, coordinates): of the leading ones, and last the sum of the others
+    variances: Array  # of the whole, before any widening
     sketching_error: Array
 
 
@@ -75,10 +77,12 @@ class Condensed:
     def estimate(self, rows: Rows, tails: Tails, factor: float = 1.0) -> Estimate:
         """A sketched variance may be wrong by its whole size, and a limit moves by a quarter of that share."""
         mixture, position = self._marginals(rows)
+        variances = mixture.scales**2 @ self.weights
         return Estimate(
             bounds=_rough_bounds(mixture if factor == 1 else mixture.widened(factor), tails),
             squares=np.column_stack([position.leading**2, position.rest]),
-            sketching_error=position.sketched / (mixture.scales**2 @ self.weights) / 4,
+            variances=variances,
+            sketching_error=position.sketched / variances / 4,
         )
 
     def _marginals(self, rows: Rows) -> tuple[StudentMixture, Position]:
@@ -95,15 +99,37 @@ class Condensed:
 
 
 @dataclass(frozen=True)
-class Shortcut:
-    """Merging keeps each row's mean and variance, so its error grows as the cube of the row's size.
+class Yardstick:
+    """A row's squared distance from the centre, which is under 1 for ordinary rows.
 
-    That size is measured by a squared distance, in which each coordinate counts relative to the pilot's.
+    Each coordinate counts relative to the pilot's. What the leading ones leave is also judged by itself, since the
+    parts disagree most about directions that the pilot lacks. A row with little noise hides less of any error.
     """
+
+    metrics: Array  # (coordinates, 2): for all of them, and for the last alone
+    typical_variance: float
+
+    @classmethod
+    def of(cls, pilot: Estimate) -> Self:
+        typical = float(np.median(pilot.variances))
+        squares = _relative_squares(pilot, typical)
+        shares = np.mean(pilot.squares / pilot.variances[:, None], axis=0)  # so that no one row can dominate
+        of_all = 1 / (shares + FAINT)
+        of_rest = np.zeros(len(shares))
+        of_rest[-1] = 1 / (_ordinary(squares[:, -1]) + FAINT)
+        return cls(np.column_stack([of_all / _ordinary(squares @ of_all), of_rest]), typical)
+
+    def distances(self, estimate: Estimate) -> Array:
+        return np.maximum(*(_relative_squares(estimate, self.typical_variance) @ self.metrics).T)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """Merging keeps each row's mean and variance, so its error grows as the cube of the row's size."""
 
     condensed: Condensed
     tails: Tails
-    metric: Array  # a row's distance is its squares · metric
+    yardstick: Yardstick
     error_factor: float  # the largest, in the pilot, of the error over its `_growth`
 
     @classmethod
@@ -117,29 +143,32 @@ class Shortcut:
         exact = mixture.marginals(pilot.features, pilot.noise, pilot.input_variance)
         bounds = np.array([exact.quantile(each) for each in tails])
         clusters = _enough_clusters(mixture, exact, bounds, tails)
-        merged = clusters.merged(exact)
-        condensed = Condensed.of(mixture, clusters, pilot, merged)
+        condensed = Condensed.of(mixture, clusters, pilot, clusters.merged(exact))
 
         estimate = condensed.estimate(pilot, tails)
-        variances = merged.scales**2 @ merged.weights
-        shares = np.mean(estimate.squares / variances[:, None], axis=0)  # so that no one row can dominate
-        metric = 1 / (shares + FAINT) / np.median(variances)
-        metric /= _ordinary(estimate.squares @ metric)
-        distances = estimate.squares @ metric
+        yardstick = Yardstick.of(estimate)
+        distances = yardstick.distances(estimate)
         unexplained = _errors(estimate.bounds, bounds) - estimate.sketching_error
         error_factor = np.max(unexplained / _growth(distances), where=distances < FARTHEST, initial=0)
-        shortcut = cls(condensed, tails, metric, float(error_factor))
-        return shortcut if shortcut._trusts(estimate).mean() > LEAST_SERVED else None
+        shortcut = cls(condensed, tails, yardstick, float(error_factor))
+        return shortcut if np.mean(shortcut._likely_errors(estimate) < TRUSTED_ERROR) > LEAST_SERVED else None
 
-    def bounds(self, rows: Rows, factor: float = 1.0) -> Array:
-        """Of shape (2, rows), with NaN for the rows that need the exact quantiles. `factor` widens them."""
+    def bounds(self, rows: Rows, factor: float = 1.0, restore: Callable[[Array], Array] = np.asarray) -> Array:
+        """Of shape (2, rows), with NaN for the rows that need the exact quantiles. `factor` widens them.
+
+        The tolerance holds on the scale that `restore` leads to, where an error may be a larger share of the width.
+        """
         estimate = self.condensed.estimate(rows, self.tails, factor)
-        return np.where(self._trusts(estimate), estimate.bounds + rows.offset, np.nan)
+        bounds = estimate.bounds + rows.offset
+        with np.errstate(over="ignore", invalid="ignore"):  # such a row is not trusted
+            margins = self._likely_errors(estimate) * (bounds - bounds[::-1])
+            is_trusted = _errors(restore(bounds + margins), restore(bounds)) < TRUSTED_ERROR
+        return np.where(is_trusted, bounds, np.nan)
 
-    def _trusts(self, estimate: Estimate) -> Array:
-        distances = estimate.squares @ self.metric
-        errors = self.error_factor * _growth(distances) + estimate.sketching_error
-        return (distances < FARTHEST) & (errors < TRUSTED_ERROR)
+    def _likely_errors(self, estimate: Estimate) -> Array:
+        """NaN for rows so far out that the pilot says nothing of them."""
+        distances = self.yardstick.distances(estimate)
+        return self.error_factor * _growth(np.where(distances < FARTHEST, distances, np.nan)) + estimate.sketching_error
 
 
 def _enough_clusters(mixture: Mixture, exact: StudentMixture, bounds: Array, tails: Tails) -> Clusters:
@@ -160,6 +189,10 @@ def _rough_bounds(mixture: StudentMixture, tails: Tails) -> Array:
 
 def _errors(bounds: Array, exact: Array) -> Array:
     return np.abs(bounds - exact).max(axis=0) / (exact[1] - exact[0])
+
+
+def _relative_squares(estimate: Estimate, typical_variance: float) -> Array:
+    return estimate.squares / np.minimum(estimate.variances, typical_variance)[:, None]
 
 
 def _ordinary(distances: Array) -> float:
