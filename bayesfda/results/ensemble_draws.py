@@ -10,6 +10,7 @@ from bayesfda.arrays import Array, row_blocks
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit
 from bayesfda.inference.posterior import Rows
+from bayesfda.results.new_levels import new_level_shift
 
 
 def of_fitted_rows(fit: Fit, rows: Rows) -> Array:
@@ -18,10 +19,13 @@ def of_fitted_rows(fit: Fit, rows: Rows) -> Array:
 
 def of_new_rows(new: NewData) -> Array:
     """All new levels of a group share its last column, so that is emptied, and each level's effect is drawn apart."""
+    ensemble = new.fit.nonlinear
+    assert ensemble
     rows = new.rows()
     features = rows.features.copy()
     features[:, [term.columns.stop - 1 for term in new.fit.design.with_levels]] = 0
-    return _outcomes(new.fit, replace(rows, features=features), partial(_new_level_effects, new))
+    added = partial(new_level_shift, new, prior_sd=lambda term: ensemble.prior_sd(term.columns.stop - 1))
+    return _outcomes(new.fit, replace(rows, features=features), added)
 
 
 def _outcomes(fit: Fit, rows: Rows, added: Callable[[slice], Array | float]) -> Array:
@@ -33,20 +37,3 @@ def _outcomes(fit: Fit, rows: Rows, added: Callable[[slice], Array | float]) -> 
     for block in row_blocks(len(rows), settings.draws, at_least=2000):
         outcomes[:, block] = ensemble.outcome_draws(rows.take(block), settings.draws, settings.seed, rng, added(block))
     return fit.family.restore(outcomes)
-
-
-def _new_level_effects(new: NewData, block: slice) -> Array:
-    """Each is seeded by its level, so that it is the same in every block of rows."""
-    fit = new.fit
-    ensemble = fit.nonlinear
-    assert ensemble
-    count = fit.settings.draws
-    effects = np.zeros((count, len(new.index[block])))
-    for place, term in enumerate(fit.design.with_levels):
-        values = new.values[term][block]
-        codes = term.level_codes(values)
-        sds = ensemble.prior_sd(term.columns.stop - 1) * term.loadings(values)
-        for level in np.unique(codes[term.is_new_level(values)]).tolist():
-            rng = np.random.default_rng([fit.settings.seed, 3, place, level])
-            effects[:, codes == level] += np.outer(rng.standard_normal(count), sds[codes == level])
-    return effects

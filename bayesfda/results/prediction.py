@@ -19,6 +19,8 @@ from bayesfda.inputs.table import Table
 from bayesfda.results import ensemble_draws, prior
 from bayesfda.results import lazy_xarray as xr
 from bayesfda.results.limits import Limits
+from bayesfda.results.new_levels import new_level_shift
+from bayesfda.terms.base import LearnedTerm
 
 
 def means(new: NewData) -> Array:
@@ -82,7 +84,7 @@ def _outcomes(new: NewData, draws: Draws, factor: float = 1.0) -> xr.DataArray:
     outcomes = np.empty((len(draws.theta), len(new)))
     for block in row_blocks(len(new), len(outcomes)):
         rows = new.rows(block)
-        predictor = predictors(draws, rows) + _new_level_effects(new, block, draws)
+        predictor = predictors(draws, rows) + new_level_shift(new, block, partial(_prior_sds, fit, draws), draws.theta)
         outcomes[:, block] = simulate(fit, predictor, draws, rows, rng, factor)
     return _labelled(new, outcomes)
 
@@ -109,21 +111,10 @@ def simulate(fit: Fit, predictor: Array, draws: Draws, rows: Rows, rng: np.rando
     return fit.family.restore(fit.family.draw(predictor, parameters, rng))
 
 
-def _new_level_effects(new: NewData, block: slice, draws: Draws) -> Array | float:
-    """Each new level's effect is seeded by the level, so that it is the same in every block of rows."""
-    fit = new.fit
-
-    def drawn_effect(place: int, name: str, level: int) -> Array:
-        log_lambda = draws.log_lambdas[:, fit.solution.form.index_of(name)]
-        rng = np.random.default_rng([fit.settings.seed, 3, place, level])
-        return draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2) * rng.standard_normal(len(log_lambda))
-
-    return sum(
-        term.new_level_shift(
-            new.values[term][block], draws.theta[:, term.columns], partial(drawn_effect, place, term.name)
-        )
-        for place, term in enumerate(fit.design.with_levels)
-    )
+def _prior_sds(fit: Fit, draws: Draws, term: LearnedTerm) -> Array:
+    """σ/√λ, in each draw."""
+    log_lambda = draws.log_lambdas[:, fit.solution.form.index_of(term.name)]
+    return draws.parameters.get("sigma", 1.0) * np.exp(-log_lambda / 2)
 
 
 def by_chain(values: Array) -> Array:
