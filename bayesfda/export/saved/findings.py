@@ -24,7 +24,7 @@ from bayesfda.inference.posterior import Scores
 from bayesfda.results.candidates import Candidates, confirmed_by_curve
 from bayesfda.results.frequentist import survey_errors
 from bayesfda.results.scan import Scan
-from bayesfda.results.smoothing import criteria
+from bayesfda.results.smoothing import criteria_of_rows
 
 type SavedFindings = Findings[HeldOut, CalibrationSet, Candidates]
 
@@ -52,7 +52,7 @@ def _standard_findings(fit: Fit) -> SavedFindings:
     penalties = fit.solution.form.without_levels.penalties  # an eliminated group's table would take too long
     for penalty in () if isinstance(fit.family, Categorical) or fit.solution.ensemble else penalties:
         with suppress(TooLargeError):  # the LOO criterion cannot load a very large Dask array
-            tables[penalty.name] = criteria(fit, penalty.name)
+            tables[penalty.name] = criteria_of_rows(fit, penalty.name)
     places = range(len(fit.family.classes)) if isinstance(fit.family, Categorical) else ()
     findings: SavedFindings = Findings(
         fitted_density=fitted_density(fit),
