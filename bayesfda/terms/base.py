@@ -142,10 +142,6 @@ class LearnedTerm(ABC):
         """As a formula."""
         return repr(number)
 
-    def new_level_shift(self, values: Values, beta: Array, drawn_effect: Callable[[int], Array]) -> Array | float:
-        """What to add to each draw of features · β so that each new level has an effect of its own."""
-        return 0.0
-
     @property
     def has_uncertain_inputs(self) -> bool:
         """Whether it has an `input_variance`."""

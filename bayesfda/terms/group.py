@@ -1,6 +1,6 @@
 """Random intercepts and slopes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -76,14 +76,6 @@ class LearnedGroup(LearnedTerm):
 
     def is_new_level(self, values: Array) -> Array:
         return self.level_codes(values) >= len(self.levels)
-
-    def new_level_shift(self, values: Array, beta: Array, drawn_effect: Callable[[int], Array]) -> Array:
-        """All new levels share the last column. The first keeps its effect, and the others swap it for their own."""
-        codes = self.level_codes(values)
-        shift = np.zeros((len(beta), len(codes)))
-        for level in np.unique(codes[codes > len(self.levels)]).tolist():
-            shift[:, codes == level] = (drawn_effect(level) - beta[:, -1])[:, None]
-        return shift * self.loadings(values)
 
     def labels(self, is_only_curve: bool) -> Labels:
         return Labels(suffixed("effect", self.name), suffixed("level", self.grouping), self.levels)
