@@ -52,7 +52,7 @@ def refine(model: FactorModel, curves: Array) -> Refined:
     mode = _mode(_Evidence.of(model, curves, size), NOISY_SPREAD if model.noisy else SPREAD)
     leading = model.factors[:size]
     factors = np.vstack([mode.axes @ mode.root.T @ leading, model.factors[size:]])
-    n_seen = np.trace(mode.evidence.information, axis1=1, axis2=2)
+    n_seen = np.trace(mode.evidence.information, axis1=1, axis2=2).repeat(mode.evidence.copies)
     model = replace(model, mean=model.mean + mode.mean @ leading, factors=factors)
 
     rng = np.random.default_rng(0)
@@ -105,7 +105,7 @@ class _Evidence(NamedTuple):
     """All that each curve says of its leading scores: LV⁻¹(x − mean) and LV⁻¹Lᵀ, for factors L and x's covariance V."""
 
     scores: Array  # (n, k)
-    information: Array  # (n, k, k)
+    information: Array  # (n, k, k); or (1, k, k) if no curve has a gap, as it is then the same for all
 
     @classmethod
     def of(cls, model: FactorModel, curves: Array, size: int) -> Self:
@@ -115,7 +115,16 @@ class _Evidence(NamedTuple):
             given = model.given_only_seen(curves[block])
             scores[block] = given.scores[:, :size]
             information[block] = np.eye(size) - np.linalg.inv(given.precision)[:, :size, :size]
-        return cls(scores, information)
+        return cls(scores, information if np.isnan(curves).any() else information[:1])
+
+    @property
+    def copies(self) -> int:
+        """How many curves share each matrix of information."""
+        return len(self.scores) // len(self.information)
+
+    @property
+    def total_information(self) -> Array:
+        return self.copies * self.information.sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -137,13 +146,14 @@ class _Point:
         root = axes * np.sqrt(variances)
         centred = original.scores - original.information @ mean
         growth = identity + original.information @ (covariance - identity)
-        solved = np.linalg.solve(growth, np.concatenate([original.information @ root, centred[:, :, None]], axis=2))
-        scores = solved[:, :, -1]
+        as_columns = centred.reshape(len(growth), original.copies, len(mean)).mT
+        solved = np.linalg.solve(growth, np.concatenate([original.information @ root, as_columns], axis=2))
+        scores = solved[:, :, len(mean) :].mT.reshape(centred.shape)
         explained = (original.scores + centred).sum(axis=0) @ mean + np.sum(centred @ (covariance - identity) * scores)
-        log_likelihood = (explained - np.linalg.slogdet(growth)[1].sum()) / 2
+        log_likelihood = (explained - original.copies * np.linalg.slogdet(growth)[1].sum()) / 2
         log_variances = np.log(variances)
         log_prior = -(mean @ mean + log_variances @ log_variances / spread**2) / 2
-        whitened = _Evidence(scores @ root, root.T @ solved[:, :, :-1])
+        whitened = _Evidence(scores @ root, root.T @ solved[:, :, : len(mean)])
         return cls(mean, root, log_variances, whitened, spread, log_likelihood + log_prior)
 
     @property
@@ -152,14 +162,14 @@ class _Point:
 
     @cached_property
     def mean_precision(self) -> Array:
-        return self.evidence.information.sum(axis=0) + self.root.T @ self.root
+        return self.evidence.total_information + self.root.T @ self.root
 
     @cached_property
     def covariance_precision(self) -> Array:
         """Of the entries of a step: ½ Σ H ⊗ H for each curve's information H, and the prior's curvature."""
         (rows, columns, weights) = _entries(len(self.mean))
         packed = self.evidence.information[:, rows, columns]
-        products = packed.T @ packed
+        products = self.evidence.copies * (packed.T @ packed)
         place = np.empty((len(self.mean), len(self.mean)), dtype=int)
         place[rows, columns] = place[columns, rows] = np.arange(len(rows))
         straight = products[place[np.ix_(rows, rows)], place[np.ix_(columns, columns)]]
@@ -169,10 +179,11 @@ class _Point:
         return np.outer(weights, weights) * (straight + crossed) / 2 + np.diag(curvature)
 
     def scoring_step(self) -> Step:
-        scores, information = self.evidence
+        scores = self.evidence.scores
+        information = self.evidence.total_information
         (rows, columns, weights) = _entries(len(self.mean))
         mean_slope = scores.sum(axis=0) - self.mean @ self.root
-        slope = (scores.T @ scores - information.sum(axis=0)) / 2 - np.diag(self.log_variances) / self.spread**2
+        slope = (scores.T @ scores - information) / 2 - np.diag(self.log_variances) / self.spread**2
         entries = np.linalg.solve(self.covariance_precision, slope[rows, columns] * weights * np.sqrt(2))
         return Step(np.linalg.solve(self.mean_precision, mean_slope), _symmetric(entries, len(self.mean)))
 
