@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayesfda.arrays import Array
 from bayesfda.export.arviz_tree import named
 from bayesfda.families.likelihood import Parameters
 from bayesfda.fitting.elimination import as_dense
@@ -138,8 +139,34 @@ class Named:
         else:
             pm.modelcontext(None).add_coord(name("atom"), range(n_atoms))
             noise = pm.Normal(name("z"), dims=name("atom"))
-            effects = law.scaled(rung, noise, along=sds, across=sigma / pt.sqrt(strength))
+            unseen = law.scaled(rung, noise, along=0.0, across=sigma / pt.sqrt(strength))
+            effects = unseen + self._seen(index, rung, sds) @ law.directions(rung).T
         return effects @ pt.constant(self.hierarchy.theta(index, rung, np.eye(n_atoms)))
+
+    def _seen(self, index: int, rung: int, sds: Any) -> Any:
+        """Vᵀu = m + s·r, with r ~ N(−m/s, sd²/s²).
+
+        That is N(0, sd²) for any m and s. These are near its posterior mean and SD at the current σ and λ, so NUTS
+        meets no funnel, whether the prior or the data decide a direction.
+        """
+        problem = self.definition.problem
+        name = partial(self._named, term=problem.penalties[index].name)
+        scores = problem.scores(index, rung)
+        weighted = scores * problem.sample.shared_weights[:, None]
+        noise_variance = pt.exp(2 * self.log_sigma)
+        spread = (sds**-2 + np.sum(weighted * scores, axis=0) / noise_variance) ** -0.5
+        centre = spread**2 * (self._left_to(index) @ weighted) / noise_variance
+        pm.modelcontext(None).add_coord(name("component"), range(scores.shape[1]))
+        return centre + spread * pm.Normal(name("r"), -centre / spread, sds / spread, dims=name("component"))
+
+    def _left_to(self, index: int) -> Array:
+        """What one term has to explain: its fitted part of η, and the residuals where they are on η's scale."""
+        problem = self.definition.problem
+        sample = problem.sample
+        columns = problem.penalties[index].columns
+        mean = self.fit.posterior.mean
+        residuals = sample.outcome - sample.offset - sample.features @ mean if problem.family.conjugate else 0.0
+        return sample.features[:, columns] @ mean[columns] + residuals
 
     def _named(self, base: str, term: str) -> str:
         return named(base, term, self.hierarchy.form.penalties)

@@ -81,10 +81,25 @@ def test_to_pymc_scales_each_term_by_sigma_and_its_lambda(study):
     model = fit.to_pymc()
     rng = np.random.default_rng(2)
     point = {name: rng.normal(size=value.shape) for name, value in model.initial_point().items()}
+    directions = fit._fit.solution.form.penalties[0].blocks[0].right
+    (same_quantiles,) = model.replace_rvs_by_values([pm.icdf(model["r"], stats.norm.cdf(point["z"] @ directions))])
+    compiling = {"inputs": model.value_vars, "mode": "FAST_COMPILE", "on_unused_input": "ignore"}
+    point["r"] = model.compile_fn(same_quantiles, **compiling)(point)
     named = [model[name] for name in ("sigma", "log_lambda", "effect_subject", "predictor")]
     outputs = [*model.replace_rvs_by_values(named), model.datalogp]
-    evaluate = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
+    evaluate = model.compile_fn(outputs, **compiling)
     sigma, log_lambda, effects, predictor, log_likelihood = evaluate(point)
     scale = sigma / np.sqrt(fit._fit.solution.unit_noise)
     np.testing.assert_allclose(effects, scale * np.exp(-log_lambda / 2) * point["z"][:10])
     assert log_likelihood == pytest.approx(stats.norm(predictor, sigma / np.sqrt(weights)).logpdf(signal).sum())
+
+
+def test_to_pymc_has_no_funnel_where_the_data_decide_omega():
+    """At any σ and λ, the posterior of r is standard normal."""
+    X, y = bf.load_tecator()
+    model = bf.FunctionalRegressor(bf.PSpline(12)).fit(X, y).to_pymc()
+    gradient = model.compile_dlogp([model["r"]], mode="FAST_COMPILE")
+    rng = np.random.default_rng(3)
+    for _ in range(3):
+        point = {name: rng.normal(size=value.shape) for name, value in model.initial_point().items()}
+        np.testing.assert_allclose(gradient(point), -point["r"], atol=1e-5)
