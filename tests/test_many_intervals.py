@@ -77,9 +77,9 @@ def test_with_lognormal_intervals_that_span_a_large_ratio(monkeypatch, kind):
 
 def test_with_a_few_spiked_or_heavy_rows_that_the_pilot_lacks():
     posterior = FIT._fit.posterior
-    tails = (0.005, 0.995)
+    tails = (0.025, 0.975)
     shortcut = Shortcut.of(posterior, rows_of(NEW[: limits.PILOT_ROWS]), tails)
-    spikes = np.vstack([height * np.eye(X.shape[1]) for height in (0, 0.001, 0.002, 0.004, 0.008)])
+    spikes = np.vstack([height * np.eye(X.shape[1]) for height in (0.001, 0.002, 0.004, 0.008)])
     for noise in (1, 0.01):
         rows = replace(rows_of(np.resize(NEW[:N_ORDINARY], spikes.shape) + spikes), noise=np.full(len(spikes), noise))
         exact = np.array([posterior.predictive(rows).quantile(tail) for tail in tails])

@@ -77,3 +77,20 @@ def test_a_fold_that_holds_one_of_a_few_levels_is_refitted():
     table, y = study(1000, 4)
     fit = R(SPLINE, terms=[bf.Curve("a_"), bf.Group("subject")]).fit(table, y)._fit
     assert held_out.held_out(fit, units_of(fit).in_folds(y)).n_refits == 4
+
+
+def test_saving_refits_no_batch_again_as_a_fold(monkeypatch, tmp_path):
+    table, y = study(60, 1)
+    batches = np.arange(60) % 12
+    estimator = R(SPLINE, terms=[bf.Curve("a_")], smoothing="reml").fit(table, y)
+    folded = units_of(estimator._fit, batches).in_folds(y)
+    alone = held_out.held_out(estimator._fit, folded).scores
+    estimator._fit.memory.clear()
+
+    sizes = []
+    refitted = held_out._refitted
+    monkeypatch.setattr(held_out, "_refitted", lambda *given: sizes.append(len(given[-1])) or refitted(*given))
+    estimator.save(tmp_path / "model.nc", groups=batches)
+    assert (sizes.count(5), sizes.count(10)) == (12, 2)
+    saved = held_out.held_out(bf.load(tmp_path / "model.nc")._fit, folded).scores
+    np.testing.assert_array_equal(saved.log_density, alone.log_density)

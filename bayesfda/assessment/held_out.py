@@ -1,5 +1,6 @@
 """Held-out predictions of the training rows: exact where a shortcut exists, and by refitting where it does not."""
 
+import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,13 +75,16 @@ def _held_out(fit: Fit, units: Units) -> HeldOut:
         return held_out(fit, units.in_folds(fit.observed.outcome))
 
     members = [np.flatnonzero(units.codes == unit) for unit in pending]
-    refits = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
-    factors = [1.0] * len(members)
     overall = 1.0
     if solution.used_outcome and fit.family.has_sigma:
+        refits = [_refitted(fit, sample, rows) for rows in tracked(members, "Refitting")]
         factors, overall = _calibration(fit, refits, [sample.outcome[rows] for rows in members])
-    for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
-        scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
+        for rows, (predicted, _), factor in zip(members, refits, factors, strict=True):
+            scores.fill(rows, predicted if factor == 1 else predicted.widened(factor), sample.outcome[rows])
+    else:
+        for rows in tracked(members, "Refitting"):
+            for name, values in vars(_scores_by_refit(fit, sample, rows, like=scores)).items():
+                getattr(scores, name)[rows] = values
     noise = solution.rows(sample).noise + level_noise_of(fit, units, sample)
     scores = on_outcome_scale(fit, scores, fit.observed.outcome, noise)
     return HeldOut(scores, units, len(members), overall)
@@ -107,6 +111,18 @@ def _with_own_errors(fit: Fit, rows: Rows, places: Array | slice) -> Rows:
     if shift is None or shift.own_variance is None:
         return rows
     return replace(rows, offset=rows.offset + rows.features @ shift.mean, input_variance=shift.own_variance[places])
+
+
+def _scores_by_refit(fit: Fit, sample: Sample, rows: Array, like: Scores) -> Scores:
+    """They are remembered, because where units are few, most of their folds are one unit again."""
+
+    def score() -> Scores:
+        predicted, _ = _refitted(fit, sample, rows)
+        scores = replace(like, **{name: values[rows] for name, values in vars(like).items()})
+        scores.fill(slice(None), predicted, sample.outcome[rows])
+        return scores
+
+    return fit.remembered(f"refit without {hashlib.sha256(rows).hexdigest()}", score)
 
 
 def _refitted(fit: Fit, sample: Sample, rows: Array) -> tuple[Distribution, float]:
