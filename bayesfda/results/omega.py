@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from bayesfda.terms.curve import LearnedCurve
 from bayesfda.terms.design import Design
 
 BAND_DRAWS = 2000
+MOST_KEPT = 4_000_000  # draws × coefficients, for the other curves of a fit
 LONG_CURVE = 2000  # points
 SOLVED_A_WINDOW = 64
 
@@ -124,9 +126,14 @@ def drawn_coefficients(fit: Fit, curve: LearnedCurve, count: int) -> Iterator[Ar
 
 def _drawn(fit: Fit, omega: Omega, count: int) -> Iterator[Array]:
     """Draws of β, in blocks. The seed is fixed, so that what is made from them is the same each time."""
+    size = n_leading(fit.posterior)
     rng = np.random.default_rng(0)
-    for block in row_blocks(count, n_leading(fit.posterior) // 32):
-        beta = omega.beta(leading_theta(fit.posterior, block.stop - block.start, rng))
+    thetas: Iterable[Array] = (
+        leading_theta(fit.posterior, block.stop - block.start, rng) for block in row_blocks(count, size // 32)
+    )
+    if len(fit.design.curves) > 1 and count * size <= MOST_KEPT:  # each curve would solve every part again
+        thetas = fit.remembered(f"{count} draws of θ", partial(list, thetas))
+    for beta in map(omega.beta, thetas):
         yield from (beta[rows] for rows in row_blocks(len(beta), 4 * len(omega.curve.basis.grid), at_least=8))
 
 
