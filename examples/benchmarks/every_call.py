@@ -82,13 +82,13 @@ class Part(NamedTuple):
 
 
 def fitted(name: str, estimator: Any, data: Data, against: str | None = None, **options: Any) -> Iterator[Call]:
-    """A fit, and then what nearly every user asks of it."""
+    """A fit, and then what nearly every user asks of it. `save` is first, so that it finds nothing remembered."""
     X = data.X
     yield Call(f"{name}: fit", partial(estimator.fit, X, data.y, **options), against)
+    yield Call(f"{name}: save", partial(estimator.save, data.folder / "model.nc"), f"{name}: fit")
     yield Call(f"{name}: summary", estimator.summary)
     yield Call(f"{name}: predict", partial(estimator.predict, X))
     yield Call(f"{name}: predict_interval", partial(estimator.predict_interval, X), f"{name}: predict")
-    yield Call(f"{name}: save", partial(estimator.save, data.folder / "model.nc"), f"{name}: fit")
 
 
 def models(data: Data) -> Iterator[Call]:
