@@ -33,7 +33,7 @@ def moved_screen(old: CalibrationSet, curves: Array, samples: Array) -> MovedScr
         is_sound = ~odd[samples]
         if distances["outside"][is_sound].any():
             screen = _widened(screen, curves[is_sound], int(np.sum(~odd)))
-        return MovedScreen(screen, odd, None)
+        return MovedScreen(screen.knowing(curves), odd, None)
 
     # A median at each point is a ragged curve, but no faulty scan can move it.
     rough = replace(screen, mean=np.median(means, axis=0))
@@ -42,7 +42,7 @@ def moved_screen(old: CalibrationSet, curves: Array, samples: Array) -> MovedScr
     centre = means[~odd].mean(axis=0)
     as_new = curves + (means - centre)[samples] / max(count - 1, 1)  # as far from it as from the mean of the others
     screen = _widened(replace(screen, mean=centre), as_new[~odd[samples]], count)
-    return MovedScreen(screen, odd, MeanCurves(old.mean, centre, old.components * old.scale))
+    return MovedScreen(screen.knowing(curves), odd, MeanCurves(old.mean, centre, old.components * old.scale))
 
 
 def _widened(screen: CalibrationSet, curves: Array, n_samples: int) -> CalibrationSet:

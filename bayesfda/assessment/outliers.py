@@ -23,10 +23,24 @@ def calibration_set(fit: Fit, index: int) -> CalibrationSet:
 
 
 def outliers(fit: Fit, table: Table, term: str | None) -> pd.DataFrame:
-    names = fit.design.curve_names if term is None and fit.design.curves else [term]
-    indices = [fit.design.curve_index(fit.design.named_curves(name)[0].name) for name in names]  # levels read alike
+    indices = _curve_indices(fit, term)
     checks = [calibration_set(fit, index).check(fit.design.curves[index].read(table).values) for index in indices]
     return pd.DataFrame({name: np.max([check[name] for check in checks], axis=0) for name in checks[0]}, table.index)
+
+
+def have_fitted_curves(fit: Fit, table: Table) -> Array:
+    """Which rows have only curves that the fit knows again: those of its training rows, or of its last update."""
+    curves = fit.design.curves
+    if not curves:
+        return np.zeros(len(table), bool)
+    places = [calibration_set(fit, index).places(curves[index].read(table).values) for index in _curve_indices(fit)]
+    return np.min(places, axis=0) >= 0
+
+
+def _curve_indices(fit: Fit, term: str | None = None) -> list[int]:
+    """The levels of one curve read it alike, so the first stands for all."""
+    names = fit.design.curve_names if term is None and fit.design.curves else [term]
+    return [fit.design.curve_index(fit.design.named_curves(name)[0].name) for name in names]
 
 
 def outlying_rows(fit: Fit) -> pd.Index:

@@ -1,6 +1,6 @@
 """Whether a curve resembles those that a model was calibrated on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -77,18 +77,37 @@ class CalibrationSet:
 
     def check(self, curves: Array) -> dict[str, Array]:
         """Each curve's "leverage" and "spectral_residual", whose limits are 1, and whether it is "outside" either."""
-        from scipy.spatial import KDTree  # a program that only fits is spared the import
-
-        coordinates = _coordinates((curves - self.mean) / self.scale, self.components)
+        coordinates = self._coordinates(curves)
         leverage = squared_norms(coordinates[:, :-1] / self.score_sds) / self.leverage_limit
         residual = coordinates[:, -1] / self.residual_limit
         if self.judged is not None:
-            tolerance = SAME_CURVE * self.residual_limit
-            gaps, nearest = KDTree(self.judged.coordinates).query(coordinates, distance_upper_bound=tolerance)
-            is_known = np.isfinite(gaps)
-            leverage[is_known] = self.judged.leverage[nearest[is_known]]
-            residual[is_known] = self.judged.spectral_residual[nearest[is_known]]
+            places = self._places(coordinates)
+            is_known = places >= 0
+            leverage[is_known] = self.judged.leverage[places[is_known]]
+            residual[is_known] = self.judged.spectral_residual[places[is_known]]
         return {"leverage": leverage, "spectral_residual": residual, "outside": (leverage > 1) | (residual > 1)}
+
+    def places(self, curves: Array) -> Array:
+        """Where each curve is among those that were judged, or −1."""
+        return self._places(self._coordinates(curves))
+
+    def knowing(self, curves: Array) -> Self:
+        """With these curves as the ones to know again. They did not choose the components."""
+        distances = replace(self, judged=None).check(curves)
+        judged = JudgedCurves(self._coordinates(curves), distances["leverage"], distances["spectral_residual"])
+        return replace(self, judged=judged)
+
+    def _coordinates(self, curves: Array) -> Array:
+        return _coordinates((curves - self.mean) / self.scale, self.components)
+
+    def _places(self, coordinates: Array) -> Array:
+        from scipy.spatial import KDTree  # a program that only fits is spared the import
+
+        if self.judged is None:
+            return np.full(len(coordinates), -1)
+        tolerance = SAME_CURVE * self.residual_limit
+        gaps, nearest = KDTree(self.judged.coordinates).query(coordinates, distance_upper_bound=tolerance)
+        return np.where(np.isfinite(gaps), nearest, -1)
 
 
 def _as_bytes(curves: Array) -> Array:

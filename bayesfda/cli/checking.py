@@ -8,15 +8,15 @@ import pandas as pd
 
 from bayesfda.cli import tables, validating
 from bayesfda.cli.commands import PredictOptions
+from bayesfda.cli.labelled import Labelled
+from bayesfda.cli.overlap import warn_of_overlap
 from bayesfda.cli.saved import Saved
 from bayesfda.cli.sources import has_column
-from bayesfda.cli.terminal import show_table
-from bayesfda.cli.validating import Labelled
 from bayesfda.inputs.follow_up import given_follow_up
 from bayesfda.io.atomic import write_files
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, warn
-from bayesfda.presentation.summaries import Entry, overview, summary_table
+from bayesfda.presentation.summaries import Entry, summary_table
 
 
 def check(models: dict[str, Saved], read: list[pd.DataFrame], options: PredictOptions) -> None:
@@ -30,8 +30,7 @@ def check(models: dict[str, Saved], read: list[pd.DataFrame], options: PredictOp
                     entries.append(Entry(name, "test", validation))
             except ValueError as error:
                 warn(f"There are no figures for {name}: {error}")
-        if len(entries) > 1:
-            show_table(overview(entries))
+        validating.show_all_targets(entries)
     if options.summary:
         if not entries:
             raise ValueError("There are no figures to write to --summary. Give the lab values, with --references.")
@@ -59,5 +58,5 @@ def _validated(model: Saved, read: list[pd.DataFrame], options: PredictOptions) 
         y = given_follow_up(y, table[tables.label(table, options.event)])
     rows = Labelled(model.predictors(table), y, tables.amounts(table, options.exposure or options.trials))
     validation = validating.validate(model.estimator, rows)
-    validating.warn_of_overlap(model.estimator, rows)
+    warn_of_overlap(model.estimator, rows)
     return validation

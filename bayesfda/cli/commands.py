@@ -155,7 +155,7 @@ class CompareOptions(Study):
 
 @dataclass(kw_only=True)
 class OfModel:
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model.nc that fit or update wrote.")]
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model.nc that fit or update wrote. Others may follow.")]
 
 
 @dataclass(kw_only=True)

@@ -9,10 +9,10 @@ import pandas as pd
 from bayesfda.assessment.comparison import on_shared_units
 from bayesfda.cli import specs
 from bayesfda.cli.commands import CompareOptions, Study
+from bayesfda.cli.overlap import warn_of_overlap
 from bayesfda.cli.problems import read_problems
 from bayesfda.cli.study import Problem
 from bayesfda.cli.terminal import naming, say, say_each, show_table
-from bayesfda.cli.validating import warn_of_overlap
 from bayesfda.families import FAMILIES
 from bayesfda.fitting.weighting import SURVEY
 from bayesfda.messages import warn

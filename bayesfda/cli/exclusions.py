@@ -3,8 +3,12 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bayesfda.arrays import Array
+from bayesfda.cli.commands import Samples
+from bayesfda.inputs.scan_names import samples_of_scans
 from bayesfda.messages import counted, listing
 
 
@@ -14,28 +18,52 @@ class Kept(NamedTuple):
     notes: list[str]  # which samples were left out
 
 
-def exclude(table: pd.DataFrame, test: pd.DataFrame | None, given: list[str] | None, id: str | None) -> Kept:
+def exclude(table: pd.DataFrame, test: pd.DataFrame | None, options: Samples) -> Kept:
     """An id leaves the table if it is there, and otherwise the test set. Row numbers are the table's alone."""
-    ids = _ids(table, id)
-    test_ids = pd.Index([]) if test is None or _is_numbered(test, id) else _ids(test, id)
-    known = {*ids, *test_ids}
-    wanted = list(dict.fromkeys(_split(given or (), known)))
+    if not options.exclude:
+        return Kept(table, test, [])
+    names = _names(table, options)
+    test_names = pd.DataFrame() if test is None or _is_numbered(test, options.id) else _names(test, options)
+    in_table = set(names.to_numpy().flat)
+    known = in_table | set(test_names.to_numpy().flat)
+    wanted = list(dict.fromkeys(_split(options.exclude, known)))
     if unknown := [each for each in wanted if each not in known]:
-        there_are = f"The ids are {listing(ids.unique())}."
-        if _is_numbered(table, id):
+        there_are = f"The ids are {listing(names['id'].unique())}."
+        if _is_numbered(table, options.id):
             there_are = f"The file has no ids, so give row numbers from 1 to {len(table)}."
         raise ValueError(f"Cannot exclude {listing(unknown, 20)}: there is no such sample. {there_are}")
 
-    from_table = [each for each in wanted if each in ids]
-    from_test = [each for each in wanted if each not in ids]
+    from_table = [each for each in wanted if each in in_table]
+    from_test = [each for each in wanted if each not in in_table]
     notes = []
     if from_table:
-        table = table[~ids.isin(from_table)]
-        notes.append(_note("", from_table, ids))
+        is_named = _rows_named(names, from_table)
+        table = table[~is_named]
+        notes.append(_note("", from_table, is_named))
     if from_test and test is not None:
-        test = test[~test_ids.isin(from_test)]
-        notes.append(_note(" of the test set", from_test, test_ids))
+        is_named = _rows_named(test_names, from_test)
+        test = test[~is_named]
+        notes.append(_note(" of the test set", from_test, is_named))
     return Kept(table, test, notes)
+
+
+def _names(table: pd.DataFrame, options: Samples) -> pd.DataFrame:
+    """What each row may be called: by its id, or else by the sample that it is a scan of."""
+    ids = _ids(table, options.id)
+    names = pd.DataFrame({"id": ids})
+    if options.replicates in table.columns:
+        names["replicates"] = table[options.replicates].astype(str).to_numpy()
+    names["sample"] = samples_of_scans(ids)
+    return names
+
+
+def _rows_named(names: pd.DataFrame, wanted: list[str]) -> Array:
+    """Each name is taken in the first sense that fits, so that S1 is not also S1_2, which may be another sample."""
+    is_named = np.zeros(len(names), bool)
+    for _, labels in names.items():
+        is_named |= labels.isin(wanted).to_numpy()
+        wanted = list(set(wanted) - set(labels))
+    return is_named
 
 
 def _ids(table: pd.DataFrame, id: str | None) -> pd.Index:
@@ -53,5 +81,5 @@ def _split(given: Collection[str], known: Collection[str]) -> Iterator[str]:
         yield from [text] if text in known else filter(None, map(str.strip, text.split(",")))
 
 
-def _note(where: str, excluded: list[str], ids: pd.Index) -> str:
-    return f"Excluded {counted(int(ids.isin(excluded).sum()), 'row')}{where}: {', '.join(excluded)}."
+def _note(where: str, excluded: list[str], is_named: Array) -> str:
+    return f"Excluded {counted(int(is_named.sum()), 'row')}{where}: {', '.join(excluded)}."

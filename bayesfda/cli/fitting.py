@@ -8,11 +8,11 @@ import bayesfda as bf
 from bayesfda.cli import comparing, results, specs, validating
 from bayesfda.cli.commands import FitOptions
 from bayesfda.cli.problems import read_problems
-from bayesfda.cli.sources import described
+from bayesfda.cli.sources import described, paths_read, refuse_to_replace
 from bayesfda.cli.study import Problem
-from bayesfda.cli.terminal import say, say_each, show_table
+from bayesfda.cli.terminal import say, say_each
 from bayesfda.presentation.scores import standings
-from bayesfda.presentation.summaries import Entry, overview, residual_table, summary_table
+from bayesfda.presentation.summaries import Entry, residual_table, summary_table
 
 MOST_ROWS_FOR_FLEXIBLE = 3000
 MOST_CELLS_FOR_FLEXIBLE = 3_000_000
@@ -38,22 +38,23 @@ class Outcome:
 def fit(options: FitOptions, warned: list[str]) -> None:
     if specs.NONE in (options.against or ()) and options.against != [specs.NONE]:
         raise ValueError("--against none does not go with other models.")
+    if options.model in (options.against or ()):
+        raise ValueError(f"{options.model!r} is both the --model and a model to compare --against.")
+    if options.out is not None:
+        refuse_to_replace(paths_read(options), [options.out])
     problems, exclusions = read_problems(options)
     say_each(exclusions)
     about_files = [*exclusions, *warned]
     outcomes = [_fit_one(problem, options, about_files, warned) for problem in problems]
     entries = [entry for outcome in outcomes for entry in outcome.entries]
-    if len(outcomes) > 1:
-        say("All targets")
-        show_table(overview(entries))
-        say()
+    validating.show_all_targets(entries)
     if options.out is None:
         say("Add --out DIR to write a report and save the model.")
         return
 
-    folders = results.folder_names(options.targets) if len(problems) > 1 else [""]
-    with results.writing(options.out) as scratch:
-        results.write_csv(summary_table(entries), scratch / "summary.csv")
+    folders = results.folder_names(options.targets)
+    with results.writing(options.out, paths_read(options)) as scratch:
+        results.write_csv(summary_table(entries), scratch / results.SUMMARY)
         for outcome, folder in zip(outcomes, folders, strict=True):
             _write(outcome, scratch / folder)
     for folder in folders:
@@ -82,8 +83,6 @@ def _fit_one(problem: Problem, options: FitOptions, about_files: list[str], warn
 def _alternatives(problem: Problem, options: FitOptions) -> dict[str, Any]:
     """They integrate λ out whatever `--smoothing` says, since that is the one rule that every model takes."""
     if options.against:
-        if options.model in options.against:
-            raise ValueError(f"{options.model!r} is both the --model and a model to compare --against.")
         return {model: problem.fit(model, "bayes") for model in options.against if model != specs.NONE}
     if options.out is None or problem.curves_have_models:
         return {}

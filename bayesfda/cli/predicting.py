@@ -1,7 +1,6 @@
 """`bayesfda predict`."""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,25 +9,20 @@ import pandas as pd
 from bayesfda.cli import tables
 from bayesfda.cli.commands import PredictOptions
 from bayesfda.cli.predictions import predictions
-from bayesfda.cli.saved import Saved, reader_for
-from bayesfda.cli.sources import has_column
+from bayesfda.cli.saved import Arguments, Saved, reader_for
+from bayesfda.cli.sources import has_column, refuse_to_replace
 from bayesfda.cli.terminal import naming
 from bayesfda.io.csv_output import as_csv
 from bayesfda.messages import counted, listing, warn
 
 
 def predict(options: PredictOptions) -> None:
-    first, *others = options.paths
-    files = [path for path in others if path.suffix.lower() != ".nc"]
-    if not files:
-        raise ValueError("Give the curves to predict after the model, as in: bayesfda predict model.nc new.csv")
-    saved = [first, *(path for path in others if path.suffix.lower() == ".nc")]
-    if repeated := [str(path) for paths in (saved, files) for path, count in Counter(paths).items() if count > 1]:
-        raise ValueError(f"{listing(repeated)} is given more than once.")
-    models = _by_name([Saved.load(path, options.resample) for path in saved])
+    models, files = Arguments.parted(options.paths, options.resample)
+    if options.summary:
+        refuse_to_replace([*options.paths, options.references], [options.summary])
     if options.event and not any(model.estimator._fitted.family.censored for model in models.values()):
         raise ValueError("--event does not apply to this model; it is for survival.")
-    sources = [[file] for file in files] if len(files) > 1 else files  # so that a lone spectrum is named by its file
+    sources = [[file] for file in files]  # so that a lone spectrum is named by its file
     read = reader_for(list(models.values()), options).read(sources, options.references)
     by_file = dict(zip(map(str, files), read, strict=True))
 
@@ -43,12 +37,6 @@ def predict(options: PredictOptions) -> None:
         from bayesfda.cli import checking  # a plain prediction is spared its imports
 
         checking.check(models, read, options)
-
-
-def _by_name(models: Sequence[Saved]) -> dict[str, Saved]:
-    """By their targets; or by their paths, where two share a target."""
-    by_target = {model.target: model for model in models}
-    return by_target if len(by_target) == len(models) else {str(model.path.with_suffix("")): model for model in models}
 
 
 def _predict_each(

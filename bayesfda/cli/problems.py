@@ -6,10 +6,10 @@ import pandas as pd
 
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Study
+from bayesfda.cli.labelled import Labelled
 from bayesfda.cli.sources import Reader, read_samples, replicates_in
 from bayesfda.cli.study import OF_CLASSES, SURVIVAL, Problem, term_columns
 from bayesfda.cli.terminal import naming
-from bayesfda.cli.validating import Labelled
 from bayesfda.families import FAMILIES
 from bayesfda.inputs.follow_up import given_follow_up
 from bayesfda.messages import listing
@@ -29,7 +29,8 @@ def read_problems(options: Study) -> Problems:
     named = _named_columns(options, terms)
     labelling = [name for name in (options.hold_out, options.replicates) if name and name not in (specs.NONE, *named)]
     as_text = [*(options.groups or ()), *filter(None, [options.by, *labelling])]
-    table, test, exclusions = read_samples(options, Reader(options, [*named, *labelling], as_text), named)
+    reader = Reader(options, [*named, *labelling], as_text)
+    table, test, exclusions = read_samples(options.files, options, reader, named)
     for name in terms:
         if not isinstance(tables.label(table, name), str):
             raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")

@@ -8,36 +8,50 @@ from typing import Any
 
 import pandas as pd
 
+from bayesfda.cli.sources import refuse_to_replace
 from bayesfda.cli.terminal import say
 from bayesfda.fitting.classes import has_several_functions
 from bayesfda.inputs.table import Table
 from bayesfda.io.atomic import staged
 from bayesfda.io.csv_output import as_csv
+from bayesfda.messages import listing, warn
 from bayesfda.results.equation import equation_table
 from bayesfda.results.frequentist import both_estimates
 from bayesfda.results.regions import regions_by_term
 from bayesfda.results.smooths import smooths_by_term
 
 MODEL = "model.nc"
+SUMMARY = "summary.csv"
 OF_SOME_MODELS = ("equation.csv", "smooths.csv")
 LONGEST_NAME = 60  # characters, which is at most 240 bytes
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # names that Windows reserves
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[Path]:
+def writing(out: Path, read: Sequence[Path | None]) -> Iterator[Path]:
     """A folder whose files go into `out` once all are complete. What described an earlier model there is removed."""
     out.mkdir(parents=True, exist_ok=True)
     with staged(out) as scratch:
         yield scratch
-        expected = [model.with_name(name) for model in scratch.rglob(MODEL) for name in OF_SOME_MODELS]
-        stale = [out / file.relative_to(scratch) for file in expected if not file.exists()]
-    for file in stale:
+        written = [out / file.relative_to(scratch) for file in scratch.rglob("*")]
+        expected = [file.with_name(name) for file in written if file.name == MODEL for name in OF_SOME_MODELS]
+        refuse_to_replace(read, [*written, *expected])
+    for file in set(expected) - set(written):
         file.unlink(missing_ok=True)
+    _warn_of_earlier_models(out, written)
+
+
+def _warn_of_earlier_models(out: Path, written: list[Path]) -> None:
+    """A subfolder with a summary of its own is another run's."""
+    of_targets = [model for model in out.glob(f"*/{MODEL}") if not model.with_name(SUMMARY).exists()]
+    if earlier := sorted(str(model) for model in (*out.glob(MODEL), *of_targets) if model not in written):
+        warn(f"An earlier run left {listing(earlier)}, which the new {SUMMARY} does not describe.")
 
 
 def folder_names(targets: Sequence[str]) -> list[str]:
-    """A safe name for each, distinct even on a file system that ignores case."""
+    """A safe name for each, distinct even on a file system that ignores case. A lone target needs no folder."""
+    if len(targets) == 1:
+        return [""]
     names: list[str] = []
     for target in targets:
         name = re.sub(r"[^\w-]+", "_", target)[:LONGEST_NAME].strip("_-") or "target"
@@ -85,9 +99,14 @@ def _write_equation(estimator: Any, path: Path, columns_of: pd.DataFrame | None)
     except ValueError as error:
         say(f"There is no {path.name} for {fit.observed.name}. {error}")
         return
-    write_csv(equation, path)
+    write_csv(equation.assign(column=equation["column"].map(_as_in_a_header)), path)
     if steps := [name for name in ("apply_first", "apply_after") if name in equation]:
         say(f"The equation of {fit.observed.name} is not enough alone: see {' and '.join(steps)} in {path.name}.")
+
+
+def _as_in_a_header(label: Any) -> str:
+    """1100, and not 1100.0, since other software may match the columns as text."""
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
 
 
 def _functions(estimator: Any) -> dict[Any, Any]:

@@ -1,9 +1,10 @@
 """Saved models, and what they take from a table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Reading
 from bayesfda.cli.sources import Reader
 from bayesfda.estimators.saving import load
+from bayesfda.messages import listing
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Saved:
 
     @classmethod
     def load(cls, path: Path, resample: bool) -> Self:
+        if path.is_dir():
+            raise ValueError(f"{str(path)!r} is a folder. Give the model first, as in {str(path / 'model.nc')!r}.")
         estimator = load(path)
         return cls(path, estimator.with_resampling() if resample else estimator)
 
@@ -39,6 +43,26 @@ class Saved:
 
     def outcome(self, table: pd.DataFrame, name: str | None = None) -> pd.Series:
         return tables.outcome(table, name or self.target, is_class=hasattr(self.estimator, "classes_"))
+
+
+class Arguments(NamedTuple):
+    models: dict[str, Saved]
+    files: list[Path]
+
+    @classmethod
+    def parted(cls, paths: Sequence[Path], resample: bool) -> Self:
+        """The first is a model, and any other that ends in .nc. They go by their targets, or else by their paths."""
+        first, *others = paths
+        files = [path for path in others if path.suffix.lower() != ".nc"]
+        if not files:
+            raise ValueError("Give the curves to predict, or to update with, after the model, as in: model.nc new.csv")
+        saved = [first, *(path for path in others if path.suffix.lower() == ".nc")]
+        if repeated := [str(path) for kind in (saved, files) for path, count in Counter(kind).items() if count > 1]:
+            raise ValueError(f"{listing(repeated)} is given more than once.")
+        models = [Saved.load(path, resample) for path in saved]
+        by_target = {model.target: model for model in models}
+        by_path = {str(model.path.with_suffix("")): model for model in models}
+        return cls(by_target if len(by_target) == len(models) else by_path, files)
 
 
 def reader_for(models: Sequence[Saved], options: Reading, labelling: Sequence[str] = ()) -> Reader:

@@ -11,6 +11,7 @@ from bayesfda.cli.commands import Reading, Samples
 from bayesfda.cli.exclusions import Kept, exclude
 from bayesfda.cli.tables import Source
 from bayesfda.io.tables.layout import Layout
+from bayesfda.io.tables.sources.paths import split_sheet
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ class Reader:
         return tables.read_each(sources, references, options.id, self.wanted, self.as_text, layout)
 
 
-def read_samples(options: Samples, reader: Reader, needed_in_test: Collection[str]) -> Kept:
+def read_samples(files: list[Path], options: Samples, reader: Reader, needed_in_test: Collection[str]) -> Kept:
     """The table and any test set, less what is excluded. A test set that lacks lab values shares the references."""
     if options.test_references and not options.test:
         raise ValueError("--test-references needs --test.")
-    source = _as_one(options.files)
+    source = _as_one(files)
     test = None
     if options.test:
         (test,) = reader.read([_as_one(options.test)], options.test_references)
@@ -46,7 +47,7 @@ def read_samples(options: Samples, reader: Reader, needed_in_test: Collection[st
         table, test = reader.read([source, _as_one(options.test)], options.references)
     else:
         (table,) = reader.read([source], options.references)
-    return exclude(table, test, options.exclude, options.id)
+    return exclude(table, test, options)
 
 
 def has_column(table: pd.DataFrame, name: str) -> bool:
@@ -64,6 +65,21 @@ def replicates_in(table: pd.DataFrame, name: str | None, needed: bool = True) ->
 
 def described(files: Sequence[Path]) -> str:
     return files[0].name if len(files) == 1 else f"{len(files):,} files"
+
+
+def paths_read(options: Samples) -> list[Path | None]:
+    return [*options.files, *(options.test or ()), options.references, options.test_references]
+
+
+def refuse_to_replace(read: Sequence[Path | None], written: Sequence[Path]) -> None:
+    """Nor may anything be written in a folder of spectra, where the next run would take it for one."""
+    inputs = {split_sheet(path)[0].resolve(): path for path in filter(None, read)}
+    for path in written:
+        if path.resolve() in inputs and not path.is_dir():
+            raise ValueError(f"That would overwrite {str(path)!r}, which this command reads. Write elsewhere.")
+        for folder in (path.resolve(), *path.resolve().parents):
+            if folder in inputs:
+                raise ValueError(f"That would write among the spectra in {str(inputs[folder])!r}. Write elsewhere.")
 
 
 def _as_one(files: list[Path]) -> Source:

@@ -10,7 +10,7 @@ import pandas as pd
 import bayesfda as bf
 from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Study
-from bayesfda.cli.validating import Labelled
+from bayesfda.cli.labelled import Labelled
 from bayesfda.families import FAMILIES
 from bayesfda.inputs.columns import Columns
 from bayesfda.inputs.table import Table
