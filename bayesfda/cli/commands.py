@@ -122,7 +122,7 @@ class Study(Samples):
         str, option("--weighting", "KIND", "survey, frequency, or auto: precisions for measurements, and else counts.")
     ] = "auto"
     smoothing: Annotated[str, option("--smoothing", "RULE", "bayes, reml, gcv, mise, loo or a number λ.")] = "bayes"
-    quadrature: Annotated[str, option("--quadrature", "RULE", "trapezoid, or sum for the plain Xω.")] = "trapezoid"
+    quadrature: Annotated[str, option("--quadrature", "RULE", "auto, trapezoid, or sum for the plain Xω.")] = "auto"
     hold_out: Annotated[
         str | None,
         option("--hold-out", "COLUMN", "Cross-validate by its levels. By default, a --group, or else each sample."),

@@ -45,7 +45,7 @@ def _have_known_ids(estimator: Any, rows: Labelled) -> Array:
         return np.zeros(len(rows.X), bool)
     outcome = np.abs(observed.outcome) if fit.family.censored else observed.outcome
     if hasattr(estimator, "classes_"):
-        outcome = estimator.classes_[outcome.astype(int)]
+        outcome = estimator.order_[outcome.astype(int)]
     fitted_ids = pd.Index(map(str, observed.index))
     samples = samples_of_scans(fitted_ids)
     fitted = set(zip(fitted_ids, outcome, strict=True))

@@ -24,7 +24,7 @@ def predictions(estimator: Any, X: pd.DataFrame, options: PredictOptions, amount
     if family.censored:
         hazards = estimator.predict_interval(X, **level).rename(columns={"mean": "log_relative_hazard"})
         return pd.concat([hazards, *_survival(estimator, X, options.times or [], level)], axis=1)
-    names = [f"probability_of_{label}" for label in estimator.classes_]
+    names = [f"probability_of_{label}" for label in estimator.order_]
     if isinstance(family, Ordinal):
         by_class = estimator.predict_interval(X, **level)
         chances = pd.concat(

@@ -57,7 +57,7 @@ def write_report(
     rows = _fitted_rows(estimator, X)
     validation = estimator.validate(groups=groups)
     comparison = standings(fits, groups) if others else None
-    classes = getattr(estimator, "classes_", None)
+    classes = getattr(estimator, "order_", None)
     outcome = fit.observed.outcome if classes is None else classes.astype(str)[fit.observed.outcome.astype(int)]
     outcome = np.abs(outcome) if fit.family.censored else outcome
     outliers = estimator.outliers(rows) if fit.design.curves else None
@@ -109,7 +109,6 @@ def _curve(estimator: FittedEstimator, name: str, fits: Mapping[str, FittedEstim
         "name": name,
         "model": repr(fit.curve(name).model),
         "regions": _regions(estimator.regions(name)),
-        "n_components": fit.prior_of(fit.curve(name)).n_components,
         "fits": {
             label: each for label, each in fits.items() if each is estimator or _is_rival(each._fitted, fit, name)
         },

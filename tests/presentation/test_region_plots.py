@@ -63,7 +63,9 @@ def test_a_loaded_spline_model_has_the_mean_curve_behind(tmp_path):
 
 def test_the_labels_of_many_regions_do_not_collide():
     figure = Figure((4.8, 3.5), layout="constrained")
-    ax = bf.FunctionalRegressor(bf.PLS(6)).fit(SPECTRA, OCTANE).plot(ax=figure.subplots())
+    curves = np.random.default_rng(0).normal(size=(200, 60))
+    waves = curves @ np.sin(np.arange(60) / 2) + np.random.default_rng(1).normal(size=200)
+    ax = bf.FunctionalRegressor(grid=1000 + 10 * np.arange(60)).fit(curves, waves).plot(ax=figure.subplots())
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in ax.texts]
     assert len(boxes) > 3

@@ -59,6 +59,6 @@ def test_a_loaded_model_without_a_penalty_on_arrays_with_a_left_out_row(tmp_path
         bf.write_report(fit, curves[:10], tmp_path / "report.html")
     bf.write_report(fit, curves, tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
-    assert "These regions assume that ω lies exactly in 4 components" in text
+    assert "only where the default prior confirms them" in text
     for expected in ("on 59 rows", "no path over λ", "conditional on the 4 components", "No other model was compared"):
         assert expected in text
