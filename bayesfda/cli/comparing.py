@@ -110,7 +110,11 @@ def fit_what_suits(
             fits[model] = fit
         except ValueError as error:
             failures[model] = error
-    return {model: fits[model] for model in models if model in fits}, failures
+    return _in_order(fits, models), _in_order(failures, models)
+
+
+def _in_order[T](by_model: dict[str, T], models: Sequence[str]) -> dict[str, T]:
+    return {model: by_model[model] for model in models if model in by_model}
 
 
 def warn_of(failures: dict[str, ValueError]) -> None:
