@@ -31,6 +31,7 @@ MOST_SPENT = 0.5  # of the remaining risk, by one window: some is left for the n
 SHOULDER = 0.6  # a region ends about where ω falls to this share of its peak
 FAINT = 0.5  # of the height of the tallest sure window
 FAINT_Z = 4.0  # smoothing leaves faint ripples beside a true peak, and overrates them, so these need more evidence
+FEW_SPLINES = 30  # fewer cannot follow a peak without ripples, which more data only make surer
 
 
 class Region(NamedTuple):
@@ -61,7 +62,8 @@ def _found(fit: Fit, curve: LearnedCurve, prob: float) -> dict[str, Array]:
     windows, omega = confirmed or own_candidates(fit, curve)
     most_risk = MOST_SPENT * (1 - prob) if confirmed else _most_risk(fit, curve, prob)
     sure = windows.take((windows.risk <= most_risk) & (windows.sign != 0))
-    chosen = _chosen(sure, omega, budget=1 - prob)
+    is_coarse = curve.basis.size < min(FEW_SPLINES, len(curve.basis.grid))
+    chosen = _chosen(sure, omega, budget=1 - prob, faint_z=np.inf if is_coarse else FAINT_Z)
     if not chosen:
         return {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
     merged = _merged(chosen, np.sort(curve.basis.grid.segments))
@@ -80,11 +82,11 @@ def _most_risk(fit: Fit, curve: LearnedCurve, prob: float) -> float:
     return (1 - prob) * (1 / (k * (k + 1)) if k > 1 else MOST_SPENT)
 
 
-def _chosen(sure: Scan, omega: Array, budget: float) -> list[Region]:
+def _chosen(sure: Scan, omega: Array, budget: float, faint_z: float) -> list[Region]:
     """Peak by peak: take the tallest window, and then the one around it that best fits the peak's shoulders."""
     faint_height = FAINT * sure.height.max(initial=0)
     chosen: list[Region] = []
-    while (seeds := (sure.height >= faint_height) | (sure.z >= FAINT_Z)).any():
+    while (seeds := (sure.height >= faint_height) | (sure.z >= faint_z)).any():
         seed = int(np.argmax(np.where(seeds, sure.height, 0)))
         sign = sure.sign[seed]
         peak = np.max(sign * omega[sure.first[seed] : sure.last[seed] + 1])

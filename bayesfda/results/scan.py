@@ -53,7 +53,7 @@ class _Tally(NamedTuple):
 def scan(fit: Fit, curve: LearnedCurve) -> Scan:
     """Every run of tiles within one unbroken stretch. A tile is a point, or a few points of a long curve."""
     points = np.sort(curve.basis.grid.points)
-    first, last = _runs_of_tiles(curve.basis.grid)
+    first, last = runs_of_tiles(curve.basis.grid)
     windows = Windows.between(curve.basis, curve.quadrature, points[first], points[last])
     mean = windows.sums(curve.basis.coef(fit.posterior.mean[curve.columns]))
     tally = _tallied(fit, curve, windows)
@@ -88,7 +88,7 @@ def _tallied(fit: Fit, curve: LearnedCurve, windows: Windows) -> _Tally:
     return _Tally(positive / count, np.sqrt(variance.clip(0)))
 
 
-def _runs_of_tiles(grid: Grid) -> tuple[Array, Array]:
+def runs_of_tiles(grid: Grid) -> tuple[Array, Array]:
     """The first and the last point of each."""
     tile_size = max(1, int(np.sqrt(len(grid)) / TILES_A_ROOT))
     segments = np.sort(grid.segments)

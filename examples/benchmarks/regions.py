@@ -2,7 +2,7 @@
 
 These cases played no part in setting the search's constants, although other shapes of ω on the same curves did.
 
-    uv run python examples/benchmarks/regions.py [--sampled]
+    uv run python examples/benchmarks/regions.py [--sampled | --models]
 """
 
 import argparse
@@ -123,6 +123,29 @@ def gaussian_study(replicates: int) -> None:
     print(f"\nFresh draws with every sign right: mean {np.mean(guarantees):.3f}, least {np.min(guarantees):.3f}")
 
 
+def model_study(replicates: int) -> None:
+    models = [
+        bf.Averaged(),
+        bf.PLS(),
+        bf.PCR(),
+        bf.FPLS(),
+        bf.FPCR(),
+        bf.Ridge(),
+        bf.PSpline(),
+        bf.PSpline(10),
+        bf.Spline(),
+    ]
+    estimators = {repr(model): bf.FunctionalRegressor(model, quadrature="sum") for model in models}
+    estimators["Ridge(), λ = 0.001"] = bf.FunctionalRegressor(bf.Ridge(), quadrature="sum", smoothing=1e-3)
+    rows = []
+    for curves in curve_sets().values():
+        for truth, y in gaussian_outcomes(curves, replicates):
+            rows += [
+                {"model": name} | score(scanned(each.fit(curves.X, y)), truth) for name, each in estimators.items()
+            ]
+    print(pd.DataFrame(rows).set_index("model").astype(float).groupby("model", sort=False).mean().round(2))
+
+
 def sampled_study(replicates: int) -> None:
     rng = np.random.default_rng(2)
     rows = []
@@ -141,7 +164,10 @@ def sampled_study(replicates: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sampled", action="store_true", help="binary and count outcomes, in place of Gaussian ones")
+    study = parser.add_mutually_exclusive_group()
+    study.add_argument("--models", action="store_true", help="other models, in place of the two bands")
+    study.add_argument("--sampled", action="store_true", help="binary and count outcomes, in place of Gaussian ones")
     parser.add_argument("--replicates", type=int, default=5)
     options = parser.parse_args()
-    (sampled_study if options.sampled else gaussian_study)(options.replicates)
+    run = sampled_study if options.sampled else model_study if options.models else gaussian_study
+    run(options.replicates)

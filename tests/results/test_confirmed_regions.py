@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import bayesfda as bf
+from bayesfda.results.signs import sign_map
 from tests.io.format_1.cases import MODELS
-from tests.support import fit, study
+from tests.support import fit, simulate, study
 
 X = bf.load_gasoline()[0].iloc[:, ::3]
 T = X.columns.to_numpy()
@@ -42,6 +43,19 @@ def test_a_region_is_no_surer_than_under_the_default_and_has_the_models_own_effe
     assert 0.95 < region.probability <= fit(None, X, y).effect(region.start, region.stop)["prob_positive"] + 0.002
 
 
+def test_the_map_of_signs_is_no_surer_than_the_defaults():
+    y = outcomes(1)[0]
+    own, default = (sign_map(fit(model, X, y)._fitted, None)["prob_positive"] for model in (bf.PLS(6), None))
+    assert own.sel(t=1220, width=40, method="nearest") > 0.99
+    assert (np.abs(own - 0.5) < np.abs(default - 0.5) + 0.05).all()
+
+
+def test_the_ripples_of_a_few_splines_are_no_regions():
+    curves = np.random.default_rng(0).normal(size=(2000, 60))
+    y = curves[:, 20:26].sum(axis=1) + np.random.default_rng(1).normal(size=2000)
+    assert fit(bf.Spline(), curves, y).regions()["sign"].tolist() == [1]
+
+
 def test_saved_and_updated_models_keep_their_regions(tmp_path):
     first, second = outcomes(2)
     fitted = fit(bf.PLS(5), X, first)
@@ -52,6 +66,17 @@ def test_saved_and_updated_models_keep_their_regions(tmp_path):
     for model in (fitted, loaded):
         (region,) = model.update(X[:10], second[:10] + 1).regions().itertuples()
         assert region.start < 1220 < region.stop
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_saved_discriminant_keeps_each_classs_regions(n_classes, tmp_path):
+    curves, y = simulate(90, 15)
+    fitted = bf.FunctionalClassifier(bf.PCR(4), method="discriminant").fit(curves, pd.qcut(y, n_classes, labels=False))
+    fitted.save(tmp_path / "model.nc")
+    loaded = bf.load(tmp_path / "model.nc")
+    assert len(fitted.regions())
+    pd.testing.assert_frame_equal(loaded.regions(), fitted.regions())
+    pd.testing.assert_frame_equal(loaded.discriminant(0).regions(), fitted.discriminant(0).regions())
 
 
 def test_components_beside_other_terms_and_under_another_family():
