@@ -13,7 +13,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.terms.design import Design
 
-DISTURBANCES = (1.5, 5, 15, 45, 135)  # what the noise adds to the old predictions, in units of σ: τ‖coef‖/σ
+DISTURBANCES = (5, 45)  # what the noise adds to the old predictions, in units of σ: τ‖coef‖/σ
 OLD_WEIGHT = 0.9  # the prior probability that the old calibration is still the best start
 REALIGNED = 0.8  # the share of that which goes to its realigned version, where the curves call for one
 

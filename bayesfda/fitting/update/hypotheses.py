@@ -19,10 +19,11 @@ from scipy import special
 from bayesfda.arrays import Array, squared_norms
 
 # How much each kind of change moves a typical prediction, in units of s, with its prior probability.
-BIASES = dict.fromkeys((0.5, 2, 8, 40, 200, 1000, 10_000), 1 / 7)
-SLOPES = {0: 0.2, 0.3: 0.3, 1: 0.3, 3: 0.12, 10: 0.05, 30: 0.03}
+BIASES = dict.fromkeys((2, 40, 10_000), 1 / 3)
+SLOPES = {0: 0.5, 0.3: 0.18, 1: 0.18, 3: 0.08, 10: 0.04, 30: 0.02}
 RESHAPINGS = {0.3: 0.3, 0.8: 0.3, 2: 0.3, 5: 0.1}
 
+ONLY_BIAS = 1 / 3  # is set apart for no slope and the least reshaping, so that straying from a bias takes evidence
 UNCHANGED = 0.15  # the prior probability that nothing has changed, if the old calibration is the best start
 NOISES = np.exp(np.arange(-0.6, 10, 0.15))  # s/σ
 NOISE_DECAY = 2.0  # above its floor, the density of log s falls by e in this distance
@@ -49,6 +50,8 @@ class Hypotheses:
         kinds = (BIASES, SLOPES, RESHAPINGS)
         sds = np.array(list(product(*kinds)))
         weights = np.prod(list(product(*(kind.values() for kind in kinds))), axis=1)
+        is_only_bias = (sds[:, 1] == 0) & (sds[:, 2] == min(RESHAPINGS))
+        weights = (1 - ONLY_BIAS) * weights + ONLY_BIAS * is_only_bias / is_only_bias.sum()
 
         # Neither the noise nor the doubt about θ can be much less than it was.
         floors = np.maximum(least_noise, doubt.about_mean / sds[:, 2])
