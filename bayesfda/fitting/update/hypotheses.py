@@ -24,7 +24,7 @@ SLOPES = {0: 0.5, 0.3: 0.18, 1: 0.18, 3: 0.08, 10: 0.04, 30: 0.02}
 RESHAPINGS = {0.3: 0.3, 0.8: 0.3, 2: 0.3, 5: 0.1}
 
 ONLY_BIAS = 1 / 3  # is set apart for no slope and the least reshaping, so that straying from a bias takes evidence
-UNCHANGED = 0.15  # the prior probability that nothing has changed, if the old calibration is the best start
+UNCHANGED = 0.2  # the prior probability that nothing has changed, if the old calibration is the best start
 NOISES = np.exp(np.arange(-0.6, 10, 0.15))  # s/σ
 NOISE_DECAY = 2.0  # above its floor, the density of log s falls by e in this distance
 FLOOR_SD = 0.3  # and below, as a normal density with this SD: a new instrument is seldom the better one
