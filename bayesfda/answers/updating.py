@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, on_outcome_scale, score_rows, widening
@@ -23,6 +24,8 @@ from bayesfda.results.candidates import confirmed_by_curve
 from bayesfda.results.prediction import means
 
 MOST_LEFT_OUT = 20  # more samples than this are dealt into folds
+GROSS = "a reference value so far from what the others predict is more likely a blunder than not"
+ODD = "a curve so unlike the other reference curves is taken for a faulty scan"
 
 
 def updated(fit: Fit, given: Given) -> Fit:
@@ -35,12 +38,13 @@ def updated(fit: Fit, given: Given) -> Fit:
     samples = references.samples
     screens = _moved_screens(references)
     odd = np.any([np.zeros(partitions.count(samples), dtype=bool), *(each.odd for each in screens.values())], axis=0)
-    _refuse_too_few_sound(references, odd)
+    _refuse_too_few_left(references, odd, ODD)
 
     differing = {name: each.means for name, each in screens.items() if each.means}
     updating = Updating.of(references, ~odd, widening(fit), differing)
     gross = updating.gross_errors(~odd)
     used = ~odd & ~gross
+    _refuse_too_few_left(references, ~used, f"{ODD}, and {GROSS}" if odd.any() else GROSS)
     estimate = updating.transfer.estimate(used)
     moved = updating.moved(estimate)
     old_errors = (means(references.new) - references.observed.outcome)[used[samples]]
@@ -75,12 +79,9 @@ def updated(fit: Fit, given: Given) -> Fit:
 def set_aside(fit: Fit) -> list[str]:
     """Say which reference rows the update did without."""
     assert fit.update
-    reasons = {
-        "a reference value so far from what the others predict is more likely a blunder than not": fit.update.gross,
-        "a curve so unlike the other reference curves is a faulty scan": fit.update.odd,
-    }
+    reasons = {GROSS: fit.update.gross, ODD: fit.update.odd}
     return [
-        f"The update sets aside row{'s' * int(rows.sum() > 1)} {listing(fit.observed.index[rows], 20)}: {reason}."
+        f"The update sets aside {_named(fit.observed.index[rows])}: {reason}."
         for reason, rows in reasons.items()
         if rows.any()
     ]
@@ -94,13 +95,17 @@ def _moved_screens(references: References) -> dict[str, MovedScreen]:
     }
 
 
-def _refuse_too_few_sound(references: References, odd: Array) -> None:
-    if np.sum(~odd) < LEAST_SAMPLES:
+def _refuse_too_few_left(references: References, aside: Array, reason: str) -> None:
+    if np.sum(~aside) < LEAST_SAMPLES:
+        rows = _named(references.observed.index[aside[references.samples]])
         raise ValueError(
-            f"Too few samples: an update needs at least {LEAST_SAMPLES}, and rows "
-            f"{listing(references.observed.index[odd[references.samples]])} cannot count, as their curves are so "
-            "unlike the other reference curves."
+            f"Too few samples: an update needs at least {LEAST_SAMPLES}, and {rows} cannot count: {reason}. "
+            "Measure again, or add samples."
         )
+
+
+def _named(rows: pd.Index) -> str:
+    return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows, 20)}"
 
 
 def _own_noise_share(references: References, noise_variance: float) -> float:

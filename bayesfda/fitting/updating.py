@@ -8,7 +8,7 @@ from scipy import special
 
 from bayesfda.arrays import Array
 from bayesfda.fitting.record import Fit
-from bayesfda.fitting.references import LEAST_SAMPLES, References
+from bayesfda.fitting.references import References
 from bayesfda.fitting.update.alignment import MeanCurves, realigned
 from bayesfda.fitting.update.candidates import Candidates
 from bayesfda.fitting.update.posterior import Readings, Updated, UpdatedEnsemble, relative_noise
@@ -78,7 +78,7 @@ class Updating:
         problem = self.transfer.problem
         residuals = problem.means(problem.outcome - self.transfer.starts[0].columns[:, 0])
         distances = np.abs(residuals - np.median(residuals[sound])) / np.sqrt(problem.sample_noise)
-        count = min(MOST_GROSS, sound.sum() // 4, sound.sum() - LEAST_SAMPLES)
+        count = np.clip(sound.sum() // 4, 1, MOST_GROSS)
         gross = np.zeros(len(sound), dtype=bool)
         gross[np.argsort(-distances * sound)[:count]] = True
         while gross.any():

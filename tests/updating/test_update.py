@@ -113,6 +113,30 @@ def test_gross_errors_are_set_aside(master, moved, errors):
     assert "sets aside" in robust.summary()
 
 
+def test_a_gross_error_among_three_samples_is_refused(master):
+    X, y = measured(3, seed=1, second=True)
+    with pytest.raises(ValueError, match="row 1 cannot count: a reference value"):
+        master.update(X, y * [1, 10, 1])
+
+
+@pytest.mark.parametrize(("gain", "noise"), [(0.3, 0.01), (3, 0.01), (1, 0.5)])
+def test_a_very_different_instrument_keeps_its_rows(master, gain, noise):
+    for seed in range(4):
+        moved = master.update(*measured(6, seed, second=True, gain=gain, noise=noise))
+        assert moved.row_weights_.min() > 0
+
+
+def test_noisy_reference_values_seldom_fake_a_slope(master):
+    X_test, y_test = measured(400, seed=2)
+    ratios = []
+    for seed in range(10, 22):
+        X, y = measured(5, seed)
+        y += 2 + np.random.default_rng(seed + 100).normal(0, 0.4, 5)  # another laboratory, and a less precise one
+        bias = np.mean(master.predict(X) - y)
+        ratios.append(rmse(master.update(X, y), X_test, y_test + 2) / rmse(master, X_test, y_test + 2 + bias))
+    assert np.mean(ratios) < 1.55
+
+
 def test_a_faulty_scan_is_set_aside(master, moved):
     X, y = measured(10, seed=1, second=True)
     X.iloc[4, 9] += 3
