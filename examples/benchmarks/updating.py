@@ -3,8 +3,8 @@
     python examples/benchmarks/updating.py FOLDER [STUDY ...]
 
 FOLDER holds corn.csv, corn-mp5.csv.gz and cassava.csv.gz, whose numeric column labels are the wavelengths. The studies
-are corn, cassava, unchanged, remeasured, simulated and models. Except in `remeasured`, the original's training samples,
-the reference samples and the test samples are all different.
+are corn, cassava, unchanged, remeasured, whole, simulated and models. Except in `remeasured` and `whole`, the
+original's training samples, the reference samples and the test samples are all different.
 """
 
 import sys
@@ -20,7 +20,7 @@ from scipy import ndimage
 import bayesfda as bf
 
 ANALYTES = ("moisture", "oil", "protein")
-SEED = 2027
+SEED = 1907  # not one of those on which the priors were chosen
 
 
 class Rows(NamedTuple):
@@ -105,6 +105,14 @@ def remeasured(folder: Path) -> Iterator[Trial]:
                 yield Trial("m5 to mp5, remeasured", fit, mp5.take(rng.permutation(training)[:size]), mp5.take(test))
 
 
+def whole(folder: Path) -> Iterator[Trial]:
+    """The original is trained on every sample, so the test samples too are scanned again."""
+    rng = np.random.default_rng(SEED)
+    for analyte in ANALYTES:
+        m5, mp5 = corn_pair(folder, analyte)
+        yield from drawn(f"all of m5 to mp5, {analyte}", bf.FunctionalRegressor().fit(*m5), mp5, (5, 10, 20), 20, rng)
+
+
 def instruments() -> dict[str, Callable[[np.ndarray], np.ndarray]]:
     """Sizes are relative to the SD of the curves' points."""
     rng = np.random.default_rng(SEED)
@@ -170,6 +178,6 @@ def tabulated(trials: Iterator[Trial]) -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The update sets aside")
-    studies = {study.__name__: study for study in (corn, cassava, unchanged, remeasured, simulated, models)}
+    studies = {study.__name__: study for study in (corn, cassava, unchanged, remeasured, whole, simulated, models)}
     for name in sys.argv[2:] or studies:
         print(tabulated(studies[name](Path(sys.argv[1]))).round(3).to_string(), end="\n\n", flush=True)
