@@ -8,10 +8,10 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, on_outcome_scale, score_rows, widening
 from bayesfda.assessment.moved_screen import MovedScreen, moved_screen
-from bayesfda.assessment.outliers import calibration_set
+from bayesfda.assessment.outliers import calibration_set, have_fitted_curves
 from bayesfda.assessment.units import units_of
 from bayesfda.families.continuous import Gaussian, StudentT
-from bayesfda.fitting.record import Findings, Fit
+from bayesfda.fitting.record import Findings, Fit, Observed
 from bayesfda.fitting.references import LEAST_SAMPLES, References
 from bayesfda.fitting.rows import Given
 from bayesfda.fitting.update.posterior import Update
@@ -35,6 +35,8 @@ def updated(fit: Fit, given: Given) -> Fit:
             "Fit the old and the new rows together, with a column that says which are new among the terms."
         )
     references = References.read(fit, given)
+    if fit.update:
+        _refuse_reused(fit, references.observed, given)
     samples = references.samples
     screens = _moved_screens(references)
     odd = np.any([np.zeros(partitions.count(samples), dtype=bool), *(each.odd for each in screens.values())], axis=0)
@@ -93,6 +95,16 @@ def _moved_screens(references: References) -> dict[str, MovedScreen]:
         curve.name: moved_screen(calibration_set(new.fit, index), new.values[curve].values, references.samples)
         for index, curve in enumerate(new.fit.design.curves)
     }
+
+
+def _refuse_reused(fit: Fit, observed: Observed, given: Given) -> None:
+    has_known_curves = have_fitted_curves(fit, given.table.take(observed.kept))
+    is_reused = has_known_curves & np.isin(observed.outcome, fit.observed.outcome)
+    if is_reused.any():
+        raise ValueError(
+            f"The last update already used {_named(observed.index[is_reused])}, which would count twice. "
+            "Update the original model with all the references."
+        )
 
 
 def _refuse_too_few_left(references: References, aside: Array, reason: str) -> None:

@@ -201,3 +201,9 @@ def test_a_second_update_builds_on_the_first(master):
     second = first.update(*measured(15, seed=3, second=True))
     assert rmse(second, *TEST) < 0.6 * rmse(first, *TEST)
     assert "fitted to 80, and already updated from 4" in second.summary()
+
+
+def test_the_last_updates_rows_cannot_count_twice(moved):
+    X, y = measured(10, seed=1, second=True)
+    with pytest.raises(ValueError, match="already used rows 0, 1, 2, which"):
+        moved.update(X[:3], y[:3])
