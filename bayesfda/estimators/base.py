@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from numbers import Integral
@@ -19,6 +19,7 @@ from bayesfda.arrays import Array
 from bayesfda.families import Family
 from bayesfda.fitting.learning import learn
 from bayesfda.fitting.new_data import NewData
+from bayesfda.fitting.record import Fit
 from bayesfda.fitting.rows import Given, trials_behind
 from bayesfda.fitting.solving import Settings
 from bayesfda.inputs.outcome import amounts_of, rows_with_outcomes
@@ -171,7 +172,8 @@ class FunctionalEstimator(FittedEstimator):
         trials_behind(outcome[known], exposure, table, family)
         return _Scorable(outcome[known], NewData.map_rows(prediction.means, self._fitted, table, exposure), weights)
 
-    def _learn(self, given: Given, family: Family, weighting: str) -> Self:
+    def _learn(self, given: Given, family: Family, weighting: str, check: Callable[[Fit], None] | None = None) -> Self:
+        """`check` may refuse a fit that shows its input to be at fault."""
         table = given.table
         if given.y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -179,7 +181,10 @@ class FunctionalEstimator(FittedEstimator):
         smoothing = Smoothing.parse(self.smoothing)
         seed = _seed(self.random_state)
         settings = Settings(family, smoothing, self.priors, self.engine, self.draws, seed, weighting)
-        self._fit = learn(given, terms, Context(self.model, self.grid, self.quadrature), settings)
+        fit = learn(given, terms, Context(self.model, self.grid, self.quadrature), settings)
+        if check:
+            check(fit)
+        self._fit = fit
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)
         if table.labels is not None and table.labels.inferred_type == "string":

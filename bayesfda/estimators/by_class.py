@@ -26,13 +26,13 @@ class ByClass(FunctionalEstimator):
 
     @property
     def classes_(self) -> Array:
-        """The labels, sorted; or in the order that an ordinal fit was given."""
-        return self._fitted.family.classes  # type: ignore[attr-defined]
+        """The labels, sorted, as scikit-learn's scorers expect."""
+        return np.sort(self.order_)
 
     @property
     def order_(self) -> Array:
         """The labels from the lowest to the highest, for an ordinal fit. For any other, `classes_`."""
-        return self.classes_
+        return self._fitted.family.classes  # type: ignore[attr-defined]
 
     def discriminant(self, label: Hashable) -> FunctionalRegressor:
         """One class's function: the fitted regression of its indicator, for any call or plot that takes one ω."""
@@ -41,7 +41,8 @@ class ByClass(FunctionalEstimator):
         labels = list(self.classes_)
         if label not in labels:
             raise ValueError(f"The classes are {listing(labels, 20)}, not {label!r}.")
-        options = {name: value for name, value in clone(self).get_params(deep=False).items() if name != "method"}
+        own = ("method", "order")
+        options = {name: value for name, value in clone(self).get_params(deep=False).items() if name not in own}
         regressor = FunctionalRegressor(**options)
         regressor.__dict__ |= {name: value for name, value in vars(self).items() if name.endswith("_in_")}
         regressor._fit = function_of(self._fitted, labels.index(label))

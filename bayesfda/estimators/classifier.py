@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from bayesfda.assessment.validation import ClassValidation, asks_for_test_set, h
 from bayesfda.estimators.by_class import ByClass
 from bayesfda.families import Bernoulli, Family, Ordinal
 from bayesfda.families.categorical import Categorical
+from bayesfda.fitting.class_order import has_order, in_order, refuse_scrambled_codes
 from bayesfda.fitting.classes import probabilities
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.rows import Given
@@ -27,7 +27,6 @@ from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.models.base import Model
 from bayesfda.models.smoothing import Smoothing
-from bayesfda.options import Option
 from bayesfda.results import lazy_xarray as xr
 from bayesfda.results import ordinal, prediction
 from bayesfda.terms.base import Term
@@ -43,10 +42,12 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         method: `"logistic"` is Bayesian logistic regression for two classes, logit P(y = classes_[1]) = α + ∫Xω.
             `"discriminant"` is penalized discriminant analysis for any number, in closed form.
             `"auto"` is the first for two classes and the second for more. `"ordinal"` is proportional odds for
-            ordered classes: numbers, or an ordered `pd.Categorical`, whose order `classes_` then keeps.
+            ordered classes: numbers, an ordered `pd.Categorical`, or any labels with an `order`.
+        order: The ordinal method's classes, from the lowest to the highest. Unlike a Categorical's order, it survives
+            tools that recode y, such as `cross_val_predict`.
 
     The other options are those of `FunctionalRegressor`, without `family`. Wherever a result holds outcomes as numbers,
-    as draws do, a class is its place in `classes_`.
+    as draws do, a class is its place in `order_`.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         model: Model | None = None,
         *,
         method: str = "auto",
+        order: Sequence[Any] | None = None,
         terms: Sequence[Term | str] | None = None,
         grid: Any = None,
         quadrature: str = "auto",
@@ -66,6 +68,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
     ) -> None:
         self.model = model
         self.method = method
+        self.order = order
         self.terms = terms
         self.grid = grid
         self.quadrature = quadrature
@@ -101,14 +104,16 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
             if weighting == AUTO and not isinstance(family, Categorical) and balance_classes(weights, labels[known]):
                 weighting = SURVEY
         outcome = pd.Series(labels, table.index, name=getattr(y, "name", None))
-        return self._learn(Given(table, outcome, sample_weight, None, replicates), family, weighting)
+        is_guessed = isinstance(family, Ordinal) and self.order is None and not has_order(y)
+        check = refuse_scrambled_codes if is_guessed else None
+        return self._learn(Given(table, outcome, sample_weight, None, replicates), family, weighting, check)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, of shape (rows, classes)."""
         if self._is_discriminant:
             return NewData.map_rows(probabilities, self._fitted, Table.of(X))
         if self._is_ordinal:
-            return NewData.map_rows(ordinal.probabilities, self._fitted, Table.of(X))
+            return NewData.map_rows(ordinal.probabilities, self._fitted, Table.of(X))[:, np.argsort(self.order_)]
         chance = NewData.map_rows(prediction.means, self._fitted, Table.of(X))
         return np.column_stack([1 - chance, chance])
 
@@ -124,13 +129,14 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         known = rows_with_outcomes(np.isnan(places), table)
         weights = None if sample_weight is None else amounts_of(sample_weight, known, table, "sample_weight", True)
         chances = self.predict_proba(X if len(known) == len(table) else table.take(known).data)
-        return float(np.average(chances.argmax(axis=1) == places[known], weights=weights))
+        predicted = np.argsort(self.order_)[chances.argmax(axis=1)]
+        return float(np.average(predicted == places[known], weights=weights))
 
     def validate(self, X: Any = None, y: Any = None, groups: Any = None) -> ClassValidation:  # type: ignore[override]
         """Accuracy, AUC, log loss, the Brier score and the confusion matrix: on X and y, or held out as in `loo`."""
         if not asks_for_test_set(X, y, groups):
-            return ClassValidation.of(held_out_rows(self._fitted, groups), self.classes_)
-        return ClassValidation.of(Scored.of_test_set(self._fitted, X, y), self.classes_)
+            return ClassValidation.of(held_out_rows(self._fitted, groups), self.order_)
+        return ClassValidation.of(Scored.of_test_set(self._fitted, X, y), self.order_)
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "mean") -> pd.DataFrame:  # type: ignore[override]
         """An interval on the probability of `classes_[1]`; or for an ordinal fit on each class's, in columns by class.
@@ -144,7 +150,7 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         return super().predict_interval(X, prob, kind)
 
     def predict_draws(self, X: Any) -> xr.DataArray:  # type: ignore[override]
-        """Classes drawn from the predictive distribution, as places in `classes_`, over (chain, draw, obs)."""
+        """Classes drawn from the predictive distribution, as places in `order_`, over (chain, draw, obs)."""
         if not self._is_discriminant:
             return super().predict_draws(X)
         new = self._new(X)
@@ -168,7 +174,9 @@ class FunctionalClassifier(ClassifierMixin, ByClass):
         if self.method not in METHODS:
             raise ValueError(f"method must be one of {listing(METHODS)}, not {self.method!r}.")
         if self.method == "ordinal":
-            return Ordinal.of(_in_order(classes, y))
+            return Ordinal.of(in_order(classes, y, self.order))
+        if self.order is not None:
+            raise ValueError(f'order does not apply to the method {self.method!r}: it needs method="ordinal".')
         if self.method == "discriminant" or (self.method == "auto" and len(classes) > 2):
             self._refuse_what_a_discriminant_lacks()
             return Categorical(classes)
@@ -213,19 +221,6 @@ def _classes(labels: Array, method: str) -> Array:
         raise ValueError(
             f"Unknown label type: y is continuous, with the values {listing(classes)}. "
             "Use FunctionalRegressor, or give the classes as text."
-        )
-    return classes
-
-
-def _in_order(classes: Array, y: Any) -> Array:
-    """The alphabet would put "high" before "low", so text must bring its own order."""
-    dtype = getattr(y, "dtype", None)
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return classes[np.argsort(dtype.categories.get_indexer(classes))]
-    if not all(isinstance(label, Real | np.bool_) for label in classes):
-        raise ValueError(
-            f"The ordinal method needs the order of the classes {listing(classes)}. "
-            f"Give them as numbers, or order them with {Option.ORDER}."
         )
     return classes
 

@@ -46,11 +46,12 @@ def test_the_formulas_are_differences_of_the_logistic_cdf():
 def test_classes_keep_their_order(cohort, grades, fit):
     table, signal = cohort
     chances = fit.predict_proba(table)
-    assert fit.classes_.tolist() == GRADES
+    assert fit.order_.tolist() == GRADES
+    assert fit.classes_.tolist() == sorted(GRADES)
     assert chances.sum(axis=1) == pytest.approx(1)
     assert fit.predict(table)[[signal.argmin(), signal.argmax()]].tolist() == ["none", "severe"]
     by_number = bf.FunctionalClassifier(method="ordinal", **OPTIONS).fit(table, 10 * grades.cat.codes)
-    assert by_number.predict_proba(table) == pytest.approx(chances)
+    assert by_number.predict_proba(table)[:, np.argsort(GRADES)] == pytest.approx(chances)
     with pytest.raises(ValueError, match=r"needs the order of the classes.*ordered=True"):
         bf.FunctionalClassifier(method="ordinal").fit(table, grades.astype(str))
 
@@ -61,7 +62,7 @@ def test_the_cutpoints_and_each_probability_have_intervals(cohort, fit):
     assert cutpoints.index.tolist() == GRADES[1:]
     assert ((cutpoints["lower"] <= [-1.5, 0, 2]) & (cutpoints["upper"] >= [-1.5, 0, 2])).all()
     bounds = fit.predict_interval(table)
-    assert bounds.xs("mean", axis=1, level=1).to_numpy() == pytest.approx(fit.predict_proba(table))
+    assert bounds.xs("mean", axis=1, level=1)[fit.classes_].to_numpy() == pytest.approx(fit.predict_proba(table))
     severe = pd.Series(special.expit(2 * signal - 2))
     assert severe.between(bounds["severe", "lower"], bounds["severe", "upper"]).mean() > 0.85
 
@@ -73,7 +74,9 @@ def test_held_out_probabilities_are_those_of_refits(cohort, grades, fit):
     assert held_out.log_loss > fit.validate(table, grades).log_loss
     row = int(held_out.predictions["log_density"].argmin())
     refit = bf.FunctionalClassifier(method="ordinal", **OPTIONS).fit(table.drop(row), grades.drop(row))
-    assert held_out.probabilities.iloc[row].to_numpy() == pytest.approx(refit.predict_proba(table)[row], abs=0.01)
+    assert held_out.probabilities[fit.classes_].iloc[row].to_numpy() == pytest.approx(
+        refit.predict_proba(table)[row], abs=0.01
+    )
 
 
 def test_two_ordered_classes_are_logistic_regression(cohort, grades):
