@@ -119,6 +119,7 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.errorbar(shortfall, places, xerr=2 * table["dse"], fmt="o", color=BLUE, linewidth=1.2)
     ax.set_yticks(places, [literal(name) for name in table.index])
     ax.set_ylim(len(table) - 0.5, -0.5)
+    ax.locator_params("x", nbins=6)  # more would collide, with their signs and decimals
     return ax
 
 
