@@ -258,7 +258,7 @@ def test_a_compressed_check_value_is_not_an_exponent():
 
 def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "jcamp", None)
-    with pytest.raises(ImportError, match=r"bayesfda\[instruments\]"):
+    with pytest.raises(ImportError, match=r'pip install "\.\[instruments\]"'):
         read_table(save("a.dx", record("a")))
 
 

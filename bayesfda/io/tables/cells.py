@@ -1,6 +1,5 @@
 """A rectangle of cells, each known both as text and as a number, before any of them is taken for a label."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -38,9 +37,8 @@ class Cells:
     values: Array
     at: Array  # (rows, columns) of indices into the two above
     kinds: Array  # (rows, columns)
-    lines: Array  # the line of the file that each stored row came from
-    lengths: Array  # the number of cells each stored row had before padding
-    anchors: Array | None = None  # in a workbook, for each stored cell, the first of the cells merged with it
+    starts: Array  # the index of the first cell of each line
+    line_numbers: Array
 
     @classmethod
     def from_rows(
@@ -54,7 +52,8 @@ class Cells:
         refuse_above(MAX_COLUMNS, width, "columns")
         refuse_above(MAX_CELLS, width * len(rows), "cells or more")
         places = np.arange(width, dtype=np.int32)
-        at = split.offsets.to_numpy()[1:-1, None] + places
+        starts = split.offsets.to_numpy()[1:-1]
+        at = starts[:, None] + places
         at[places >= lengths[:, None]] = 0
         values = np.full(len(strings), np.nan)
         if len(strings) > _BATCH:
@@ -62,43 +61,38 @@ class Cells:
         kinds = np.full(len(strings), Kind.NUMBER, np.int8)
         rest = np.flatnonzero(np.isnan(values))
         values[rest], kinds[rest] = _parse(strings.take(rest), decimal, likely_mark)
-        return cls(strings, values, at, kinds[at], np.fromiter(rows, int), lengths)
+        return cls(strings, values, at, kinds[at], starts, np.fromiter(rows, int))
 
     def __len__(self) -> int:
         return len(self.at)
 
     def __getitem__(self, key: Any) -> Self:
-        return type(self)(
-            self.strings, self.values, self.at[key], self.kinds[key], self.lines, self.lengths, self.anchors
-        )
-
-    def columns(self, chosen: Sequence[int] | Array) -> Self:
-        """Neighbouring columns are not copied."""
-        are_neighbours = len(chosen) > 0 and (np.diff(chosen) == 1).all()
-        return self[:, slice(chosen[0], chosen[-1] + 1) if are_neighbours else chosen]
+        return type(self)(self.strings, self.values, self.at[key], self.kinds[key], self.starts, self.line_numbers)
 
     def transposed(self) -> Self:
         return replace(self, at=self.at.T, kinds=self.kinds.T)
 
-    @property
-    def continued(self) -> Array:
-        """Which cells are merged with the one above."""
-        continued = np.zeros(self.at.shape, bool)
-        if self.anchors is not None:
-            anchors = self.anchors[self.at]
-            continued[1:] = anchors[1:] == anchors[:-1]
-        return continued
-
-    def filled_down(self) -> Self:
-        """A cell that is merged over several rows holds for each of them."""
-        if self.anchors is None:
-            return self
-        rows = np.where(self.continued, 0, np.arange(len(self))[:, None])
-        return self[np.maximum.accumulate(rows), np.arange(rows.shape[1])]
-
     def has(self, kind: Kind) -> Array:
         """Which cells are of this kind. A number in doubt is a number too."""
         return self.kinds >= kind.value if kind is Kind.NUMBER else self.kinds == kind.value
+
+    def matches(self, pattern: str) -> Array:
+        """Which cells of one row or column hold this pattern."""
+        return _matches(pc.utf8_trim(self.strings.take(self.at), _PADDING), pattern)
+
+    @property
+    def filled(self) -> Array:
+        return self.kinds != Kind.BLANK.value
+
+    @property
+    def used(self) -> Array:
+        """The columns that are not empty."""
+        return np.flatnonzero(self.kinds.any(axis=0))
+
+    @property
+    def lengths(self) -> Array:
+        """How many cells each row had before padding."""
+        return self.at.shape[1] - (self.at[:, ::-1] > 0).argmax(axis=1)
 
     @property
     def numbers(self) -> Array:
@@ -119,13 +113,13 @@ class Cells:
         return labels.tolist()
 
     @property
-    def stored_rows(self) -> Array:
-        return np.searchsorted(np.cumsum(self.lengths), self.at)
+    def lines(self) -> Array:
+        return self.line_numbers[np.searchsorted(self.starts, self.at, side="right") - 1]
 
     def describe(self, where: Array) -> str:
         """Quote the first of the chosen cells, with its line in the file."""
         first = self[where][:1]
-        return f"{first.texts[0][:60]!r} on line {self.lines[first.stored_rows[0]]}"
+        return f"{first.texts[0][:60]!r} on line {first.lines[0]}"
 
 
 def _matches(strings: pa.Array, pattern: str) -> Array:

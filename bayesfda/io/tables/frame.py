@@ -10,11 +10,11 @@ import pandas as pd
 from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.block import find_table
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.header import decimal_advice, split_header
+from bayesfda.io.tables.header import decimal_advice, regular, split_header, within_data
 from bayesfda.io.tables.ids import holds_ids, refuse_shortened, written_ids
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.orientation import grid_column, transpose
-from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter
+from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter, is_steady
 from bayesfda.messages import warn
 
 
@@ -49,7 +49,7 @@ class Samples:
 
 
 def samples_in(cells: Cells, request: Request) -> Samples:
-    table = find_table(cells, request.layout.header)
+    table = regular(find_table(cells, request.layout))
     starts_with_ids = request.layout.orientation is None and table[0, :1].texts == [request.id]
     column = None if starts_with_ids else grid_column(table, request.layout)
     if column is None:
@@ -64,7 +64,7 @@ def samples_in(cells: Cells, request: Request) -> Samples:
     id_column = find_column(labels, request.id) if request.id else None
     if id_column is None:
         id_column = _evident_id_column(labels, body)
-    return Samples(_frame(labels, body.filled_down(), id_column, request.as_text), id_column or 0, column is not None)
+    return Samples(_frame(labels, body, id_column, request.as_text), id_column or 0, column is not None)
 
 
 def _frame(labels: list[Label], body: Cells, id_column: int | None, as_text: Collection[str]) -> pd.DataFrame:
@@ -88,7 +88,7 @@ def _frame(labels: list[Label], body: Cells, id_column: int | None, as_text: Col
             texts[column] = _text_column(body[:, column])
 
     numeric = np.array([column for column in columns if column not in texts], int)
-    frame = pd.DataFrame(body.columns(numeric).numbers, columns=numeric, copy=False)
+    frame = pd.DataFrame(body[:, numeric].numbers, columns=numeric, copy=False)
     if texts:
         frame = pd.concat([pd.DataFrame(texts), frame], axis=1)[columns]
     frame.columns = pd.Index([labels[column] for column in columns])
@@ -114,7 +114,11 @@ def _evident_id_column(labels: list[Label], body: Cells) -> int | None:
     named = [column for column, name in enumerate(names) if isinstance(name, str) and ID_NAME.fullmatch(name)]
     named = [column for column in named if not body[:, column].has(Kind.BLANK).all()]
     named.sort(key=lambda column: not str(labels[column]).lower().endswith("id"))
-    if UNNAMED.fullmatch(str(labels[0])) and not (named and is_counter(body[:, 0].numbers)):
+    first = body[:, 0].numbers
+    if UNNAMED.fullmatch(str(labels[0])) and not (named and is_counter(first)):
+        is_measured = np.isfinite(first).all() and (first % 1).any() and not is_steady(first) and len(labels) > 1
+        if is_measured and within_data(first, body[:, 1:4].transposed()):
+            raise ValueError(f"The column with {body[:, 0].describe(np.isfinite(first))} has no label. Name it.")
         return 0
     return named[0] if named else None
 

@@ -8,12 +8,61 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.vocabulary import MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAMED, is_evenly_spaced, is_ordered
+from bayesfda.io.tables.vocabulary import COMMENT_MARK, DECLARATION, MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAMED, is_evenly_spaced, is_ordered
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
 _NM_PER_CM = 1e7  # the product of a wavelength and its wavenumber
 _ROWS_SEEN = 200  # enough to show what the data are like
+
+
+def regular(table: Cells) -> Cells:
+    """The table with one cell a column in each row, and no empty column or row of types and roles."""
+    corner = table[0, :1].texts[0]
+    remarks = [row for row in range(1, min(3, len(table) - 1)) if _only_describes(table[row], corner)]
+    table = table[np.delete(np.arange(len(table)), remarks)] if remarks else table
+    lines = table[:, 0].lines
+    table = _with_header_aligned(table)
+    used = table.used
+    lengths = table.lengths
+    is_odd = np.minimum(lengths, used[-1] + 1) != min(lengths[0], used[-1] + 1)
+    if is_odd.any():  # no one can tell which values moved
+        raise ValueError(
+            f"Line {lines[is_odd][0]} has {lengths[is_odd][0]} cells, but the header on line {lines[0]} has "
+            f"{lengths[0]}. Correct it, or give the header's line with {Option.HEADER}N."
+        )
+    return table if len(used) == table.at.shape[1] else table[:, used]
+
+
+def _only_describes(row: Cells, corner: str) -> bool:
+    """Whether a row holds only units, or mostly types and roles such as "continuous" and "class"."""
+    texts = [] if row.has(Kind.NUMBER).any() or row[0].has(Kind.MISSING) else row[row.filled].texts
+    if len(texts) > 2 and set(texts) <= {"c", "d"}:  # Orange's short forms, which alone could be classes
+        return True
+    names_grid = AXIS_NAME.fullmatch(row[:1].texts[0]) and not AXIS_NAME.fullmatch(corner)
+    are_units = bool(texts) and all(map(_is_unit, texts)) and not names_grid
+    return are_units or 2 * sum(bool(DECLARATION.fullmatch(text)) for text in texts) > len(texts)
+
+
+def _with_header_aligned(table: Cells) -> Cells:
+    """One label a column may lie beside doubled tabs or a comment mark. R writes none above its row names."""
+    used = table[1:].used
+    named = np.flatnonzero(table[0].filled & ~table[0].matches(COMMENT_MARK))
+    if not table[0, 0].filled or len(named) < 2 or len(used) == 0 or len(used) <= used[-1]:
+        return table
+    if table[:1].lengths[0] == len(named) == len(used) - 1 and _are_row_names(table[:, 0]):
+        warn("The header is one cell short, so the first column is taken for row names, as R writes them.")
+        named = np.append(len(named), named)
+    elif len(named) != len(used) or named[-1] == used[-1]:
+        return table
+    columns = np.tile(used, (len(table), 1))
+    columns[0] = named
+    return table[np.arange(len(table))[:, None], columns]
+
+
+def _are_row_names(column: Cells) -> bool:
+    corner, *names = column.texts
+    return len(set(names)) == len(names) and not ID_NAME.fullmatch(corner) and not AXIS_NAME.fullmatch(corner)
 
 
 def split_header(table: Cells, header: int | str | None) -> tuple[list[Label], Cells]:
@@ -88,13 +137,12 @@ def _holds_words(body: Cells) -> bool:
     numeric = body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5
     worded = numeric & row.has(Kind.TEXT)
     first = row[:1].texts[0]
-    has_units = worded.any() and (first == "" or all(map(_is_unit, row[worded].texts)))
-    if has_units or (numeric.any() and all(map(_is_unit, row[~row.has(Kind.BLANK)].texts))):
+    if worded.any() and (first == "" or all(map(_is_unit, row[worded].texts))):
         return True
     if 2 * worded.sum() <= max(int(numeric.sum()), 2) or any(text[0] in "<>" for text in row[worded].texts):
         return False
     if not _is_unit(first) and not ID_NAME.fullmatch(first):  # it could be a sample whose measurement failed
-        warn(f"Took the row of {row.describe(~row.has(Kind.BLANK))} for a second header, as it has no numbers.")
+        warn(f"Took the row of {row.describe(row.filled)} for a second header, as it has no numbers.")
     return True
 
 
@@ -102,7 +150,7 @@ def _merge(upper: list[Label], lower: list[Label]) -> list[Label]:
     """The row that tells more columns apart, or has the more precise grid, gives the labels. The other fills gaps."""
     if _detail(lower) <= _detail(upper):
         return [low if high == "" and not _is_unit(low) else high for high, low in zip(upper, lower, strict=True)]
-    if AXIS_NAME.fullmatch(str(lower[0])) and _detail(lower)[0]:
+    if _detail(lower)[0] and (AXIS_NAME.fullmatch(str(lower[0])) or ID_NAME.fullmatch(str(upper[0]))):
         lower[0] = ""
     return [high if low == "" or (high and _is_unit(low)) else low for high, low in zip(upper, lower, strict=True)]
 

@@ -1,18 +1,14 @@
 """Tell whether a table has one row a sample, or one column a sample beside a column that holds the grid."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME, parse_label
-from bayesfda.io.tables import vocabulary as words
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.header import labels_of, within_data
 from bayesfda.io.tables.layout import Layout
-from bayesfda.io.tables.vocabulary import curve_families, is_counter, is_evenly_spaced, is_ordered, is_steady
+from bayesfda.io.tables.vocabulary import MIN_CURVE_POINTS, SAMPLE_NAME, UNIT, UNNAMED, longest_curve, is_counter, is_evenly_spaced, is_ordered, is_steady
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
@@ -26,27 +22,10 @@ def grid_column(table: Cells, layout: Layout) -> int | None:
         return None
     named = _named_axes(table)
     shifts = [column for column in named if "shift" in named[column].lower()]  # a Raman file gives wavelengths too
-    column = next(iter(shifts or named), 0)
-    if not named and _has_grid_after_row_numbers(table):
-        if layout.orientation == "columns":
-            return 1
-        if table[0, 2:].has(Kind.NUMBER).all() and _runs_down(table[1:]):
-            raise _either_way()
-    is_grid = layout.orientation == "columns" or _is_grid(table, column, bool(named), layout.header == "none")
+    follows_row_numbers = len(table) > _LEAST_SMOOTH and table.at.shape[1] > 2 and is_counter(table[1:, 0].numbers)
+    column = next(iter(shifts or named), int(follows_row_numbers and is_steady(table[1:, 1].numbers)))
+    is_grid = layout.orientation == "columns" or _is_grid(table, column, named.get(column), layout.header == "none")
     return column if is_grid else None
-
-
-def _has_grid_after_row_numbers(table: Cells) -> bool:
-    if len(table) <= _LEAST_SMOOTH or table.at.shape[1] < 3:
-        return False
-    return is_counter(table[1:, 0].numbers) and is_steady(table[1:, 1].numbers)
-
-
-def _either_way() -> ValueError:
-    return ValueError(
-        f"Both the first row and a column could be the grid. Set {Option.ORIENTATION}'rows' if each row is a sample, "
-        f"or {Option.ORIENTATION}'columns' if each column is."
-    )
 
 
 def _named_axes(table: Cells) -> dict[int, str]:
@@ -60,82 +39,54 @@ def _named_axes(table: Cells) -> dict[int, str]:
     return named
 
 
-class _Rivals(NamedTuple):
-    """What could be the grid: the numbers down a column, and those in the labels of the other columns."""
-
-    down: Array
-    across: Array
-    corner: Label
-    header: list[Label]
-    first_across: Label
-
-    @property
-    def names_samples(self) -> bool:
-        return bool(words.SAMPLE_NAME.fullmatch(str(self.first_across)))
-
-    @property
-    def has_grid_across(self) -> bool:
-        return not self.names_samples and is_ordered(self.across, 0.9)
-
-
-def _is_grid(table: Cells, column: int, is_named: bool, is_headless: bool) -> bool:
+def _is_grid(table: Cells, column: int, name: str | None, is_headless: bool) -> bool:
+    """A grid has a name, or steady steps. Where the header could be the grid too, the curves' smoothness decides."""
     cells = table[1:, column]
     down = cells[cells.has(Kind.NUMBER)].numbers
-    if len(down) == 0 and len(cells) > 0 and _is_grid_label(cells[-1:].texts[0]):
-        down = np.array(list(_longest_curve(cells.texts).values()))
-        is_named = True
-    if len(down) < words.MIN_CURVE_POINTS or 2 * len(np.unique(down)) <= len(cells):  # as in long format
+    if len(down) == 0 and len(cells) > 0 and _is_grid_label(name := cells[-1:].texts[0]):
+        down = np.array(list(longest_curve(cells.texts).values()))
+    if len(down) < MIN_CURVE_POINTS or 2 * len(np.unique(down)) <= len(cells):  # as in long format
         return False
     header = table[0].labels
     corner = header.pop(column)
-    curve = _longest_curve(header)
-    rivals = _Rivals(down, np.array(list(curve.values())), corner, header, header[min(curve)] if curve else "")
-    if is_named:
-        return _is_named_grid(table, column, rivals)
-    if (table[1:].has(Kind.TEXT)[cells.has(Kind.NUMBER)].mean(axis=0) > 0.5).any():  # a column of words
+    curve = longest_curve(header)
+    across = np.array(list(curve.values()))
+    names_samples = bool(curve and SAMPLE_NAME.fullmatch(str(header[min(curve)])))
+    has_rival = is_ordered(across, 0.9) and not names_samples
+    is_bare = has_rival and isinstance(header[min(curve)], float)
+    is_worded = 2 * np.count_nonzero(table[1:].has(Kind.TEXT), axis=0) > len(table)
+
+    if name and (column > 0 or name.lower() == "ppm"):  # it may be a lab value's name
+        ids = [other for other in range(column) if ID_NAME.fullmatch(str(header[other]))]
+        has_ids = is_worded[:column].any() or (ids and not (table[1:, ids].numbers % 1 > 0).any())
+        return not has_ids and is_ordered(down, 0.65) and (not curve or names_samples or _runs_down(table))
+    if name:  # in the corner, it may name the grid on top
+        return not is_bare or is_counter(across) or (is_ordered(down, 0.95) and not is_counter(down))
+    if is_worded.any() and len(down) > len(cells) / 2:
         return False
     if isinstance(corner, float):  # no header at all, or a header of numbers alone
         down = np.append(corner, down)
         is_long_and_sorted = len(down) > 10 * len(header) and is_ordered(down, 0.95)
         return (is_steady(down) or is_long_and_sorted) and (is_headless or not is_evenly_spaced(table[0].numbers))
-    return _is_unnamed_grid(table, rivals)
-
-
-def _longest_curve(labels: Sequence[Label]) -> dict[int, float]:
-    return next(iter(curve_families(labels)), {})
-
-
-def _is_named_grid(table: Cells, column: int, rivals: _Rivals) -> bool:
-    """A name such as "nm" settles it, unless it may be a lab value's, or in the corner, that of a grid on top."""
-    if column > 0 or str(rivals.corner).lower() == "ppm":
-        has_ids = any(ID_NAME.fullmatch(str(label)) for label in rivals.header[:column])
-        if has_ids or (column > 0 and table[-1, 0].has(Kind.TEXT)) or not is_ordered(rivals.down, 0.65):
-            return False
-        return rivals.names_samples or len(rivals.across) == 0 or _runs_down(table[1:])
-    if rivals.has_grid_across and isinstance(rivals.first_across, float) and not is_counter(rivals.across):
-        return is_ordered(rivals.down, 0.95) and not is_counter(rivals.down)
-    return True
-
-
-def _is_unnamed_grid(table: Cells, rivals: _Rivals) -> bool:
-    """Steady steps down the first column make a grid, if the header has none."""
-    down = rivals.down
-    is_blank = bool(words.UNNAMED.fullmatch(str(rivals.corner)))
-    if rivals.names_samples:
+    is_blank = bool(UNNAMED.fullmatch(corner))
+    if names_samples and column == 0:
         return is_evenly_spaced(down) or is_steady(down) or (is_blank and is_ordered(down))
     if not is_steady(down) or is_counter(down):
         return False
-    if not rivals.has_grid_across:  # under "sample", it takes lab values above the grid, or fractions in it
-        return not ID_NAME.fullmatch(str(rivals.corner)) or bool(table[1, 0].has(Kind.TEXT) or (down % 1).any())
-    is_bare = is_blank and len(rivals.across) == len(rivals.header) and not _is_grid_label(rivals.first_across)
-    if is_bare and (is_counter(rivals.across) or _runs_down(table[1:])):
-        raise _either_way()
+    if not has_rival and column == 0:  # under "sample", it takes lab values above the grid, or fractions in it
+        return not ID_NAME.fullmatch(corner) or bool(cells[0].has(Kind.TEXT) or (down % 1).any())
+    is_alone = has_rival and len(curve) == len(header) - column and not _is_grid_label(header[-1])
+    if is_alone and ((is_blank and is_counter(across)) or ((is_blank or column > 0) and _runs_down(table))):
+        raise ValueError(
+            f"Both the first row and a column could be the grid. Set {Option.ORIENTATION}'rows' if each row is a "
+            f"sample, or {Option.ORIENTATION}'columns' if each column is."
+        )
     return False
 
 
-def _runs_down(block: Cells) -> bool:
+def _runs_down(table: Cells) -> bool:
     """Whether the values are far smoother down the columns than along the rows, the means of both aside."""
-    values = block[:, 2:].numbers[:, block[:, 2:].has(Kind.NUMBER).any(axis=0)]
+    values = table[1:, 2:].numbers[:, table[1:, 2:].has(Kind.NUMBER).any(axis=0)]
     values = values[np.isfinite(values).all(axis=1)]
     if len(values) < _LEAST_SMOOTH or values.shape[1] < 2:
         return False
@@ -156,7 +107,7 @@ def transpose(table: Cells, column: int, header: int | str | None) -> tuple[list
     samples = table[:, _sample_columns(table, column)]
     keep = _point_and_lab_rows(grid, samples)
     labels = labels_of(grid[keep])
-    if isinstance(labels[0], str) or grid.lines[grid[0].stored_rows] == header:
+    if isinstance(labels[0], str) or grid[0].lines == header:
         if header is None and not AXIS_NAME.fullmatch(str(labels[0])) and _are_values(samples[0], samples[1:10]):
             raise ValueError(
                 f"The grid has {grid.describe(keep)} in place of a position. If not, set {Option.HEADER}N."
@@ -175,7 +126,7 @@ def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
     points = np.flatnonzero(grid[1:].has(Kind.NUMBER)) + 1
     for row in np.flatnonzero(~grid[1:].has(Kind.NUMBER)) + 1:
         name = grid[row : row + 1].texts[0]
-        is_heading = words.UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name)
+        is_heading = UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name) or UNIT.fullmatch(samples[row, :1].texts[0])
         keep[row] = name != "" and (not is_heading or samples[row].has(Kind.NUMBER).any())
         if keep[row] and len(points) > 0 and points[0] < row < points[-1]:
             raise ValueError(f"The grid has {grid[row:].describe(keep[row:])} in place of a position.")

@@ -11,6 +11,7 @@ from bayesfda.inputs.labels import label_families
 MIN_CURVE_POINTS = 3
 _STEADY = 0.2  # the share by which steps may differ
 _LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
+COMMENT_MARK = "^[#;%]$"
 
 # Each is used with `fullmatch`.
 UNNAMED = re.compile(r"(?i)(unnamed: ?0)?")
@@ -27,6 +28,16 @@ def curve_families(labels: Sequence[str | float]) -> list[dict[int, float]]:
     worded = label_families(labels[column] for column in words)
     families = [plain, *({words[word]: position for word, position in family.items()} for family in worded)]
     return sorted((family for family in families if len(family) >= MIN_CURVE_POINTS), key=len, reverse=True)
+
+
+def longest_curve(labels: Sequence[str | float]) -> dict[int, float]:
+    return next(iter(curve_families(labels)), {})
+
+
+def lacks_names(labels: Sequence[str | float]) -> bool:
+    """Whether some of the labels are empty, repeated or only units."""
+    words = [label for label in labels if isinstance(label, str)]
+    return len({word for word in words if word and not UNIT.fullmatch(word)}) < len(words)
 
 
 def is_ordered(values: Array, share: float = 1.0) -> bool:

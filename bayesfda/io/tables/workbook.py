@@ -4,9 +4,10 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from dataclasses import replace
+from collections import Counter
 from datetime import date, datetime, time, timedelta
 from io import BytesIO
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def _column_number(letters: bytes) -> int:
 
 def _cells(sheet: CalamineSheet, layout: Layout) -> Cells:
     rows = sheet.to_python(skip_empty_area=False)
+    _fill_merged(rows, sheet)
     if any(time in map(type, row) for row in rows):
         rows = [list(map(_past_midnight, row)) for row in rows]
     texts = {line: SEPARATOR.join(map(_text, row)) for line, row in enumerate(rows, start=1)}
@@ -85,13 +87,23 @@ def _cells(sheet: CalamineSheet, layout: Layout) -> Cells:
     is_typed = np.nonzero(~np.isnan(typed))  # no doubt about decimal marks applies to these
     cells.values[cells.at[is_typed]] = typed[is_typed]
     cells.kinds[is_typed] = Kind.NUMBER
-    if not rows or not sheet.merged_cell_ranges:
-        return cells
-    anchors = np.arange(len(cells.strings), dtype=np.int32)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
-        merged = cells.at[top : bottom + 1, left : right + 1]
-        anchors[merged] = merged[:1, :1]
-    return replace(cells, anchors=anchors)
+    return cells
+
+
+def _fill_merged(rows: list[list[Any]], sheet: CalamineSheet) -> None:
+    """A cell that is merged over several samples holds for each. A title, or one number across a curve, does not."""
+    ranges = sheet.merged_cell_ranges or []
+    in_row = Counter(top for (top, left), (_, right) in ranges if right > left)
+    _, first_column = sheet.start or (0, 0)
+    for (top, left), (bottom, right) in ranges:
+        block = rows[top : bottom + 1]
+        if not block or left >= len(block[0]):
+            continue
+        value = block[0][left]
+        is_across = left > first_column and (type(value) is str or in_row[top] > 1)
+        columns = range(left, min(right + 1, len(block[0])) if is_across else left + 1)
+        for row, column in product(block, columns):
+            row[column] = value
 
 
 def _past_midnight(value: Any) -> Any:

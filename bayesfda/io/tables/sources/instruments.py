@@ -29,7 +29,7 @@ def library(name: str, format: str) -> ModuleType:
     try:
         module = import_module(name)
     except ImportError as error:
-        advice = "Install the extra 'instruments': pip install 'bayesfda[instruments]'."
+        advice = 'In a clone of bayesfda, install its extra "instruments": pip install ".[instruments]".'
         raise ImportError(f"Reading {format} files needs the package {name}. {advice}") from error
     if not (logger := logging.getLogger(name)).handlers:
         logger.addHandler(logging.NullHandler())  # what it would print is checked here instead

@@ -10,7 +10,7 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.rounding import same_grid
 from bayesfda.io.tables.frame import Samples
 from bayesfda.io.tables.limits import MAX_CELLS, refuse_above
-from bayesfda.io.tables.vocabulary import curve_families
+from bayesfda.io.tables.vocabulary import longest_curve
 from bayesfda.messages import listing
 
 
@@ -63,7 +63,7 @@ def with_origin(stacked: pd.DataFrame, label: str, origins: list[str], tables: l
 def _curve(table: pd.DataFrame) -> dict[str | float, float]:
     """The position of each label of the longest curve, in ascending order."""
     labels = list(table.columns)
-    family = next(iter(curve_families(labels)), {})
+    family = longest_curve(labels)
     return {labels[column]: family[column] for column in sorted(family, key=family.__getitem__)}
 
 
