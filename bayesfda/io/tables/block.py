@@ -23,6 +23,8 @@ def find_table(cells: Cells, layout: Layout) -> Cells:
     is_kept = cells.filled.any(axis=1)
     if not is_kept.any():
         raise ValueError("It is empty.")
+    if cells.at.shape[1] == 1:  # in a lone column of numbers, an empty cell is a missing value
+        is_kept[1:-1] |= cells[2:, 0].has(Kind.NUMBER)
     if isinstance(layout.header, int):
         if layout.header not in cells[is_kept, 0].lines:
             raise ValueError(f"The line that {Option.HEADER}{layout.header} names is empty, or past the end.")
@@ -66,7 +68,7 @@ def _extent(cells: Cells, layout: Layout) -> tuple[int, int]:
         is_sample = is_complete & ~is_key & ((counts > 1) | ~first.filled | (len(columns) <= 2))
         return (is_data | is_header | (is_wide & ~is_key)).argmax(), np.flatnonzero(is_data | is_sample)[-1] + 1
 
-    is_detail = is_key | first.matches("=|: ") | (first.matches("^[#;%]") & ~is_just_above)
+    is_detail = is_key | first.matches("=|: ") | (first.matches("^[#;%]") & first.has(Kind.TEXT) & ~is_just_above)
     fits = is_wide & ~is_detail
     if len(columns) > 2:  # lab values may have gaps, and below a known header any name
         is_headed = np.maximum.accumulate(is_wide & (_named(first, ID_NAME) | _named(first, AXIS_NAME)))
@@ -87,7 +89,8 @@ def _points(first: Cells, is_data: Array) -> Array | None:
     sizes = np.bincount(runs, weights=is_point & is_data)[runs]
     points = np.flatnonzero(is_point & (sizes >= _LEAST_POINTS))
     grid = first[points].numbers
-    return points if is_ordered(grid[np.isfinite(grid)], 0.9) and not is_counter(grid) else None
+    is_grid = is_ordered(grid[np.isfinite(grid)], 0.9) and 2 * len(np.unique(grid)) > len(grid)
+    return points if is_grid and not is_counter(grid) else None
 
 
 def _header_among(table: Cells) -> int:
@@ -119,13 +122,13 @@ def _named(first: Cells, name: re.Pattern[str]) -> Array:
 
 
 def _last_name(column: Cells) -> int:
-    """The last one above the numbers. Above classes, it follows an empty line and does not recur."""
+    """The last one above the numbers. Above classes, it follows an empty line or a comment, and does not recur."""
     texts = column[:_MOST_DETAILS].texts
     header = 0
     for row, text in enumerate(texts):
         if not column[row].has(Kind.TEXT) or text[0] in "<>" or texts.count(text) > 1:
             break
-        is_set_apart = column[row].lines > column[row - 1].lines + 1
+        is_set_apart = column[row].lines > column[row - 1].lines + 1 or texts[row - 1].startswith("#")
         if not UNIT.fullmatch(text) and (is_set_apart or column.has(Kind.NUMBER).any()):
             header = row
     return header

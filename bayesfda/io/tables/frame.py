@@ -59,7 +59,8 @@ def samples_in(cells: Cells, request: Request) -> Samples:
             body = body.transposed()
     else:
         labels, body = transpose(table, column, request.layout.header)
-    if len(labels) > 1 and not request.may_be_words and not body.has(Kind.NUMBER).any():
+    needs_numbers = len(labels) > 1 or body[:, 0].matches(r"\d[.,]\d+[ \t,;]+-?\d").any()  # unlike classes
+    if needs_numbers and not request.may_be_words and not body.has(Kind.NUMBER).any():
         raise ValueError("It has no column of numbers. Separate columns with commas, semicolons or tabs.")
     id_column = find_column(labels, request.id) if request.id else None
     if id_column is None:

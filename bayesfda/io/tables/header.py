@@ -8,7 +8,7 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.vocabulary import COMMENT_MARK, DECLARATION, MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAMED, is_evenly_spaced, is_ordered
+from bayesfda.io.tables.vocabulary import COMMENT_MARK, DECLARATION, MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAMED, is_evenly_spaced, is_ordered, is_steady
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
@@ -36,7 +36,11 @@ def regular(table: Cells) -> Cells:
 
 def _only_describes(row: Cells, corner: str) -> bool:
     """Whether a row holds only units, or mostly types and roles such as "continuous" and "class"."""
-    texts = [] if row.has(Kind.NUMBER).any() or row[0].has(Kind.MISSING) else row[row.filled].texts
+    texts = [] if row.has(Kind.NUMBER).any() else row[row.filled].texts
+    if row[0].has(Kind.MISSING):
+        if is_dash := set(texts) == {"-"}:
+            warn(f"Took {row.describe(row.filled)} for a unit. If it is a missing value, write NA.")
+        return is_dash
     if len(texts) > 2 and set(texts) <= {"c", "d"}:  # Orange's short forms, which alone could be classes
         return True
     names_grid = AXIS_NAME.fullmatch(row[:1].texts[0]) and not AXIS_NAME.fullmatch(corner)
@@ -125,8 +129,9 @@ def _holds_grid(labels: list[Label], body: Cells) -> bool:
     corner = body[0, :1].texts[0]
     if len(set(above)) <= len(above) / 2 or AXIS_NAME.fullmatch(corner):
         return True
-    is_even = is_evenly_spaced(grid, tolerance=0.05 if corner == "" else 0.5)
-    return is_even and bool(ID_NAME.fullmatch(corner) or (corner == "" and not within_data(grid, body[1:, columns])))
+    if corner == "":
+        return is_steady(grid) and not within_data(grid, body[1:, columns])
+    return bool(ID_NAME.fullmatch(corner)) and is_evenly_spaced(grid)
 
 
 def _holds_words(body: Cells) -> bool:

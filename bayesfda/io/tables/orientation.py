@@ -42,7 +42,7 @@ def _named_axes(table: Cells) -> dict[int, str]:
 def _is_grid(table: Cells, column: int, name: str | None, is_headless: bool) -> bool:
     """A grid has a name, or steady steps. Where the header could be the grid too, the curves' smoothness decides."""
     cells = table[1:, column]
-    down = cells[cells.has(Kind.NUMBER)].numbers
+    down = cells.numbers[np.isfinite(cells.numbers)]
     if len(down) == 0 and len(cells) > 0 and _is_grid_label(name := cells[-1:].texts[0]):
         down = np.array(list(longest_curve(cells.texts).values()))
     if len(down) < MIN_CURVE_POINTS or 2 * len(np.unique(down)) <= len(cells):  # as in long format
@@ -104,7 +104,7 @@ def _is_grid_label(label: Label) -> bool:
 def transpose(table: Cells, column: int, header: int | str | None) -> tuple[list[Label], Cells]:
     """Labels and rows of data for a table with the grid down this column. Its header, if any, becomes the ids."""
     grid = table[:, column]
-    samples = table[:, _sample_columns(table, column)]
+    samples = _samples(table, column)
     keep = _point_and_lab_rows(grid, samples)
     labels = labels_of(grid[keep])
     if isinstance(labels[0], str) or grid[0].lines == header:
@@ -126,7 +126,7 @@ def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
     points = np.flatnonzero(grid[1:].has(Kind.NUMBER)) + 1
     for row in np.flatnonzero(~grid[1:].has(Kind.NUMBER)) + 1:
         name = grid[row : row + 1].texts[0]
-        is_heading = UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name) or UNIT.fullmatch(samples[row, :1].texts[0])
+        is_heading = UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name) or any(map(UNIT.fullmatch, samples[row, :1].texts))
         keep[row] = name != "" and (not is_heading or samples[row].has(Kind.NUMBER).any())
         if keep[row] and len(points) > 0 and points[0] < row < points[-1]:
             raise ValueError(f"The grid has {grid[row:].describe(keep[row:])} in place of a position.")
@@ -139,18 +139,22 @@ def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
     return keep
 
 
-def _sample_columns(table: Cells, column: int) -> list[int]:
+def _samples(table: Cells, column: int) -> Cells:
     """Leave out the grid and its copies, the same points in other units, row or pixel numbers, and remarks."""
     axes = _named_axes(table)
     body = table[table[:, column].has(Kind.NUMBER)] if table[:, column].has(Kind.NUMBER).any() else table[1:]
-    is_copy = (body.numbers == body[:, [column]].numbers).all(axis=0)
-    if any(name == axes.get(column) and not is_copy[other] for other, name in axes.items() if other != column):
+    is_grid = (body.numbers == body[:, [column]].numbers).all(axis=0)
+    is_grid[column] = True
+    if any(name == axes.get(column) and not is_grid[other] for other, name in axes.items()):
         raise ValueError("It has more than one column of wavelengths, and they differ. Save each spectrum on its own.")
-    for copy in np.flatnonzero(is_copy[:-1] & is_copy[1:].any() & table[0, 1:].has(Kind.BLANK)):
-        table.at[0, copy + 1] = table.at[0, copy]  # a name above a pair of columns
-        table.kinds[0, copy + 1] = table.kinds[0, copy]
-    is_sample = body.has(Kind.NUMBER).any(axis=0) | ~body.has(Kind.TEXT).any(axis=0)
-    if not is_sample[np.arange(len(is_sample)) != column].all():
-        warn(f"Skipped the text in {listing(table[0, ~is_sample].labels)}, as samples are in columns.")
-    is_sample[0] &= column == 0 or 2 * np.sum(np.diff(body[:, 0].numbers) == 1) < len(body)
-    return [other for other in np.flatnonzero(is_sample & ~is_copy).tolist() if other != column and other not in axes]
+    is_text = body.has(Kind.TEXT).any(axis=0) & ~body.has(Kind.NUMBER).any(axis=0) & ~is_grid
+    if is_text.any():
+        warn(f"Skipped the text in {listing(table[0, is_text].labels)}, as samples are in columns.")
+    is_count = 2 * (np.diff(body.numbers, axis=0) == 1).sum(axis=0) >= len(body)
+    is_count[1:] &= (body[0, 1:].numbers == 0) & (len(body) > _LEAST_SMOOTH)
+    is_sample = ~(is_grid | is_text | is_count)
+    is_sample[list(axes)] = False
+    columns = np.tile(np.flatnonzero(is_sample), (len(table), 1))
+    if 1 < is_grid.sum() == is_sample.sum() and not table[0, is_sample].filled.any():
+        columns[0] = np.flatnonzero(is_grid)  # a name above each pair of columns
+    return table[np.arange(len(table))[:, None], columns]
