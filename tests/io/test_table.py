@@ -317,7 +317,6 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
     [
         "sources.files.MAX_FILE_BYTES",
         "delimited.MAX_LINES",
-        "delimited.MAX_CELLS",
         "cells.MAX_CELLS",
         "cells.MAX_COLUMNS",
     ],

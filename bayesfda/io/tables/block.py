@@ -1,6 +1,7 @@
 """Find the table among titles, details and notes: it is the largest regular block of numbers, with its headings."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind
 from bayesfda.io.tables.layout import Layout
-from bayesfda.io.tables.vocabulary import COMMENT_MARK, UNIT, is_counter, is_ordered, is_steady, lacks_names
+from bayesfda.io.tables.vocabulary import COMMENT_MARK, UNIT, is_counter, is_ordered, lacks_names
 from bayesfda.messages import warn
 from bayesfda.options import Option
 
@@ -30,56 +31,75 @@ def find_table(cells: Cells, layout: Layout) -> Cells:
             raise ValueError(f"The line that {Option.HEADER}{layout.header} names is empty, or past the end.")
         is_kept &= cells[:, 0].lines >= layout.header
     cells = cells if is_kept.all() else cells[is_kept]
-    top, end = _extent(cells, layout)
+    rows = _compare(cells, layout)
+    top, end = _span_of_samples(rows) if rows.points is None else _span_of_points(rows, rows.points, layout.header)
     if end < len(cells):
         warn(f"Skipped {len(cells) - end} line(s) below the table, from {cells[end].describe(cells[end].filled)}.")
     if isinstance(layout.header, int):
-        top = int(cells[0].filled.sum() == 1 and len(cells[:end].used) > 1)  # "#DATA" only shows where it starts
+        top = int(rows.counts[0] == 1 and not rows.is_wide[0])  # "#DATA" only shows where the table starts
     elif layout.header is None:
-        top += _header_among(cells[top:end])
+        top += _header_among(cells[top:end], has_points=rows.points is not None)
         top -= top > 0 and _completes(cells[top - 1 : end])
     return cells[top:end]
 
 
-def _extent(cells: Cells, layout: Layout) -> tuple[int, int]:
-    """The first row and the row after the last: the block of numbers, and the rows around it that are as wide."""
+class _Rows(NamedTuple):
+    """How each row compares with the largest block of numbers."""
+
+    first: Cells  # its cell in the block's first column
+    counts: Array  # of its filled cells
+    is_data: Array  # it has about as many numbers as a row of the block
+    is_key: Array  # it starts as a detail does
+    is_just_above: Array  # it is the row of words above the block
+    is_complete: Array  # it reaches the block's last column, and no further
+    is_wide: Array  # it fills most of the block's columns, and more than a key and a value would
+    width: int
+    points: Array | None  # the rows of a grid that runs down a narrow table
+
+
+def _compare(cells: Cells, layout: Layout) -> _Rows:
     filled = cells.filled
-    numbers = cells.has(Kind.NUMBER) if cells.has(Kind.NUMBER).any() else filled
-    tally = np.count_nonzero(numbers, axis=0)
-    shares = np.count_nonzero(numbers & (2 * tally >= tally.max()), axis=1)
-    is_data = 2 * shares > shares.max()
+    numbers = np.count_nonzero(cells.has(Kind.NUMBER) if cells.has(Kind.NUMBER).any() else filled, axis=1)
+    usual = np.bincount(numbers, weights=numbers).argmax()
+    is_data = 2 * numbers > usual
     first = cells[:, filled[np.flatnonzero(is_data)[is_data.sum() // 2]].argmax()]
-    is_key = first.matches(_KEY) & (shares <= _NARROW)
+    is_key = first.matches(_KEY) & (numbers <= _NARROW)
     is_data &= ~is_key | is_key[is_data].all()
-    points = _points(first, is_data) if shares.max() <= _NARROW and layout.orientation != "rows" else None
+    points = _points(first, is_data) if usual <= _NARROW and layout.orientation != "rows" else None
     block = np.flatnonzero(is_data) if points is None else points
-
     columns = np.flatnonzero(filled[block].any(axis=0))
-    lengths = cells.lengths
-    length = lengths[block].max()
+    length = cells.lengths[block].max()
     counts = np.count_nonzero(filled, axis=1) - first.matches(COMMENT_MARK)
-    is_just_above = (np.arange(len(cells)) == block[0] - 1) & ~numbers.any(axis=1)
+    is_just_above = (np.arange(len(cells)) == block[0] - 1) & (numbers == 0)
     is_within = ~filled[:, length:].any(axis=1) | (is_just_above & (counts <= length + (points is None)))
-    is_complete = is_within & (lengths > columns[-1])
-    passes_a_key_and_value = filled[:, columns[:3][-1] :].any(axis=1)
-    is_wide = is_within & passes_a_key_and_value & ((2 * counts > len(columns)) | (len(columns) == 2))
-    if points is None:  # a sample may be empty, so no row between the first and the last ends the table
-        is_header = is_just_above & (counts >= max(2, length - 1)) & (~is_key | first.matches(":$"))
-        is_sample = is_complete & ~is_key & ((counts > 1) | ~first.filled | (len(columns) <= 2))
-        return (is_data | is_header | (is_wide & ~is_key)).argmax(), np.flatnonzero(is_data | is_sample)[-1] + 1
+    is_complete = is_within & (cells.lengths > columns[-1])
+    is_wide = is_within & filled[:, columns[:3][-1] :].any(axis=1) & ((2 * counts > len(columns)) | (len(columns) == 2))
+    return _Rows(first, counts, is_data, is_key, is_just_above, is_complete, is_wide, len(columns), points)
 
-    is_detail = is_key | first.matches("=|: ") | (first.matches("^[#;%]") & first.has(Kind.TEXT) & ~is_just_above)
-    fits = is_wide & ~is_detail
-    if len(columns) > 2:  # lab values may have gaps, and below a known header any name
-        is_headed = np.maximum.accumulate(is_wide & (_named(first, ID_NAME) | _named(first, AXIS_NAME)))
-        fits |= is_complete & (~is_detail | (is_headed & (np.arange(len(cells)) < block[0])))
-    fits[block[0] : block[-1] + 1] = True
+
+def _span_of_samples(rows: _Rows) -> tuple[int, int]:
+    """From the first wide row to the last sample, whatever lies between: a sample may be empty."""
+    is_header = rows.is_just_above & (rows.counts >= max(2, rows.width - 1)) & (~rows.is_key | rows.first.matches(":$"))
+    is_note = rows.is_key | ((rows.counts == 1) & rows.first.filled & (rows.width > 2))
+    top = np.argmax(rows.is_data | is_header | (rows.is_wide & ~rows.is_key))
+    return int(top), np.flatnonzero(rows.is_data | (rows.is_complete & ~is_note))[-1] + 1
+
+
+def _span_of_points(rows: _Rows, points: Array, header: int | str | None) -> tuple[int, int]:
+    """The points, with the unbroken run of headings and lab values around them."""
+    first = rows.first
+    is_detail = rows.is_key | first.matches("=|: ") | (first.matches("^[#;%]") & ~rows.is_just_above)
+    fits = rows.is_wide & ~is_detail
+    if rows.width > 2:  # lab values may have gaps, and below a known header any name
+        is_headed = np.maximum.accumulate(rows.is_wide & (_named(first, ID_NAME) | _named(first, AXIS_NAME)))
+        fits |= rows.is_complete & (~is_detail | (is_headed & (np.arange(len(first)) < points[0])))
+    fits[points[0] : points[-1] + 1] = True
     runs = np.cumsum(~fits)
-    rows = np.union1d(block, np.flatnonzero(fits & is_wide & (runs == runs[block[0]])))
-    top = block[0] if layout.header == "none" else rows[0]
-    if layout.header is None and (strays := (is_data & first.has(Kind.NUMBER) & (counts > 1))[:top]).any():
+    kept = np.union1d(points, np.flatnonzero(fits & rows.is_wide & (runs == runs[points[0]])))
+    top = points[0] if header == "none" else kept[0]
+    if header is None and (strays := (rows.is_data & first.has(Kind.NUMBER) & (rows.counts > 1))[:top]).any():
         warn(f"Skipped the numbers above the table, from {first[:top].describe(strays)}.")
-    return top, rows[-1] + 1
+    return top, kept[-1] + 1
 
 
 def _points(first: Cells, is_data: Array) -> Array | None:
@@ -93,7 +113,7 @@ def _points(first: Cells, is_data: Array) -> Array | None:
     return points if is_grid and not is_counter(grid) else None
 
 
-def _header_among(table: Cells) -> int:
+def _header_among(table: Cells, has_points: bool) -> int:
     """Unmarked details can be as wide as a narrow table. Then only the header's words give it away."""
     used = table[len(table) // 2 :].used
     first = table[:, used[0]]
@@ -106,7 +126,7 @@ def _header_among(table: Cells) -> int:
                 return row
     header = _last_name(first) if len(table.used) == 1 else 0
     start = first.has(Kind.NUMBER).argmax()
-    if len(used) == 2 and first[0].filled and not is_worded[:start].all() and is_steady(first[start:].numbers):
+    if len(used) == 2 and has_points and first[0].filled and not is_worded[:start].all():
         header = start - 1  # keys and values above one spectrum
     if header > 0:
         warn(f"Took {first[header:].describe(first[header:].filled)} for the header. If not, set {Option.HEADER}N.")

@@ -31,54 +31,57 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Cells:
-    """A view on a file's cells. Slicing and transposing leave `strings` and `values` where they are."""
+    """A view on a file's cells, which can be sliced and transposed like an array."""
 
-    strings: pa.Array
-    values: Array
-    at: Array  # (rows, columns) of indices into the two above
-    kinds: Array  # (rows, columns)
-    starts: Array  # the index of the first cell of each line
-    line_numbers: Array
+    numbers: Array  # NaN where a cell is not a number
+    kinds: Array
+    at: Array  # where each cell is in `strings`
+    strings: pa.Array  # the whole file, row by row, padded to a rectangle
+    stored_lines: Array  # for each of those rows, its line in the file
+    stored_lengths: Array  # and how many cells it had before padding
 
     @classmethod
     def from_rows(
         cls, rows: dict[int, str], decimal: str | None, likely_mark: str = ".", separator: str = SEPARATOR
     ) -> Self:
         """Store rows by their lines. Without `decimal`, the mark is `likely_mark` unless a number shows another."""
-        split = pc.split_pattern(pa.array(["", *rows.values()], pa.string()), separator)  # cell 0 pads short rows
-        strings = split.flatten()
-        lengths = split.value_lengths().to_numpy()[1:]
-        width = int(lengths.max(initial=0))
+        lengths = [row.count(separator) + 1 for row in rows.values()]
+        width = max(lengths, default=0)
         refuse_above(MAX_COLUMNS, width, "columns")
         refuse_above(MAX_CELLS, width * len(rows), "cells or more")
-        places = np.arange(width, dtype=np.int32)
-        starts = split.offsets.to_numpy()[1:-1]
-        at = starts[:, None] + places
-        at[places >= lengths[:, None]] = 0
-        values = np.full(len(strings), np.nan)
-        if len(strings) > _BATCH:
-            _cast_plain_numbers(strings, at, values, decimal, likely_mark)
-        kinds = np.full(len(strings), Kind.NUMBER, np.int8)
-        rest = np.flatnonzero(np.isnan(values))
-        values[rest], kinds[rest] = _parse(strings.take(rest), decimal, likely_mark)
-        return cls(strings, values, at, kinds[at], starts, np.fromiter(rows, int))
+        padded = [row + separator * (width - length) for row, length in zip(rows.values(), lengths, strict=True)]
+        pool = pa.system_memory_pool()  # which grows a large buffer without copying it
+        strings = pc.split_pattern(pa.array(padded, pa.string(), memory_pool=pool), separator, memory_pool=pool).values
+        at = np.arange(len(strings), dtype=np.int32).reshape(len(rows), width)
+        numbers = np.full(at.shape, np.nan)
+        if at.size > _BATCH:
+            _cast_plain_numbers(strings, numbers, decimal, likely_mark)
+        kinds = np.full(at.shape, Kind.NUMBER, np.int8)
+        rest = np.isnan(numbers)
+        numbers[rest], kinds[rest] = _parse(strings.take(at[rest]), decimal, likely_mark)
+        return cls(numbers, kinds, at, strings, np.fromiter(rows, int), np.array(lengths))
 
     def __len__(self) -> int:
         return len(self.at)
 
     def __getitem__(self, key: Any) -> Self:
-        return type(self)(self.strings, self.values, self.at[key], self.kinds[key], self.starts, self.line_numbers)
+        return type(self)(
+            self.numbers[key], self.kinds[key], self.at[key], self.strings, self.stored_lines, self.stored_lengths
+        )
 
     def transposed(self) -> Self:
-        return replace(self, at=self.at.T, kinds=self.kinds.T)
+        return replace(self, numbers=self.numbers.T, kinds=self.kinds.T, at=self.at.T)
 
     def has(self, kind: Kind) -> Array:
         """Which cells are of this kind. A number in doubt is a number too."""
         return self.kinds >= kind.value if kind is Kind.NUMBER else self.kinds == kind.value
 
     def matches(self, pattern: str) -> Array:
-        """Which cells of one row or column hold this pattern."""
-        return _matches(pc.utf8_trim(self.strings.take(self.at), _PADDING), pattern)
+        """Which cells are words that hold this pattern."""
+        found = self.has(Kind.TEXT)
+        if found.any():
+            found[found.nonzero()] = _matches(pc.utf8_trim(self.strings.take(self.at[found]), _PADDING), pattern)
+        return found
 
     @property
     def filled(self) -> Array:
@@ -88,16 +91,6 @@ class Cells:
     def used(self) -> Array:
         """The columns that are not empty."""
         return np.flatnonzero(self.kinds.any(axis=0))
-
-    @property
-    def lengths(self) -> Array:
-        """How many cells each row had before padding."""
-        return self.at.shape[1] - (self.at[:, ::-1] > 0).argmax(axis=1)
-
-    @property
-    def numbers(self) -> Array:
-        """NaN where a cell is not a number."""
-        return self.values[self.at]
 
     @property
     def texts(self) -> list[str]:
@@ -114,7 +107,13 @@ class Cells:
 
     @property
     def lines(self) -> Array:
-        return self.line_numbers[np.searchsorted(self.starts, self.at, side="right") - 1]
+        """The line of the file that each cell is on."""
+        return self.stored_lines[self.at // (len(self.strings) // len(self.stored_lines))]
+
+    @property
+    def lengths(self) -> Array:
+        """How many cells each row had before padding."""
+        return self.stored_lengths[np.searchsorted(self.stored_lines, self[:, 0].lines)]
 
     def describe(self, where: Array) -> str:
         """Quote the first of the chosen cells, with its line in the file."""
@@ -149,13 +148,12 @@ def _parse(strings: pa.Array, decimal: str | None, likely_mark: str) -> tuple[Ar
     return values, kinds
 
 
-def _cast_plain_numbers(strings: pa.Array, at: Array, values: Array, decimal: str | None, likely_mark: str) -> None:
+def _cast_plain_numbers(strings: pa.Array, numbers: Array, decimal: str | None, likely_mark: str) -> None:
     """Spare `_parse` the bulk of a large table: the columns in which a middle row has no words, where they cast."""
-    middle = at[len(at) // 2]
-    sample = strings.take(middle)
+    middle = len(numbers) // 2
+    sample = strings.slice(middle * numbers.shape[1], numbers.shape[1])
     kinds = _parse(sample, decimal, likely_mark)[1]
-    is_plain = pc.and_(pc.not_equal(strings, ""), pc.not_equal(strings, "NA")).to_numpy(zero_copy_only=False)
-    is_plain[at[:, np.isin(kinds, (Kind.TEXT, Kind.GROUPED))]] = False
+    is_plain = np.tile(~np.isin(kinds, (Kind.TEXT, Kind.GROUPED)), (len(numbers), 1))
     is_plain[middle] = False  # so that it still shows the decimal mark
     if decimal == "," or _matches(sample.filter(kinds == Kind.NUMBER), ",").any():
         valid, offsets, letters = strings.buffers()
@@ -163,5 +161,14 @@ def _cast_plain_numbers(strings: pa.Array, at: Array, values: Array, decimal: st
         strings = pa.Array.from_buffers(strings.type, len(strings), [valid, offsets, swapped])
     for start in range(0, len(strings), _BATCH):
         batch = slice(start, start + _BATCH)
+        chosen = is_plain.ravel()[batch]
         with suppress(pa.ArrowInvalid):
-            values[batch][is_plain[batch]] = strings[batch].filter(is_plain[batch]).cast(pa.float64()).to_numpy()
+            numbers.ravel()[batch][chosen] = _cast(strings[batch].filter(chosen))
+
+
+def _cast(strings: pa.Array) -> Array:
+    try:
+        return strings.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        is_gap = pc.is_in(strings, pa.array(["", "NA"]))
+        return pc.if_else(is_gap, "nan", strings).cast(pa.float64()).to_numpy()

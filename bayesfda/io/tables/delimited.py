@@ -7,7 +7,7 @@ from itertools import chain
 
 from bayesfda.io.tables.cells import SEPARATOR, Cells
 from bayesfda.io.tables.layout import Layout
-from bayesfda.io.tables.limits import MAX_CELLS, MAX_LINES, refuse_above
+from bayesfda.io.tables.limits import MAX_LINES, refuse_above
 
 DELIMITERS = "\t;|, "  # the earlier wins a tie
 _NUMBER = r'"?[-+−]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"?'
@@ -17,11 +17,9 @@ _SAMPLE_CHARACTERS = 600  # of each line
 
 
 def read_delimited(text: str, layout: Layout, delimiter: str | None = None) -> Cells:
-    refuse_above(MAX_LINES, text.count("\n"), "lines")
-    lines = text.split("\n")
+    lines = text.split("\n", MAX_LINES + 1)
+    refuse_above(MAX_LINES, len(lines) - 1, "lines or more")
     delimiter = delimiter or _delimiter(lines, layout)
-    if len(text) > MAX_CELLS and delimiter != " ":  # runs of spaces count once
-        refuse_above(MAX_CELLS, text.count(delimiter), "cells or more")
     likely_mark = "," if delimiter == ";" else "."
     if delimiter == " " or '"' in text:
         return Cells.from_rows(dict(_rows(lines, delimiter)), layout.decimal, likely_mark)

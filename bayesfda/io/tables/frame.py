@@ -10,10 +10,11 @@ import pandas as pd
 from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.block import find_table
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.header import decimal_advice, regular, split_header, within_data
+from bayesfda.io.tables.header import decimal_advice, split_header, within_data
 from bayesfda.io.tables.ids import holds_ids, refuse_shortened, written_ids
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.orientation import grid_column, transpose
+from bayesfda.io.tables.regular import regular
 from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter, is_steady
 from bayesfda.messages import warn
 
@@ -88,8 +89,8 @@ def _frame(labels: list[Label], body: Cells, id_column: int | None, as_text: Col
             _report_stray_text(label, body[:, column], on_grid=column in on_grid)
             texts[column] = _text_column(body[:, column])
 
-    numeric = np.array([column for column in columns if column not in texts], int)
-    frame = pd.DataFrame(body[:, numeric].numbers, columns=numeric, copy=False)
+    numeric = [column for column in columns if column not in texts]
+    frame = pd.DataFrame(body.numbers, copy=False).iloc[:, numeric]
     if texts:
         frame = pd.concat([pd.DataFrame(texts), frame], axis=1)[columns]
     frame.columns = pd.Index([labels[column] for column in columns])

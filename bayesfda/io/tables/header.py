@@ -8,65 +8,20 @@ import numpy as np
 from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
-from bayesfda.io.tables.vocabulary import COMMENT_MARK, DECLARATION, MIN_CURVE_POINTS, SUMMARY, UNIT, UNNAMED, is_evenly_spaced, is_ordered, is_steady
+from bayesfda.io.tables.vocabulary import (
+    MIN_CURVE_POINTS,
+    SUMMARY,
+    UNIT,
+    UNNAMED,
+    is_evenly_spaced,
+    is_ordered,
+    is_steady,
+)
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
 _NM_PER_CM = 1e7  # the product of a wavelength and its wavenumber
 _ROWS_SEEN = 200  # enough to show what the data are like
-
-
-def regular(table: Cells) -> Cells:
-    """The table with one cell a column in each row, and no empty column or row of types and roles."""
-    corner = table[0, :1].texts[0]
-    remarks = [row for row in range(1, min(3, len(table) - 1)) if _only_describes(table[row], corner)]
-    table = table[np.delete(np.arange(len(table)), remarks)] if remarks else table
-    lines = table[:, 0].lines
-    table = _with_header_aligned(table)
-    used = table.used
-    lengths = table.lengths
-    is_odd = np.minimum(lengths, used[-1] + 1) != min(lengths[0], used[-1] + 1)
-    if is_odd.any():  # no one can tell which values moved
-        raise ValueError(
-            f"Line {lines[is_odd][0]} has {lengths[is_odd][0]} cells, but the header on line {lines[0]} has "
-            f"{lengths[0]}. Correct it, or give the header's line with {Option.HEADER}N."
-        )
-    return table if len(used) == table.at.shape[1] else table[:, used]
-
-
-def _only_describes(row: Cells, corner: str) -> bool:
-    """Whether a row holds only units, or mostly types and roles such as "continuous" and "class"."""
-    texts = [] if row.has(Kind.NUMBER).any() else row[row.filled].texts
-    if row[0].has(Kind.MISSING):
-        if is_dash := set(texts) == {"-"}:
-            warn(f"Took {row.describe(row.filled)} for a unit. If it is a missing value, write NA.")
-        return is_dash
-    if len(texts) > 2 and set(texts) <= {"c", "d"}:  # Orange's short forms, which alone could be classes
-        return True
-    names_grid = AXIS_NAME.fullmatch(row[:1].texts[0]) and not AXIS_NAME.fullmatch(corner)
-    are_units = bool(texts) and all(map(_is_unit, texts)) and not names_grid
-    return are_units or 2 * sum(bool(DECLARATION.fullmatch(text)) for text in texts) > len(texts)
-
-
-def _with_header_aligned(table: Cells) -> Cells:
-    """One label a column may lie beside doubled tabs or a comment mark. R writes none above its row names."""
-    used = table[1:].used
-    named = np.flatnonzero(table[0].filled & ~table[0].matches(COMMENT_MARK))
-    if not table[0, 0].filled or len(named) < 2 or len(used) == 0 or len(used) <= used[-1]:
-        return table
-    if table[:1].lengths[0] == len(named) == len(used) - 1 and _are_row_names(table[:, 0]):
-        warn("The header is one cell short, so the first column is taken for row names, as R writes them.")
-        named = np.append(len(named), named)
-    elif len(named) != len(used) or named[-1] == used[-1]:
-        return table
-    columns = np.tile(used, (len(table), 1))
-    columns[0] = named
-    return table[np.arange(len(table))[:, None], columns]
-
-
-def _are_row_names(column: Cells) -> bool:
-    corner, *names = column.texts
-    return len(set(names)) == len(names) and not ID_NAME.fullmatch(corner) and not AXIS_NAME.fullmatch(corner)
 
 
 def split_header(table: Cells, header: int | str | None) -> tuple[list[Label], Cells]:
@@ -137,9 +92,12 @@ def _holds_grid(labels: list[Label], body: Cells) -> bool:
 def _holds_words(body: Cells) -> bool:
     """Whether the first row has units or words, and no numbers, where the rows below have numbers."""
     row = body[0]
+    numeric = body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5
+    if len(row) == 1 and row.texts == ["-"] and numeric.all():
+        warn(f"Took {row.describe(row.filled)} for a unit. If it is a missing value, write NA.")
+        return True
     if row.has(Kind.NUMBER).any() or row[0].has(Kind.MISSING):
         return False
-    numeric = body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5
     worded = numeric & row.has(Kind.TEXT)
     first = row[:1].texts[0]
     if worded.any() and (first == "" or all(map(_is_unit, row[worded].texts))):
@@ -167,8 +125,7 @@ def _detail(labels: list[Label]) -> tuple[int, int]:
 
 def within_data(values: Array, data: Cells) -> bool:
     """Whether most values are of a size with the numbers in their columns."""
-    numbers = data.numbers
-    numbers[np.isinf(numbers)] = np.nan
+    numbers = np.where(np.isinf(data.numbers), np.nan, data.numbers)
     low = np.fmin.reduce(numbers, axis=0)
     high = np.fmax.reduce(numbers, axis=0)
     margin = np.maximum(high - low, np.maximum(abs(low), abs(high)) / 2)

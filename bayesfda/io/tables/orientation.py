@@ -8,7 +8,17 @@ from bayesfda.inputs.labels import AXIS_NAME, ID_NAME, parse_label
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.header import labels_of, within_data
 from bayesfda.io.tables.layout import Layout
-from bayesfda.io.tables.vocabulary import MIN_CURVE_POINTS, SAMPLE_NAME, UNIT, UNNAMED, longest_curve, is_counter, is_evenly_spaced, is_ordered, is_steady
+from bayesfda.io.tables.vocabulary import (
+    MIN_CURVE_POINTS,
+    SAMPLE_NAME,
+    UNIT,
+    UNNAMED,
+    is_counter,
+    is_evenly_spaced,
+    is_ordered,
+    is_steady,
+    longest_curve,
+)
 from bayesfda.messages import listing, warn
 from bayesfda.options import Option
 
@@ -126,7 +136,9 @@ def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
     points = np.flatnonzero(grid[1:].has(Kind.NUMBER)) + 1
     for row in np.flatnonzero(~grid[1:].has(Kind.NUMBER)) + 1:
         name = grid[row : row + 1].texts[0]
-        is_heading = UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name) or any(map(UNIT.fullmatch, samples[row, :1].texts))
+        is_heading = (
+            UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name) or any(map(UNIT.fullmatch, samples[row, :1].texts))
+        )
         keep[row] = name != "" and (not is_heading or samples[row].has(Kind.NUMBER).any())
         if keep[row] and len(points) > 0 and points[0] < row < points[-1]:
             raise ValueError(f"The grid has {grid[row:].describe(keep[row:])} in place of a position.")

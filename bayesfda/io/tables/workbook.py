@@ -85,7 +85,7 @@ def _cells(sheet: CalamineSheet, layout: Layout) -> Cells:
     cells = Cells.from_rows(texts, layout.decimal)
     typed = np.array([[value if type(value) in (int, float) else np.nan for value in row] for row in rows], ndmin=2)
     is_typed = np.nonzero(~np.isnan(typed))  # no doubt about decimal marks applies to these
-    cells.values[cells.at[is_typed]] = typed[is_typed]
+    cells.numbers[is_typed] = typed[is_typed]
     cells.kinds[is_typed] = Kind.NUMBER
     return cells
 

@@ -18,7 +18,9 @@ type Record = dict[str, str]  # by label, in capitals and without the signs that
 _FIELD = re.compile(r"^[ \t]*##([^=\n]*)=", re.MULTILINE)
 _SCALES = ("FIRSTX", "LASTX", "NPOINTS", "XFACTOR", "YFACTOR")
 _FORMS = {"XYDATA": ("(X++(Y..Y))", "(XY..XY)"), "XYPOINTS": ("(XY..XY)",)}
-_CONCENTRATION = re.compile(r"^[ \t]*\(?\s*(?:<(?P<quoted>.*?)>|(?P<name>[^,\n]*))\s*,(?P<value>[^,)\n]*)", re.MULTILINE)
+_CONCENTRATION = re.compile(
+    r"^[ \t]*\(?\s*(?:<(?P<quoted>.*?)>|(?P<name>[^,\n]*))\s*,(?P<value>[^,)\n]*)", re.MULTILINE
+)
 _COUNTS = "STUVWXYZs"  # 1 to 9
 _REPEAT = re.compile(rf"([@%A-Ra-r]\d{{0,20}})([{_COUNTS}]\d*)")
 _VALUE_AFTER_DIFFERENCE = re.compile(
