@@ -49,6 +49,11 @@ ONE_SPECTRUM = {
     + points(" {x}\t {y}"),
     "NumPy": "# wavelength absorbance\n" + points("{x} {y}"),
     "a ruled header": "nm   value\n---- -----\n" + points("{x} {y}"),
+    "details padded to the width": "TITLE,oat,\nFIRSTX,900,\nXYDATA,,\n" + points("{x},{y},"),
+    "NIRscan beside its reference": "*Scan*,,,,*Reference*,,,\n,,,,Shift Vector:,1,2,3\n***Scan Data***,,,,,,,\n"
+    "Wavelength (nm),Absorbance (AU)\n" + points("{x},{y}"),
+    "LabSpec in a row": "".join(f"#Setting {n}=\t{n}\n" for n in range(40))
+    + f"#AxisUnit[2]=\n\t{row(GRID, '\t')}\n1\t{row(Y, '\t')}\n",
     "details with commas": "Coefficients: 1,2,3\nTemperature: 26,27\n" + points("{x},{y}"),
 }
 CHANNELS = {
@@ -66,6 +71,9 @@ CHANNELS = {
 TWO_SPECTRA = {
     "Cary": "oat,,rye,,\nWavelength (nm),Abs,Wavelength (nm),Abs,\n" + points("{x},{y},{x},{z},"),
     "a comment mark": "; ENVI output\n; Wavelength oat rye\n" + points("{x}  {y}  {z}"),
+    "details as wide as the table": "Gain,2,3\nScans,32,\nnm,oat,rye\n" + points("{x},{y},{z}"),
+    "pixel numbers last": "Wavelength,oat,rye,Pixel\n" + points("{x},{y},{z},{n}"),
+    "the grid after the samples": "oat;rye;Wave\n[counts];[counts];[nm]\n" + points("{y};{z};{x}"),
     "pixel numbers": "Pixel,Wavelength,oat,rye\n" + points("{n},{x},{y},{z}"),
     "Unscrambler": f"oats and ryes\n\t{row(GRID, '\t')}\noat\t{row(Y, '\t')}\nrye\t{row((1 - Y).round(4), '\t')}\n",
     "two grids": f"id,{row(GRID)}\nid/cm-1,{row((1e7 / GRID).round(-1))}\noat,{row(Y)}\nrye,{row((1 - Y).round(4))}\n",
@@ -229,3 +237,52 @@ def test_the_bulk_of_a_large_table_is_read_as_its_edges_are(read, style):
     other_mark = '"1,234"' if "decimal" not in style else "1.234"
     with pytest.raises(ValueError, match="on line 302, which may have a thousands"):
         read(text.replace("777.25", other_mark).replace("777,25", other_mark))
+
+
+def test_a_channel_called_sample_does_not_hold_ids(read):
+    assert_spectra(read("Sample;Wave;Dark\n" + points("{y};{x};{z}")), Y, 1 - Y)
+
+
+@pytest.mark.parametrize("top", ["Lab results\n\n", "#Exported\n#Checked\n"])
+@pytest.mark.parametrize("cells", [[1.5, 2.5, 3.0], ["north", "south", "north"]])
+def test_titles_above_a_lone_column(read, top, cells):
+    with pytest.warns(UserWarning, match="Took 'value' on line 3 for the header"):
+        assert read(f"{top}value\n{row(cells, '\n')}")["value"].tolist() == cells
+
+
+def test_a_unit_or_an_empty_cell_in_a_lone_column(read):
+    assert read("fat\ng/kg\n1\n2\n3\n")["fat"].tolist() == [1, 2, 3]
+    with pytest.warns(UserWarning, match="'-' on line 2 for a second header"):
+        assert read("fat\n-\n1\n2\n3\n")["fat"].tolist() == [1, 2, 3]
+    assert_array_equal(read('fat\n""\n1\n""\n2\n')["fat"], [np.nan, 1, np.nan, 2])
+    assert read("dose\n10%\n20%\n10%\n")["dose"].tolist() == ["10%", "20%", "10%"]
+
+
+def test_unmarked_details_above_one_spectrum_are_not_lab_values(read):
+    with pytest.warns(UserWarning, match="Took 'Scans' on line 2"):
+        assert_spectra(read("Instrument,X1\nScans,32\n" + points("{x},{y}")), Y)
+
+
+@pytest.mark.parametrize("labels", [["fat", "oil"], ["fat", *GRID]])
+@pytest.mark.parametrize("delimiter", [" ", "\t"])
+def test_a_header_that_r_wrote_one_cell_short(read, labels, delimiter):
+    values = np.random.default_rng(0).uniform(size=(3, len(labels))).round(3)
+    table = pd.DataFrame(values, ["oat", "rye", "malt"], labels)
+    with pytest.warns(UserWarning, match="one cell short"):
+        pd.testing.assert_frame_equal(read(table.to_csv(sep=delimiter, index_label=False, quoting=2)), table)
+
+
+def test_an_empty_last_column_does_not_shift_the_labels(read):
+    assert read(",fat,note\n0,1.5,\n1,2.5,\n")["fat"].to_dict() == {"0": 1.5, "1": 2.5}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f",{row(GRID[1:])}\n{row(Y)}\n{row(Y + 0.01)}\n", "'0.5' on line 2 has no label"),
+        ('"nm,oat"\n' + points('"{x},{y}"'), "no column of numbers"),
+    ],
+)
+def test_a_lost_label_and_lines_quoted_whole_are_refused(read, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text)

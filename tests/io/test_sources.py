@@ -342,3 +342,15 @@ def test_instruments_own_files(name, shape, first, last):
     assert table.shape == shape
     assert_allclose([grid[0], grid[-1]], [first, last], atol=0.01)
     assert np.isfinite(table.to_numpy()).all()
+
+
+@pytest.mark.parametrize("lines", ["(NCU)\n<fat>,2.5,<%>", "(N,C,U)\n(fat,2.5,%)"])
+def test_jcamp_concentrations_as_foss_and_others_write_them(lines):
+    table = read_table(save("a.dx", record("oat", more=f"##CONCENTRATIONS= {lines}\n")))
+    assert table.iloc[0].to_dict() == {"fat": 2.5, 900: 0.5, 902: 1, 904: 1.5, 906: 2, 908: 2.5}
+
+
+def test_evenly_spaced_standards_in_matlab_are_not_taken_for_a_grid():
+    savemat("a.mat", {"X": X, "dose": [0, 5, 10, 15]})
+    with pytest.raises(ValueError, match="orientation='rows'"):
+        read_table("a.mat")

@@ -1,6 +1,5 @@
 """Find the table among titles, details and notes: it is the largest regular block of numbers, with its headings."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,8 @@ from bayesfda.io.tables.vocabulary import COMMENT_MARK, UNIT, is_counter, is_ord
 from bayesfda.messages import warn
 from bayesfda.options import Option
 
-_KEY = "[:=]$|^sep=|^```"  # as in "Operator:"
+_KEY = "(?s).*[:=]|sep=.*|```.*"  # as in "Operator:"
 _NARROW = 8  # columns; beside a wider table, details are told by their width alone
-_MOST_DETAILS = 300  # lines
 _LEAST_POINTS = 3  # fewer rows of numbers, set apart from the rest, are details
 
 
@@ -79,7 +77,9 @@ def _compare(cells: Cells, layout: Layout) -> _Rows:
 
 def _span_of_samples(rows: _Rows) -> tuple[int, int]:
     """From the first wide row to the last sample, whatever lies between: a sample may be empty."""
-    is_header = rows.is_just_above & (rows.counts >= max(2, rows.width - 1)) & (~rows.is_key | rows.first.matches(":$"))
+    is_header = (
+        rows.is_just_above & (rows.counts >= max(2, rows.width - 1)) & (~rows.is_key | rows.first.matches(".*:"))
+    )
     is_note = rows.is_key | ((rows.counts == 1) & rows.first.filled & (rows.width > 2))
     top = np.argmax(rows.is_data | is_header | (rows.is_wide & ~rows.is_key))
     return int(top), np.flatnonzero(rows.is_data | (rows.is_complete & ~is_note))[-1] + 1
@@ -88,10 +88,10 @@ def _span_of_samples(rows: _Rows) -> tuple[int, int]:
 def _span_of_points(rows: _Rows, points: Array, header: int | str | None) -> tuple[int, int]:
     """The points, with the unbroken run of headings and lab values around them."""
     first = rows.first
-    is_detail = rows.is_key | first.matches("=|: ") | (first.matches("^[#;%]") & ~rows.is_just_above)
+    is_detail = rows.is_key | first.matches("(?s).*(=|: ).*") | (first.matches("(?s)[#;%].*") & ~rows.is_just_above)
     fits = rows.is_wide & ~is_detail
     if rows.width > 2:  # lab values may have gaps, and below a known header any name
-        is_headed = np.maximum.accumulate(rows.is_wide & (_named(first, ID_NAME) | _named(first, AXIS_NAME)))
+        is_headed = np.maximum.accumulate(rows.is_wide & (first.matches(ID_NAME) | first.matches(AXIS_NAME)))
         fits |= rows.is_complete & (~is_detail | (is_headed & (np.arange(len(first)) < points[0])))
     fits[points[0] : points[-1] + 1] = True
     runs = np.cumsum(~fits)
@@ -117,40 +117,22 @@ def _header_among(table: Cells, has_points: bool) -> int:
     """Unmarked details can be as wide as a narrow table. Then only the header's words give it away."""
     used = table[len(table) // 2 :].used
     first = table[:, used[0]]
-    is_worded = ~table.has(Kind.NUMBER).any(axis=1)
-    if len(used) > 2 and (not first[0].filled or _named(first, ID_NAME)[0]):
+    if len(used) > 2 and (not first[0].filled or first[:1].matches(ID_NAME)):
         return 0
+    worded = np.flatnonzero(~table.has(Kind.NUMBER).any(axis=1))
     for name in (AXIS_NAME, ID_NAME) if len(used) <= 2 else (AXIS_NAME,):
-        for row in np.flatnonzero(_named(first, name) & is_worded):
+        for row in worded[first[worded].matches(name)]:
             if len(used) <= 2 or not lacks_names(table[row, used[1:]].labels):
                 return row
-    header = _last_name(first) if len(table.used) == 1 else 0
-    start = first.has(Kind.NUMBER).argmax()
-    if len(used) == 2 and has_points and first[0].filled and not is_worded[:start].all():
-        header = start - 1  # keys and values above one spectrum
+    above = first[: first.has(Kind.NUMBER).argmax()] if first.has(Kind.NUMBER).any() else first[:_NARROW]
+    is_name = above.has(Kind.TEXT) & ~above.matches(UNIT) & ~above.matches("[<>].*")
+    if not first.has(Kind.NUMBER).any():  # among classes, only an empty line or a comment sets the header apart
+        is_name[1:] &= (np.diff(above.lines) > 1) | above[:-1].matches("#.*")
+        is_name &= [first.texts.count(text) == 1 for text in above.texts]
+    is_spectrum = len(used) == 2 and has_points and first[0].filled and table[: len(above)].has(Kind.NUMBER).any()
+    header = np.flatnonzero(is_name).max(initial=0) if len(table.used) == 1 or is_spectrum else 0
     if header > 0:
-        warn(f"Took {first[header:].describe(first[header:].filled)} for the header. If not, set {Option.HEADER}N.")
-    return header
-
-
-def _named(first: Cells, name: re.Pattern[str]) -> Array:
-    """Which of the first few rows start with such a name."""
-    rows = np.flatnonzero(first[:_MOST_DETAILS].has(Kind.TEXT))
-    is_named = np.zeros(len(first), bool)
-    is_named[rows] = [bool(name.fullmatch(text)) for text in first[rows].texts]
-    return is_named
-
-
-def _last_name(column: Cells) -> int:
-    """The last one above the numbers. Above classes, it follows an empty line or a comment, and does not recur."""
-    texts = column[:_MOST_DETAILS].texts
-    header = 0
-    for row, text in enumerate(texts):
-        if not column[row].has(Kind.TEXT) or text[0] in "<>" or texts.count(text) > 1:
-            break
-        is_set_apart = column[row].lines > column[row - 1].lines + 1 or texts[row - 1].startswith("#")
-        if not UNIT.fullmatch(text) and (is_set_apart or column.has(Kind.NUMBER).any()):
-            header = row
+        warn(f"Took {first.describe([header])} for the header. If not, set {Option.HEADER}N.")
     return header
 
 

@@ -1,5 +1,6 @@
 """A rectangle of cells, each known both as text and as a number, before any of them is taken for a label."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -76,11 +77,10 @@ class Cells:
         """Which cells are of this kind. A number in doubt is a number too."""
         return self.kinds >= kind.value if kind is Kind.NUMBER else self.kinds == kind.value
 
-    def matches(self, pattern: str) -> Array:
-        """Which cells are words that hold this pattern."""
+    def matches(self, pattern: re.Pattern[str] | str) -> Array:
+        """Which cells are words that match this pattern in full."""
         found = self.has(Kind.TEXT)
-        if found.any():
-            found[found.nonzero()] = _matches(pc.utf8_trim(self.strings.take(self.at[found]), _PADDING), pattern)
+        found[found.nonzero()] = list(map(bool, map(re.compile(pattern).fullmatch, self[found].texts)))
         return found
 
     @property
@@ -115,7 +115,7 @@ class Cells:
         """How many cells each row had before padding."""
         return self.stored_lengths[np.searchsorted(self.stored_lines, self[:, 0].lines)]
 
-    def describe(self, where: Array) -> str:
+    def describe(self, where: Array | list[int]) -> str:
         """Quote the first of the chosen cells, with its line in the file."""
         first = self[where][:1]
         return f"{first.texts[0][:60]!r} on line {first.lines[0]}"

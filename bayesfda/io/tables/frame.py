@@ -60,8 +60,8 @@ def samples_in(cells: Cells, request: Request) -> Samples:
             body = body.transposed()
     else:
         labels, body = transpose(table, column, request.layout.header)
-    needs_numbers = len(labels) > 1 or body[:, 0].matches(r"\d[.,]\d+[ \t,;]+-?\d").any()  # unlike classes
-    if needs_numbers and not request.may_be_words and not body.has(Kind.NUMBER).any():
+    are_classes = len(labels) == 1 and not body[-1].matches(r".*\d[.,]\d+[ \t,;]+-?\d.*")
+    if not (are_classes or request.may_be_words or body.has(Kind.NUMBER).any()):
         raise ValueError("It has no column of numbers. Separate columns with commas, semicolons or tabs.")
     id_column = find_column(labels, request.id) if request.id else None
     if id_column is None:
@@ -120,7 +120,7 @@ def _evident_id_column(labels: list[Label], body: Cells) -> int | None:
     if UNNAMED.fullmatch(str(labels[0])) and not (named and is_counter(first)):
         is_measured = np.isfinite(first).all() and (first % 1).any() and not is_steady(first) and len(labels) > 1
         if is_measured and within_data(first, body[:, 1:4].transposed()):
-            raise ValueError(f"The column with {body[:, 0].describe(np.isfinite(first))} has no label. Name it.")
+            raise ValueError(f"The column with {body[:, 0].describe([0])} has no label. Name it.")
         return 0
     return named[0] if named else None
 

@@ -92,21 +92,17 @@ def _holds_grid(labels: list[Label], body: Cells) -> bool:
 def _holds_words(body: Cells) -> bool:
     """Whether the first row has units or words, and no numbers, where the rows below have numbers."""
     row = body[0]
-    numeric = body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5
-    if len(row) == 1 and row.texts == ["-"] and numeric.all():
-        warn(f"Took {row.describe(row.filled)} for a unit. If it is a missing value, write NA.")
-        return True
-    if row.has(Kind.NUMBER).any() or row[0].has(Kind.MISSING):
+    if row.has(Kind.NUMBER).any():
         return False
-    worded = numeric & row.has(Kind.TEXT)
-    first = row[:1].texts[0]
-    if worded.any() and (first == "" or all(map(_is_unit, row[worded].texts))):
-        return True
-    if 2 * worded.sum() <= max(int(numeric.sum()), 2) or any(text[0] in "<>" for text in row[worded].texts):
-        return False
-    if not _is_unit(first) and not ID_NAME.fullmatch(first):  # it could be a sample whose measurement failed
+    below = row[body[1:].has(Kind.NUMBER).mean(axis=0) > 0.5]
+    words = below[below.has(Kind.TEXT)]
+    has_dashes = set(row[row.filled].texts) == {"-"} and len(below) > 0
+    has_units = len(words) > 0 and (not row[0].filled or words.matches(UNIT).all())
+    has_words = 2 * len(words) > max(len(below), 2) and not words.matches("[<>].*").any()
+    is_sure = has_units or not row[0].filled or row[:1].matches(UNIT) or row[:1].matches(ID_NAME)
+    if (has_words or has_dashes) and not is_sure:  # it could be a sample whose measurement failed
         warn(f"Took the row of {row.describe(row.filled)} for a second header, as it has no numbers.")
-    return True
+    return has_dashes or has_units or has_words
 
 
 def _merge(upper: list[Label], lower: list[Label]) -> list[Label]:
@@ -149,15 +145,14 @@ def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
 
 def _refuse_other_rows(header: Cells, body: Cells) -> None:
     """A second row of wavelengths, where files were pasted together, or of totals would be fitted as a sample."""
-    numeric = np.flatnonzero(header.has(Kind.NUMBER))
-    if len(numeric) >= MIN_CURVE_POINTS:
-        alike = body[body[:, numeric[0]].numbers == header[numeric[0]].numbers]
-        repeats = (alike.kinds == header.kinds).all(axis=1)
-        repeats &= (alike[:, numeric].numbers == header[numeric].numbers).all(axis=1)
+    if (numeric := header.has(Kind.NUMBER)).sum() >= MIN_CURVE_POINTS:
+        alike = body[body[:, numeric.argmax()].numbers == header[numeric.argmax()].numbers]
+        repeats = ((alike.kinds == header.kinds) & ((alike.numbers == header.numbers) | ~numeric)).all(axis=1)
         if repeats.any():
-            raise ValueError(f"The header is repeated at {alike[:, numeric[0]].describe(repeats)}. Delete that line.")
-    for column in np.flatnonzero(body[-1].has(Kind.TEXT)):
-        last = body[-1:, column]
-        is_summary = len(body) > 2 and SUMMARY.fullmatch(last.texts[0])
-        if is_summary and body[:, column].texts.count(last.texts[0]) == 1:  # a class that is called "average" recurs
-            raise ValueError(f"The row of {last.describe(last.has(Kind.TEXT))} is a summary, not a sample. Delete it.")
+            raise ValueError(
+                f"The header is repeated at {alike[:, numeric.argmax()].describe(repeats)}. Delete that line."
+            )
+    for column in np.flatnonzero(body[-1].matches(SUMMARY)):
+        texts = body[:, column].texts
+        if len(body) > 2 and texts.count(texts[-1]) == 1:  # a class that is called "average" recurs
+            raise ValueError(f"The row of {body[:, column].describe([-1])} is a summary, not a sample. Delete it.")

@@ -40,13 +40,9 @@ def grid_column(table: Cells, layout: Layout) -> int | None:
 
 def _named_axes(table: Cells) -> dict[int, str]:
     """The columns of numbers that the header, or the row of units below it, calls a grid."""
-    named = {}
-    for row in range(min(2, len(table))):
-        columns = np.flatnonzero(table[row].has(Kind.TEXT) & ~table[0].has(Kind.NUMBER))
-        for column, text in zip(columns.tolist(), table[row, columns].texts, strict=True):
-            if column not in named and AXIS_NAME.fullmatch(text) and table[:, column].has(Kind.NUMBER).any():
-                named[column] = text
-    return named
+    is_name = table[:2].matches(AXIS_NAME) & ~table[0].has(Kind.NUMBER) & table.has(Kind.NUMBER).any(axis=0)
+    columns = np.flatnonzero(is_name.any(axis=0))
+    return dict(zip(columns.tolist(), table[is_name.argmax(axis=0)[columns], columns].texts, strict=True))
 
 
 def _is_grid(table: Cells, column: int, name: str | None, is_headless: bool) -> bool:
@@ -118,34 +114,27 @@ def transpose(table: Cells, column: int, header: int | str | None) -> tuple[list
     keep = _point_and_lab_rows(grid, samples)
     labels = labels_of(grid[keep])
     if isinstance(labels[0], str) or grid[0].lines == header:
-        if header is None and not AXIS_NAME.fullmatch(str(labels[0])) and _are_values(samples[0], samples[1:10]):
-            raise ValueError(
-                f"The grid has {grid.describe(keep)} in place of a position. If not, set {Option.HEADER}N."
-            )
+        top = samples[0].numbers
+        is_point = np.isfinite(top).all() and (top % 1).any() and within_data(top, samples[1:10])
+        if is_point and header is None and not grid[:1].matches(AXIS_NAME):
+            raise ValueError(f"The grid has {grid.describe([0])} in place of a position. If not, set {Option.HEADER}N.")
         labels[0] = labels[0] if ID_NAME.fullmatch(str(labels[0])) else ""
     return labels, samples[keep].transposed()
 
 
-def _are_values(row: Cells, below: Cells) -> bool:
-    return bool(np.isfinite(row.numbers).all() and (row.numbers % 1).any()) and within_data(row.numbers, below)
-
-
 def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
     """The header, the points, and named rows above or below them. Not rows such as "nm, absorbance, absorbance"."""
-    keep = np.ones(len(grid), bool)
-    points = np.flatnonzero(grid[1:].has(Kind.NUMBER)) + 1
-    for row in np.flatnonzero(~grid[1:].has(Kind.NUMBER)) + 1:
-        name = grid[row : row + 1].texts[0]
-        is_heading = (
-            UNIT.fullmatch(name) or AXIS_NAME.fullmatch(name) or any(map(UNIT.fullmatch, samples[row, :1].texts))
-        )
-        keep[row] = name != "" and (not is_heading or samples[row].has(Kind.NUMBER).any())
-        if keep[row] and len(points) > 0 and points[0] < row < points[-1]:
-            raise ValueError(f"The grid has {grid[row:].describe(keep[row:])} in place of a position.")
+    is_point = grid.has(Kind.NUMBER)
+    is_heading = grid.matches(UNIT) | grid.matches(AXIS_NAME) | samples[:, :1].matches(UNIT).any(axis=1)
+    keep = grid.filled & (~is_heading | samples.has(Kind.NUMBER).any(axis=1))
+    keep[0] = True
+    is_among_points = np.maximum.accumulate(is_point) & np.maximum.accumulate(is_point[::-1])[::-1]
+    if (damaged := keep & ~is_point & is_among_points).any():
+        raise ValueError(f"The grid has {grid.describe(damaged)} in place of a position.")
     if (unplaced := ~keep[:, None] & samples.has(Kind.NUMBER)).any():
         warn(f"Skipped {unplaced.any(axis=1).sum()} line(s) with no position, from {samples.describe(unplaced)}.")
-    repeats = pd.Index(grid.numbers).duplicated() & grid.has(Kind.NUMBER)
-    if 0 < repeats.sum() <= _MOST_REPEATS * len(points):
+    repeats = pd.Index(grid.numbers).duplicated() & is_point
+    if 0 < repeats.sum() <= _MOST_REPEATS * is_point.sum():
         warn(f"Skipped {repeats.sum()} line(s) that repeat a position, from {grid.describe(repeats)}.")
         keep &= ~repeats
     return keep

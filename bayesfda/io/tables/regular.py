@@ -11,8 +11,7 @@ from bayesfda.options import Option
 
 def regular(table: Cells) -> Cells:
     """The table without empty columns, and without rows of units, types or roles, which are often short."""
-    corner = table[0, :1].texts[0]
-    remarks = [row for row in range(1, min(3, len(table) - 1)) if _only_describes(table[row], corner)]
+    remarks = [row for row in range(1, min(3, len(table) - 1)) if _only_describes(table[row], table[0])]
     if remarks and table[2:].has(Kind.NUMBER).any():
         table = table[np.delete(np.arange(len(table)), remarks)]
     lengths = table.lengths
@@ -29,16 +28,14 @@ def regular(table: Cells) -> Cells:
     return table if len(used) == table.at.shape[1] else table[:, used]
 
 
-def _only_describes(row: Cells, corner: str) -> bool:
+def _only_describes(row: Cells, header: Cells) -> bool:
     """Whether a row holds only units, or mostly types and roles such as "continuous" and "class"."""
-    texts = [] if row.has(Kind.NUMBER).any() else row[row.filled].texts
-    if row[0].has(Kind.MISSING):
+    cells = row[row.filled]
+    names_grid = row[:1].matches(AXIS_NAME) and not header[:1].matches(AXIS_NAME)
+    if len(cells) == 0 or cells.has(Kind.NUMBER).any() or names_grid:
         return False
-    if len(texts) > 2 and set(texts) <= {"c", "d"}:  # Orange's short forms, which alone could be classes
-        return True
-    names_grid = AXIS_NAME.fullmatch(row[:1].texts[0]) and not AXIS_NAME.fullmatch(corner)
-    are_units = bool(texts) and all(map(UNIT.fullmatch, texts)) and not names_grid
-    return are_units or 2 * sum(bool(DECLARATION.fullmatch(text)) for text in texts) > len(texts)
+    are_short_types = len(cells) > 2 and cells.matches("[cd]").all()  # Orange's, which alone could be classes
+    return are_short_types or cells.matches(UNIT).all() or cells.matches(DECLARATION).mean() > 0.5
 
 
 def _aligned(table: Cells) -> Cells | None:
@@ -47,7 +44,9 @@ def _aligned(table: Cells) -> Cells | None:
     named = np.flatnonzero(table[0].filled & ~table[0].matches(COMMENT_MARK))
     if not table[0, 0].filled or len(named) < 2 or len(used) == 0 or len(used) <= used[-1]:
         return None
-    if table[:1].lengths[0] == len(named) == len(used) - 1 and _are_row_names(table[:, 0]):
+    is_short = table[:1].lengths[0] == len(named) == len(used) - 1
+    has_corner = table[0, :1].matches(ID_NAME) or table[0, :1].matches(AXIS_NAME)
+    if is_short and not has_corner and len(set(table[1:, 0].texts)) == len(table) - 1:
         warn("The header is one cell short, so the first column is taken for row names, as R writes them.")
         named = np.append(len(named), named)
     elif len(named) != len(used) or named[-1] == used[-1]:
@@ -55,8 +54,3 @@ def _aligned(table: Cells) -> Cells | None:
     columns = np.tile(used, (len(table), 1))
     columns[0] = named
     return table[np.arange(len(table))[:, None], columns]
-
-
-def _are_row_names(column: Cells) -> bool:
-    corner, *names = column.texts
-    return len(set(names)) == len(names) and not ID_NAME.fullmatch(corner) and not AXIS_NAME.fullmatch(corner)

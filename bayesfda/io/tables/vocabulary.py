@@ -11,9 +11,9 @@ from bayesfda.inputs.labels import label_families
 MIN_CURVE_POINTS = 3
 _STEADY = 0.2  # the share by which steps may differ
 _LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
-COMMENT_MARK = "^[#;%]$"
 
 # Each is used with `fullmatch`.
+COMMENT_MARK = re.compile("[#;%]")
 UNNAMED = re.compile(r"(?i)(unnamed: ?0)?")
 SAMPLE_NAME = re.compile(r"(?i)(s|sample|spectrum|specimen|scan|probe|id)[\W_]*\d.*")
 UNIT = re.compile(r"(?is)[(\[].*[)\]]|.*[%°].*|\w{1,3}/\w{1,5}|-|[nµμmc]m|[mk]?g|ppm|a\.?u\.?|cm\W*1")

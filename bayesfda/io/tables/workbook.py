@@ -7,7 +7,6 @@ import zlib
 from collections import Counter
 from datetime import date, datetime, time, timedelta
 from io import BytesIO
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -96,14 +95,11 @@ def _fill_merged(rows: list[list[Any]], sheet: CalamineSheet) -> None:
     in_row = Counter(top for (top, left), (_, right) in ranges if right > left)
     _, first_column = sheet.start or (0, 0)
     for (top, left), (bottom, right) in ranges:
-        block = rows[top : bottom + 1]
-        if not block or left >= len(block[0]):
-            continue
-        value = block[0][left]
-        is_across = left > first_column and (type(value) is str or in_row[top] > 1)
-        columns = range(left, min(right + 1, len(block[0])) if is_across else left + 1)
-        for row, column in product(block, columns):
-            row[column] = value
+        block = [row for row in rows[top : bottom + 1] if left < len(row)]
+        for row in block:
+            is_across = left > first_column and (type(block[0][left]) is str or in_row[top] > 1)
+            columns = slice(left, right + 1 if is_across else left + 1)
+            row[columns] = [block[0][left]] * len(row[columns])
 
 
 def _past_midnight(value: Any) -> Any:

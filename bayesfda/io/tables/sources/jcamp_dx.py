@@ -18,9 +18,7 @@ type Record = dict[str, str]  # by label, in capitals and without the signs that
 _FIELD = re.compile(r"^[ \t]*##([^=\n]*)=", re.MULTILINE)
 _SCALES = ("FIRSTX", "LASTX", "NPOINTS", "XFACTOR", "YFACTOR")
 _FORMS = {"XYDATA": ("(X++(Y..Y))", "(XY..XY)"), "XYPOINTS": ("(XY..XY)",)}
-_CONCENTRATION = re.compile(
-    r"^[ \t]*\(?\s*(?:<(?P<quoted>.*?)>|(?P<name>[^,\n]*))\s*,(?P<value>[^,)\n]*)", re.MULTILINE
-)
+_CONCENTRATION = re.compile(r"(?m)^[ \t]*\(?\s*(?!N, ?C\b)(?P<name><.*?>|[^,(\s][^,\n]*)\s*,(?P<value>[^,)\n]*)")
 _COUNTS = "STUVWXYZs"  # 1 to 9
 _REPEAT = re.compile(rf"([@%A-Ra-r]\d{{0,20}})([{_COUNTS}]\d*)")
 _VALUE_AFTER_DIFFERENCE = re.compile(
@@ -119,7 +117,7 @@ def _without_repeats(points: str, n_points: int) -> str:
 def _concentrations(record: Record) -> dict[str, float]:
     values = {}
     for entry in _CONCENTRATION.finditer(record.get("CONCENTRATIONS", "")):
-        name = (entry["quoted"] or entry["name"] or "").strip()
+        name = entry["name"].removeprefix("<").removesuffix(">").strip()
         values[name] = float(pd.to_numeric(entry["value"].strip(), errors="coerce"))
         if pd.isna(values[name]) and re.search(r"\d", entry["value"]):
             warn(f"{name!r} of {record['TITLE']!r} is {entry['value']!r}, which is not a number, so it is left empty.")

@@ -69,7 +69,9 @@ def _has_samples_in_columns(matrix: Array, arrays: dict[str, Array], orientation
     grids = {len(array) for name, array in arrays.items() if _is_grid(name, array)}
     vectors = {len(array) for array in arrays.values() if array.ndim == 1 and array.dtype.kind == "f"}
     n_rows, n_columns = matrix.shape
-    if n_rows in grids and n_columns in grids:
+    is_unnamed = not any(AXIS_NAME.fullmatch(name.rpartition(".")[2]) for name in arrays)
+    may_be_standards = is_unnamed and n_rows < n_columns and n_columns not in vectors  # evenly spaced lab values
+    if n_rows in grids and (n_columns in grids or may_be_standards):
         raise ValueError(f"Its grid could run either way. Set {Option.ORIENTATION}'rows' or 'columns' for the samples.")
     return n_rows in grids or (n_columns not in grids and n_columns in vectors and n_rows not in vectors)
 
