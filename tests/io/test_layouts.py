@@ -54,6 +54,7 @@ ONE_SPECTRUM = {
     "Wavelength (nm),Absorbance (AU)\n" + points("{x},{y}"),
     "LabSpec in a row": "".join(f"#Setting {n}=\t{n}\n" for n in range(40))
     + f"#AxisUnit[2]=\n\t{row(GRID, '\t')}\n1\t{row(Y, '\t')}\n",
+    "channel numbers above the grid": f"{row(range(1, 31))}\n{row(GRID)}\n{row(Y)}\n",
     "details with commas": "Coefficients: 1,2,3\nTemperature: 26,27\n" + points("{x},{y}"),
 }
 CHANNELS = {
@@ -72,6 +73,7 @@ TWO_SPECTRA = {
     "Cary": "oat,,rye,,\nWavelength (nm),Abs,Wavelength (nm),Abs,\n" + points("{x},{y},{x},{z},"),
     "a comment mark": "; ENVI output\n; Wavelength oat rye\n" + points("{x}  {y}  {z}"),
     "details as wide as the table": "Gain,2,3\nScans,32,\nnm,oat,rye\n" + points("{x},{y},{z}"),
+    "dashes for units": "nm,oat,rye\n-,-,-\n" + points("{x},{y},{z}"),
     "pixel numbers last": "Wavelength,oat,rye,Pixel\n" + points("{x},{y},{z},{n}"),
     "the grid after the samples": "oat;rye;Wave\n[counts];[counts];[nm]\n" + points("{y};{z};{x}"),
     "pixel numbers": "Pixel,Wavelength,oat,rye\n" + points("{n},{x},{y},{z}"),

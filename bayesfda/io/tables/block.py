@@ -77,9 +77,7 @@ def _compare(cells: Cells, layout: Layout) -> _Rows:
 
 def _span_of_samples(rows: _Rows) -> tuple[int, int]:
     """From the first wide row to the last sample, whatever lies between: a sample may be empty."""
-    is_header = (
-        rows.is_just_above & (rows.counts >= max(2, rows.width - 1)) & (~rows.is_key | rows.first.matches(".*:"))
-    )
+    is_header = rows.is_just_above & (rows.counts >= max(2, rows.width - 1)) & ~rows.first.matches(".*=")
     is_note = rows.is_key | ((rows.counts == 1) & rows.first.filled & (rows.width > 2))
     top = np.argmax(rows.is_data | is_header | (rows.is_wide & ~rows.is_key))
     return int(top), np.flatnonzero(rows.is_data | (rows.is_complete & ~is_note))[-1] + 1
@@ -130,7 +128,7 @@ def _header_among(table: Cells, has_points: bool) -> int:
         is_name[1:] &= (np.diff(above.lines) > 1) | above[:-1].matches("#.*")
         is_name &= [first.texts.count(text) == 1 for text in above.texts]
     is_spectrum = len(used) == 2 and has_points and first[0].filled and table[: len(above)].has(Kind.NUMBER).any()
-    header = np.flatnonzero(is_name).max(initial=0) if len(table.used) == 1 or is_spectrum else 0
+    header = int(np.flatnonzero(is_name).max(initial=0)) if len(table.used) == 1 or is_spectrum else 0
     if header > 0:
         warn(f"Took {first.describe([header])} for the header. If not, set {Option.HEADER}N.")
     return header

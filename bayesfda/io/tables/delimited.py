@@ -23,7 +23,7 @@ def read_delimited(text: str, layout: Layout, delimiter: str | None = None) -> C
     likely_mark = "," if delimiter == ";" else "."
     if delimiter == " " or '"' in text:
         return Cells.from_rows(dict(_rows(lines, delimiter)), layout.decimal, likely_mark)
-    rows = {number: line for number, line in enumerate(lines, start=1) if line}
+    rows = {number: line for number, line in enumerate(lines, start=1) if line.strip(" ")}
     return Cells.from_rows(rows, layout.decimal, likely_mark, delimiter)
 
 
@@ -53,7 +53,7 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:
         if delimiter == " ":
             line = " ".join(line.split())
         quoted, quote, rest = line.rpartition('"')
-        if not line:
+        if not line.strip(" "):
             continue
         if not quote:
             yield number, line.replace(delimiter, SEPARATOR)

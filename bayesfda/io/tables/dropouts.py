@@ -34,7 +34,7 @@ def detector_dropouts(table: pd.DataFrame) -> str | None:
 def _abrupt_zero_runs(values: Array) -> list[tuple[int, int, int]]:
     """Row, first column and last column of each run."""
     zero = values == 0
-    if not zero.any() or np.median(zero.mean(axis=1)) > MAX_ZERO_SHARE:
+    if not (zero[:, 1:] & zero[:, :-1]).any() or np.median(zero.mean(axis=1)) > MAX_ZERO_SHARE:
         return []
     edges = np.diff(zero.astype(np.int8), axis=1, prepend=0, append=0)
     (rows, starts) = np.nonzero(edges == 1)

@@ -9,10 +9,12 @@ from bayesfda.arrays import Array
 from bayesfda.inputs.labels import AXIS_NAME, ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.vocabulary import (
+    LEAST_DRIFTING,
     MIN_CURVE_POINTS,
     SUMMARY,
     UNIT,
     UNNAMED,
+    is_counter,
     is_evenly_spaced,
     is_ordered,
     is_steady,
@@ -76,15 +78,15 @@ def _holds_grid(labels: list[Label], body: Cells) -> bool:
     columns = np.flatnonzero(body[0].has(Kind.NUMBER))
     grid = body[0, columns].numbers
     above = [labels[column] for column in columns]
-    products = grid * [label if isinstance(label, float) else np.nan for label in above]
-    if 2 * np.isclose(products, _NM_PER_CM, rtol=0.01).sum() > max(len(grid), MIN_CURVE_POINTS):
+    positions = np.array([label if isinstance(label, float) else np.nan for label in above])
+    if 2 * np.isclose(grid * positions, _NM_PER_CM, rtol=0.01).sum() > max(len(grid), MIN_CURVE_POINTS):
         return True
     if not is_ordered(grid):
         return False
     corner = body[0, :1].texts[0]
     if len(set(above)) <= len(above) / 2 or AXIS_NAME.fullmatch(corner):
         return True
-    if corner == "":
+    if corner == "" or (is_counter(positions) and len(grid) >= LEAST_DRIFTING):
         return is_steady(grid) and not within_data(grid, body[1:, columns])
     return bool(ID_NAME.fullmatch(corner)) and is_evenly_spaced(grid)
 
@@ -102,7 +104,7 @@ def _holds_words(body: Cells) -> bool:
     is_sure = has_units or not row[0].filled or row[:1].matches(UNIT) or row[:1].matches(ID_NAME)
     if (has_words or has_dashes) and not is_sure:  # it could be a sample whose measurement failed
         warn(f"Took the row of {row.describe(row.filled)} for a second header, as it has no numbers.")
-    return has_dashes or has_units or has_words
+    return bool(has_dashes or has_units or has_words)
 
 
 def _merge(upper: list[Label], lower: list[Label]) -> list[Label]:
@@ -146,12 +148,11 @@ def _refuse_data_as_header(labels: list[Label], body: Cells) -> None:
 def _refuse_other_rows(header: Cells, body: Cells) -> None:
     """A second row of wavelengths, where files were pasted together, or of totals would be fitted as a sample."""
     if (numeric := header.has(Kind.NUMBER)).sum() >= MIN_CURVE_POINTS:
-        alike = body[body[:, numeric.argmax()].numbers == header[numeric.argmax()].numbers]
+        start = numeric.argmax()
+        alike = body[body[:, start].numbers == header[start].numbers]
         repeats = ((alike.kinds == header.kinds) & ((alike.numbers == header.numbers) | ~numeric)).all(axis=1)
         if repeats.any():
-            raise ValueError(
-                f"The header is repeated at {alike[:, numeric.argmax()].describe(repeats)}. Delete that line."
-            )
+            raise ValueError(f"The header is repeated at {alike[:, start].describe(repeats)}. Delete that line.")
     for column in np.flatnonzero(body[-1].matches(SUMMARY)):
         texts = body[:, column].texts
         if len(body) > 2 and texts.count(texts[-1]) == 1:  # a class that is called "average" recurs

@@ -22,9 +22,7 @@ class Layout:
         if not all(isinstance(name, str) for name in self.sheets):
             raise ValueError(f"{Option.SHEET}{self.sheet!r} is not a sheet's name, or a list of names.")
         if self.orientation not in (None, "rows", "columns"):
-            raise ValueError(
-                f"{Option.ORIENTATION}{self.orientation!r} is unknown. Samples are in 'rows' or 'columns'."
-            )
+            raise ValueError(f"{Option.ORIENTATION}{self.orientation!r} is neither 'rows' nor 'columns'.")
         is_line = type(self.header) is int and self.header > 0
         if not is_line and self.header not in (None, "none"):
             raise ValueError(f"{Option.HEADER}{self.header!r} is neither a line's number, counted from 1, nor 'none'.")

@@ -126,6 +126,7 @@ def _point_and_lab_rows(grid: Cells, samples: Cells) -> Array:
     """The header, the points, and named rows above or below them. Not rows such as "nm, absorbance, absorbance"."""
     is_point = grid.has(Kind.NUMBER)
     is_heading = grid.matches(UNIT) | grid.matches(AXIS_NAME) | samples[:, :1].matches(UNIT).any(axis=1)
+    is_heading |= grid.has(Kind.MISSING)  # as in a row of dashes
     keep = grid.filled & (~is_heading | samples.has(Kind.NUMBER).any(axis=1))
     keep[0] = True
     is_among_points = np.maximum.accumulate(is_point) & np.maximum.accumulate(is_point[::-1])[::-1]
@@ -152,9 +153,11 @@ def _samples(table: Cells, column: int) -> Cells:
     if is_text.any():
         warn(f"Skipped the text in {listing(table[0, is_text].labels)}, as samples are in columns.")
     is_count = 2 * (np.diff(body.numbers, axis=0) == 1).sum(axis=0) >= len(body)
-    is_count[1:] &= (body[0, 1:].numbers == 0) & (len(body) > _LEAST_SMOOTH)
+    is_count[1:] &= (body[:1, 1:].numbers == 0).all(axis=0) & (len(body) > _LEAST_SMOOTH)
     is_sample = ~(is_grid | is_text | is_count)
     is_sample[list(axes)] = False
+    if not is_sample.any():
+        raise ValueError("It has a grid, but no column of values beside it.")
     columns = np.tile(np.flatnonzero(is_sample), (len(table), 1))
     if 1 < is_grid.sum() == is_sample.sum() and not table[0, is_sample].filled.any():
         columns[0] = np.flatnonzero(is_grid)  # a name above each pair of columns

@@ -35,7 +35,7 @@ def _only_describes(row: Cells, header: Cells) -> bool:
     if len(cells) == 0 or cells.has(Kind.NUMBER).any() or names_grid:
         return False
     are_short_types = len(cells) > 2 and cells.matches("[cd]").all()  # Orange's, which alone could be classes
-    return are_short_types or cells.matches(UNIT).all() or cells.matches(DECLARATION).mean() > 0.5
+    return bool(are_short_types or cells.matches(UNIT).all() or cells.matches(DECLARATION).mean() > 0.5)
 
 
 def _aligned(table: Cells) -> Cells | None:

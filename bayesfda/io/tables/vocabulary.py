@@ -10,7 +10,7 @@ from bayesfda.inputs.labels import label_families
 
 MIN_CURVE_POINTS = 3
 _STEADY = 0.2  # the share by which steps may differ
-_LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
+LEAST_DRIFTING = 10  # fewer sorted lab values could drift by chance
 
 # Each is used with `fullmatch`.
 COMMENT_MARK = re.compile("[#;%]")
@@ -60,7 +60,7 @@ def is_evenly_spaced(values: Array, tolerance: float = 0.5) -> bool:
 
 def is_steady(values: Array) -> bool:
     """Whether the steps are even, or drift as a spectrometer's do: each nearly as long as the last."""
-    if len(values) < _LEAST_DRIFTING or not is_ordered(values, 0.95):
+    if len(values) < LEAST_DRIFTING or not is_ordered(values, 0.95):
         return is_evenly_spaced(values, _STEADY)
     steps = np.diff(values)
     drifts = np.mean(np.abs(np.diff(steps)) < _STEADY * np.abs(steps[1:])) >= 0.8
