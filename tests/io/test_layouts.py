@@ -246,7 +246,7 @@ def test_a_channel_called_sample_does_not_hold_ids(read):
 
 
 @pytest.mark.parametrize("top", ["Lab results\n\n", "#Exported\n#Checked\n"])
-@pytest.mark.parametrize("cells", [[1.5, 2.5, 3.0], ["north", "south", "north"]])
+@pytest.mark.parametrize("cells", [[2.5, 1.5, 3.0], ["north", "south", "north"]])
 def test_titles_above_a_lone_column(read, top, cells):
     with pytest.warns(UserWarning, match="Took 'value' on line 3 for the header"):
         assert read(f"{top}value\n{row(cells, '\n')}")["value"].tolist() == cells
