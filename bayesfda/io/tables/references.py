@@ -2,9 +2,12 @@
 
 import pandas as pd
 
+from bayesfda.inputs.scan_names import samples_of_scans
 from bayesfda.io.tables.ids import written_ids
-from bayesfda.messages import listing, warn
+from bayesfda.messages import counted, listing, warn
 from bayesfda.options import Option
+
+SAMPLE = "sample id"  # a column of this name is taken for replicates
 
 
 def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
@@ -17,6 +20,14 @@ def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     if repeated := list(references.index[references.index.duplicated()].unique()):
         raise ValueError(f"The references give different values for the same id: {listing(repeated)}.")
 
+    if SAMPLE not in references and not (samples := _samples_of(ids, references.index)).equals(ids):
+        scans = ids[samples != ids]
+        warn(
+            f"Took {counted(len(scans), 'id')} for scans of samples in the references, "
+            f"as {scans[0]!r} is of {samples[samples != ids][0]!r}."
+        )
+        return by_id(references, samples).assign(**{SAMPLE: samples})
+
     without_values = list(ids[~ids.isin(references.index)].unique())
     without_spectra = list(references.index[~references.index.isin(ids)])
     if len(without_spectra) == len(references):
@@ -28,6 +39,12 @@ def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     if reports := [f"{len(found)} with {lack} ({listing(found)})" for lack, found in unmatched.items() if found]:
         warn(f"Unmatched sample ids: {'; '.join(reports)}.")
     return references.reindex(ids)
+
+
+def _samples_of(ids: pd.Index, listed: pd.Index) -> pd.Index:
+    """C101_2 is a scan of a listed C101, unless it is listed itself or a spectrum is called just C101."""
+    samples = samples_of_scans(ids)
+    return ids.where(ids.isin(listed) | ~samples.isin(listed) | samples.isin(ids), samples)
 
 
 def by_position(references: pd.DataFrame, n_spectra: int) -> pd.DataFrame:
