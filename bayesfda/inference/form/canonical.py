@@ -220,7 +220,8 @@ class SquaredBlock(Block):
     def is_precise(self, outcome: Array) -> bool:
         """Whether r₀, which is a difference of squares, and d² + λ keep enough digits."""
         canonical = self.canonical
-        if canonical.size < len(outcome) and outcome @ outcome > MOST_SQUARED * canonical.unexplained:
+        spans_outcome = canonical.size in (len(outcome), canonical.dof)  # r₀ is then zero
+        if not spans_outcome and outcome @ outcome > MOST_SQUARED * canonical.unexplained:
             return False
         largest = canonical.power[0]
         least = canonical.power[-1] if canonical.size == min(self._design.shape) else 0
