@@ -8,7 +8,7 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.assessment.held_out import HeldOut, on_outcome_scale, score_rows, widening
 from bayesfda.assessment.moved_screen import MovedScreen, moved_screen
-from bayesfda.assessment.outliers import calibration_set, have_fitted_curves
+from bayesfda.assessment.outliers import are_fitted_rows, calibration_set
 from bayesfda.assessment.units import units_of
 from bayesfda.families.continuous import Gaussian, StudentT
 from bayesfda.fitting.record import Findings, Fit, Observed
@@ -98,8 +98,7 @@ def _moved_screens(references: References) -> dict[str, MovedScreen]:
 
 
 def _refuse_reused(fit: Fit, observed: Observed, given: Given) -> None:
-    has_known_curves = have_fitted_curves(fit, given.table.take(observed.kept))
-    is_reused = has_known_curves & np.isin(observed.outcome, fit.observed.outcome)
+    is_reused = are_fitted_rows(fit, given.table.take(observed.kept), observed.outcome)
     if is_reused.any():
         raise ValueError(
             f"The last update already used {_named(observed.index[is_reused])}, which would count twice. "

@@ -37,6 +37,11 @@ def have_fitted_curves(fit: Fit, table: Table) -> Array:
     return np.min(places, axis=0) >= 0
 
 
+def are_fitted_rows(fit: Fit, table: Table, outcome: Array) -> Array:
+    """Which rows have such curves, and an outcome that the fit holds too."""
+    return have_fitted_curves(fit, table) & np.isin(outcome, fit.observed.outcome)
+
+
 def _curve_indices(fit: Fit, term: str | None = None) -> list[int]:
     """The levels of one curve read it alike, so the first stands for all."""
     names = fit.design.curve_names if term is None and fit.design.curves else [term]

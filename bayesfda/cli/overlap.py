@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfda.arrays import Array
-from bayesfda.assessment.outliers import have_fitted_curves
+from bayesfda.assessment.outliers import are_fitted_rows, have_fitted_curves
 from bayesfda.cli.labelled import Labelled
 from bayesfda.inputs.scan_names import samples_of_scans
 from bayesfda.inputs.table import Table
@@ -27,7 +27,7 @@ def warn_of_overlap(estimator: Any, rows: Labelled) -> None:
 def refuse_reused(estimator: Any, rows: Labelled) -> None:
     """A fitted sample may be a reference only if it was scanned again, or has a new lab value."""
     fit = estimator._fitted
-    is_reused = have_fitted_curves(fit, Table.of(rows.X)) & np.isin(rows.values, fit.observed.outcome)
+    is_reused = are_fitted_rows(fit, Table.of(rows.X), rows.values.to_numpy())
     if len(ids := rows.X.index[is_reused].unique()):
         advice = "Update the original model with all the references, or leave" if fit.update else "Leave"
         raise ValueError(
