@@ -44,7 +44,7 @@ class Size(NamedTuple):
 
 TINY = Size(40, 60)
 SMALL = Size(90, 250)
-MEDIUM = Size(500, 250)
+MEDIUM = Size(200, 250)
 TALL = Size(5_000, 300)
 WIDE = Size(200, 20_000)
 
@@ -287,7 +287,7 @@ PARTS = {
         Part(flexible, (SMALL, MEDIUM)),
         Part(outcomes, (SMALL, Size(1_000, 100))),
         Part(steps, (SMALL, Size(2_000, 300), Size(50, 20_000))),
-        Part(files, (SMALL, TALL, WIDE)),
+        Part(files, (SMALL, TALL, Size(200, 5_000))),
         Part(commands, (Size(60, 401), Size(2_000, 300))),
     )
 }
