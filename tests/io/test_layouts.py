@@ -55,6 +55,9 @@ ONE_SPECTRUM = {
     "LabSpec in a row": "".join(f"#Setting {n}=\t{n}\n" for n in range(40))
     + f"#AxisUnit[2]=\n\t{row(GRID, '\t')}\n1\t{row(Y, '\t')}\n",
     "channel numbers above the grid": f"{row(range(1, 31))}\n{row(GRID)}\n{row(Y)}\n",
+    "values before the grid": points("{y},{x}"),
+    "RRUFF, with values before the grid": "##NAMES=Quartz\n##LOCALITY=Bahia, Brazil\n" + points("{y}, {x}"),
+    "NIRscan, mirrored": "Slew,Method:\nnoon,Time:\n6,Repeats:\nAbsorbance (AU),Wavelength (nm)\n" + points("{y},{x}"),
     "details with commas": "Coefficients: 1,2,3\nTemperature: 26,27\n" + points("{x},{y}"),
 }
 CHANNELS = {
@@ -287,4 +290,10 @@ def test_an_empty_last_column_does_not_shift_the_labels(read):
 )
 def test_a_lost_label_and_lines_quoted_whole_are_refused(read, text, cause):
     with pytest.raises(ValueError, match=cause):
+        read(text)
+
+
+def test_a_point_among_the_details_does_not_make_thousands_decimals(read):
+    text = "Temperature:;31.2\nWavelength (nm);Absorbance;Reference\n" + points("{x};{y};50_000", ",").replace("_", ".")
+    with pytest.raises(ValueError, match=r"'50\.000' on line 3, which may have a thousands separator"):
         read(text)

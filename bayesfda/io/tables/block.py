@@ -13,6 +13,7 @@ from bayesfda.messages import warn
 from bayesfda.options import Option
 
 _KEY = "(?s).*[:=]|sep=.*|```.*"  # as in "Operator:"
+_RECORD = "(?s)##.*=.*"  # as in "##LOCALITY=Minas Gerais, Brazil", which is no header for having two cells
 _NARROW = 8  # columns; beside a wider table, details are told by their width alone
 _LEAST_POINTS = 3  # fewer rows of numbers, set apart from the rest, are details
 
@@ -62,13 +63,17 @@ def _compare(cells: Cells, layout: Layout) -> _Rows:
     is_data = 2 * numbers > usual
     first = cells[:, filled[np.flatnonzero(is_data)[is_data.sum() // 2]].argmax()]
     is_key = first.matches(_KEY) & (numbers <= _NARROW)
+    is_record = np.zeros(len(cells), bool)
+    if usual <= _NARROW:
+        is_record = cells.matches(_RECORD).any(axis=1)
+        is_key |= is_record | (cells.matches(_KEY).any(axis=1) & (filled.sum(axis=1) == 2))
     is_data &= ~is_key | is_key[is_data].all()
     points = _points(first, is_data) if usual <= _NARROW and layout.orientation != "rows" else None
     block = np.flatnonzero(is_data) if points is None else points
     columns = np.flatnonzero(filled[block].any(axis=0))
     length = cells.lengths[block].max()
     counts = np.count_nonzero(filled, axis=1) - first.matches(COMMENT_MARK)
-    is_just_above = (np.arange(len(cells)) == block[0] - 1) & (numbers == 0)
+    is_just_above = (np.arange(len(cells)) == block[0] - 1) & (numbers == 0) & ~is_record
     is_within = ~filled[:, length:].any(axis=1) | (is_just_above & (counts <= length + (points is None)))
     is_complete = is_within & (cells.lengths > columns[-1])
     is_wide = is_within & filled[:, columns[:3][-1] :].any(axis=1) & ((2 * counts > len(columns)) | (len(columns) == 2))

@@ -142,9 +142,10 @@ def _parse(strings: pa.Array, decimal: str | None, likely_mark: str) -> tuple[Ar
     kinds = np.where(is_number, Kind.NUMBER, Kind.TEXT).astype(np.int8)
     kinds[_matches(plain, _MISSING)] = Kind.MISSING
     kinds[_matches(plain, "^([-=_]{3,})?$")] = Kind.BLANK  # or a ruled line
-    if is_grouped.any() and not decimal:  # "1,234" is a decimal if another cell, such as "0,5", shows that mark
-        shown = "".join(each for each in ".," if _matches(plain.filter(is_number & ~is_grouped), f"[{each}]").any())
-        kinds[is_grouped & ~(is_number & _matches(plain, f"[{shown or likely_mark}]"))] = Kind.GROUPED
+    if is_grouped.any() and not decimal:  # "1,234" is a decimal if most other cells, such as "0,5", show that mark
+        telling = plain.filter(is_number & ~is_grouped)
+        shown = max(likely_mark + ".,", key=lambda each: _matches(telling, f"[{each}]").sum())
+        kinds[is_grouped & ~(is_number & _matches(plain, f"[{shown}]"))] = Kind.GROUPED
     return values, kinds
 
 

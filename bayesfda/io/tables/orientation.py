@@ -32,10 +32,17 @@ def grid_column(table: Cells, layout: Layout) -> int | None:
         return None
     named = _named_axes(table)
     shifts = [column for column in named if "shift" in named[column].lower()]  # a Raman file gives wavelengths too
-    follows_row_numbers = len(table) > _LEAST_SMOOTH and table.at.shape[1] > 2 and is_counter(table[1:, 0].numbers)
-    column = next(iter(shifts or named), int(follows_row_numbers and is_steady(table[1:, 1].numbers)))
+    column = next(iter(shifts or named), int(_is_grid_second(table)))
     is_grid = layout.orientation == "columns" or _is_grid(table, column, named.get(column), layout.header == "none")
     return column if is_grid else None
+
+
+def _is_grid_second(table: Cells) -> bool:
+    """It may follow row numbers, or the values of a lone spectrum."""
+    if len(table) <= _LEAST_SMOOTH or not is_steady(table[1:, 1].numbers):
+        return False
+    first = table[1:, 0].numbers
+    return is_counter(first) if table.at.shape[1] > 2 else bool(np.isfinite(first).all() and not is_steady(first))
 
 
 def _named_axes(table: Cells) -> dict[int, str]:
