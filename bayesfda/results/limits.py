@@ -16,7 +16,7 @@ from bayesfda.inference.intervals import blocks_for
 from bayesfda.inference.posterior import Distribution, Rows
 
 MANY_ROWS = 2000  # fewer are solved exactly in about the time that it takes to condense the posterior
-MANY_SAMPLED_ROWS = 500  # each needs its family's distribution function under every draw, several times
+MANY_SAMPLED_ROWS = 50  # each needs its family's distribution function under every draw, several times
 MOST_FEATURES = 4000  # condensing needs a square matrix of this size
 PILOT_ROWS = 192
 
