@@ -9,10 +9,10 @@ import pandas as pd
 from bayesfda.arrays import Array
 from bayesfda.fitting.new_data import NewData
 from bayesfda.fitting.record import Fit, Observed
-from bayesfda.fitting.rows import Given
+from bayesfda.fitting.rows import Given, counted_rows
 from bayesfda.inputs import likeness, partitions, replicates
 from bayesfda.inputs.labels import ID_NAME
-from bayesfda.inputs.outcome import amounts_of, distinct_rows, rows_with_outcomes
+from bayesfda.inputs.outcome import distinct_rows
 from bayesfda.inputs.replicates import Replicates
 from bayesfda.inputs.table import Table
 from bayesfda.messages import counted
@@ -34,12 +34,7 @@ class References:
         if given.y is None:
             raise ValueError("update needs y, the reference values of the rows of X.")
         outcome = fit.family.encode(given.y, table)
-        known = rows_with_outcomes(np.isnan(outcome), table)
-        weights = np.ones(len(known))
-        if given.sample_weight is not None:
-            weights = amounts_of(given.sample_weight, known, table, "sample_weight", zero_allowed=True)
-        places = known[weights > 0]
-        weights = weights[weights > 0]
+        places, weights, n_missing = counted_rows(given, outcome)
         _refuse_size(len(places))
 
         outcome = outcome[places]
@@ -60,7 +55,7 @@ class References:
             index=table.index,
             given_index=given.table.index,
             kept=places,
-            n_missing=len(given.table) - len(known),
+            n_missing=n_missing,
             units=found.codes,
             group=None,
             weighted=bool(np.ptp(weights) > 0),

@@ -26,8 +26,16 @@ class Given(NamedTuple):
     replicates: Any
 
 
-class Usable(NamedTuple):
+class Counted(NamedTuple):
     """The rows that have an outcome and a weight."""
+
+    places: Array
+    weights: Array
+    n_missing: int
+
+
+class Usable(NamedTuple):
+    """Those rows, with all that a fit needs of them."""
 
     places: Array  # among those given
     n_missing: int  # of the others, how many have no outcome
@@ -56,13 +64,7 @@ def usable_rows(given: Given, family: Family, meaning: str = weighting.AUTO) -> 
     table = given.table
     outcome = family.encode(given.y, table)
     samples = given_labels(given.replicates, table)
-    known = rows_with_outcomes(np.isnan(outcome), table)
-    weights = np.ones(len(known))
-    if given.sample_weight is not None:
-        weights = amounts_of(given.sample_weight, known, table, "sample_weight", zero_allowed=True)
-    places = known[weights > 0]
-    weights = weights[weights > 0]
-    n_missing = len(outcome) - len(known)
+    places, weights, n_missing = counted_rows(given, outcome)
     outcome = outcome[places]
     _refuse_too_few(outcome)
 
@@ -79,6 +81,14 @@ def usable_rows(given: Given, family: Family, meaning: str = weighting.AUTO) -> 
     if meaning == weighting.SURVEY:
         return rows._replace(weights=np.ones(len(weights)), survey_weights=weighting.to_effective_size(weights))
     return rows
+
+
+def counted_rows(given: Given, outcome: Array) -> Counted:
+    known = rows_with_outcomes(np.isnan(outcome), given.table)
+    weights = np.ones(len(known))
+    if given.sample_weight is not None:
+        weights = amounts_of(given.sample_weight, known, given.table, "sample_weight", zero_allowed=True)
+    return Counted(known[weights > 0], weights[weights > 0], n_missing=len(outcome) - len(known))
 
 
 def exposure_or_trials(family: Family, exposure: Any, trials: Any) -> Any:
