@@ -38,3 +38,13 @@ def test_a_classifier_has_the_sandwich_of_its_score():
     chances = special.expit(FEATURES @ np.r_[fit.intercept_, fit.coef_])
     expected = sandwich(WEIGHTS * chances * (1 - chances), WEIGHTS * (is_high - chances))
     assert_allclose(fit.frequentist()["se"], expected, rtol=0.1)
+
+
+def test_long_curves_are_stretched_within_the_rows_span_as_they_would_be_whole(monkeypatch):
+    curves, y = simulate(30, 80, noise=1)
+    estimator = bf.FunctionalRegressor(bf.Ridge(), **OPTIONS)
+    within = estimator.fit(curves, y, WEIGHTS[:30]).coefficient()
+    monkeypatch.setattr("bayesfda.inference.laplace.sandwich._seen_by_data", lambda unknowns, _: unknowns)
+    whole = estimator.fit(curves, y, WEIGHTS[:30]).coefficient()
+    assert_allclose(within["sd"], whole["sd"], rtol=1e-8)
+    assert_allclose(within["upper"], whole["upper"], atol=1e-8 * float(whole["sd"].max()))

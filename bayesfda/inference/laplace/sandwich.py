@@ -13,10 +13,9 @@ from itertools import product
 
 import numpy as np
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, squared_norms
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.laplace.derivatives import PREDICTOR, RowLikelihoods
-from bayesfda.inference.laplace.working import row_variances
 from bayesfda.linalg import triangular_factor
 from bayesfda.models.sample import Sample, weighted_means
 
@@ -31,16 +30,26 @@ def design_based(posterior: Sampled, sample: Sample) -> Sampled:
     logs = [np.log(chains.parameters[name]) for name in family.parameter_names]
     unknowns = np.column_stack([np.asarray(chains.theta), *logs])
     mean = unknowns.mean(axis=0)
-    whitened, root = np.linalg.qr(unknowns - mean)
-    spread = root / np.sqrt(len(unknowns))  # C = spreadᵀ spread
+    centred = unknowns - mean
+    whitened = np.linalg.qr(_seen_by_data(centred, sample.features)).Q
+    root = whitened.T @ centred
+    spread = root / np.sqrt(len(unknowns))  # along those directions, C = spreadᵀ spread
+    features = sample.features @ spread[:, :size].T
+    with_parameters = np.hstack([np.eye(len(spread)), spread[:, size:]])
 
     rows = RowLikelihoods(family, sample.outcomes, sample.features @ mean[:size] + sample.offset, mean[size:])
-    curvature = spread @ _curvature(rows, sample.features) @ spread.T
-    slopes = _slopes(rows, sample, spread[:, :size]) @ spread.T
-    stretched = mean + whitened @ (_stretch(curvature, slopes) @ root)
+    curvature = with_parameters @ _curvature(rows, features) @ with_parameters.T
+    slopes = _slopes(rows, features, sample.replicates) @ with_parameters.T
+    stretched = unknowns + whitened @ (_stretch(curvature, slopes) @ root - root)
     parameters = dict(zip(family.parameter_names, np.exp(stretched[:, size:].T), strict=True))
     chains = replace(chains, theta=stretched[:, :size].copy(), parameters=parameters)
     return replace(posterior, chains=chains, method=f"{posterior.method}, given a design-based spread")
+
+
+def _seen_by_data(unknowns: Array, features: Array) -> Array:
+    """Draws of all that the likelihood depends on. With fewer rows than coefficients, the rows' η stand for θ."""
+    n_rows, size = features.shape
+    return unknowns if size <= n_rows else np.hstack([unknowns[:, :size] @ features.T, unknowns[:, size:]])
 
 
 def _curvature(rows: RowLikelihoods, features: Array) -> Array:
@@ -52,11 +61,12 @@ def _curvature(rows: RowLikelihoods, features: Array) -> Array:
     return np.block([[of_theta, coupling], [coupling.T, of_parameters]])
 
 
-def _slopes(rows: RowLikelihoods, sample: Sample, spread: Array) -> Array:
+def _slopes(rows: RowLikelihoods, features: Array, replicates: Array) -> Array:
+    """The features are in coordinates where C is I."""
     by_parameter = [rows.slope(axis) for axis in rows.parameter_axes]
-    by_row = np.column_stack([sample.features * rows.slope(PREDICTOR)[:, None], *by_parameter])
-    leverage = rows.curvature(PREDICTOR, PREDICTOR) * row_variances(sample.features, spread.T)
-    return slopes_by_sample(by_row, leverage, sample.replicates)
+    by_row = np.column_stack([features * rows.slope(PREDICTOR)[:, None], *by_parameter])
+    leverage = rows.curvature(PREDICTOR, PREDICTOR) * squared_norms(features)
+    return slopes_by_sample(by_row, leverage, replicates)
 
 
 def slopes_by_sample(by_row: Array, leverage: Array, replicates: Array) -> Array:
