@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesfda.assessment.held_out import on_outcome_scale, score_rows
 from bayesfda.fitting.record import Fit
-from bayesfda.inference.exact.folds import MANY_ROWS, N_PARTS
+from bayesfda.inference.chains import sampled
+from bayesfda.inference.exact import folds
 from bayesfda.inference.exact.mixture import Mixture
 from bayesfda.inference.exact.row_space import RowSpace
 from bayesfda.inference.posterior import Scores
@@ -22,7 +23,7 @@ def _fitted_scores(fit: Fit) -> Scores:
     rows = fit.solution.rows(sample)
     if (shift := fit.solution.shift) and shift.own_variance is not None:
         rows = replace(rows, input_variance=shift.own_variance)
-    fit = _with_few_parts(fit) if len(rows) >= MANY_ROWS else fit
+    fit = _thinned(fit, len(rows))
     posterior = fit.posterior
     if isinstance(posterior, Mixture) and (row_space := RowSpace.of(posterior.form, posterior.main_parts, sample)):
         scores = Scores.blank(len(rows))
@@ -50,10 +51,13 @@ def fitted_error(fit: Fit) -> float | None:
     return float(np.average(residuals**2, weights=fit.observed.frequencies))
 
 
-def _with_few_parts(fit: Fit) -> Fit:
-    """The scores are only summed, and among many rows a few parts of a closed-form posterior give the same sums."""
+def _thinned(fit: Fit, n_rows: int) -> Fit:
+    """The scores are only summed, and among many rows a few parts or draws give the same sums."""
     posterior = fit.solution.posterior
-    if not isinstance(posterior, Mixture):
+    if isinstance(posterior, Mixture) and n_rows >= folds.MANY_ROWS:
+        posterior = replace(posterior, parts=posterior.parts.thinned(folds.N_PARTS))
+    elif isinstance(posterior, sampled.Sampled) and n_rows >= sampled.MANY_ROWS:
+        posterior = posterior.thinned()
+    else:
         return fit
-    thinned = replace(posterior, parts=posterior.parts.thinned(N_PARTS))
-    return replace(fit, solution=replace(fit.solution, posterior=thinned))
+    return replace(fit, solution=replace(fit.solution, posterior=posterior))

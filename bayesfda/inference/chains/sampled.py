@@ -1,19 +1,20 @@
 """A posterior known through draws: Markov chains, or independent draws from an approximation."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayesfda.arrays import Array, Matrix, row_blocks
 from bayesfda.families import Family, Ordinal
 from bayesfda.families.likelihood import Outcomes
 from bayesfda.inference.chains.convergence import Convergence
+from bayesfda.inference.chains.deletion import Deletion, most_pareto_k
 from bayesfda.inference.chains.empirical import Empirical, Predictive
 from bayesfda.inference.chains.factored import Factored, even_normals
-from bayesfda.inference.chains.importance import MOST_PARETO_K, ImportanceCheck
+from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.trace import Run
 from bayesfda.inference.exact.classes.probabilities import ClassProbabilities, ClassScores
 from bayesfda.inference.hierarchy.hierarchy import Hierarchy
@@ -22,6 +23,15 @@ from bayesfda.inputs import partitions
 from bayesfda.models.sample import Sample
 
 LEAST_DRAWS = 100  # with fewer, the tail of the importance ratios cannot be fitted
+MANY_ROWS = 500
+FEW_DRAWS = 500
+
+
+class _Training(NamedTuple):
+    sample: Sample
+    outcomes: Outcomes  # as the likelihood counted them
+    units: Array
+    as_new: Rows
 
 
 def blank_scores(family: Family, n_rows: int) -> Scores:
@@ -100,41 +110,52 @@ class Sampled:
         return self.predict_left_out(sample, units, as_new)
 
     def predict_left_out(self, sample: Sample, units: Array, as_new: Rows) -> Scores:
-        """Pareto-smoothed importance sampling over whole units. A high Pareto k, or split copies, leave NaN.
+        """Importance sampling over whole units. A high Pareto k, or split copies, leave NaN.
 
-        `as_new` is the sample's rows as they are to be predicted.
+        `as_new` is the sample's rows as they are to be predicted. Among many rows, most units move the posterior so
+        little that a few draws score them.
         """
-        from arviz_stats.base import array_stats
-
-        family = self.hierarchy.family
-        scores = blank_scores(family, len(sample))
-        size = self.block_width
-        if size < LEAST_DRAWS:
+        scores = blank_scores(self.hierarchy.family, len(sample))
+        if self.block_width < LEAST_DRAWS:
             return scores
         places = sample.merged()[1]
-        split = np.isin(units, units[partitions.split_by(places, units)])
+        is_whole = ~np.isin(units, units[partitions.split_by(places, units)])
         weights = np.bincount(places, sample.weights)[places]
         shares = sample.shares / np.bincount(places)[places]
+        training = _Training(sample, Outcomes(sample.outcome, weights, shares, sample.trials), units, as_new)
+        if len(sample) >= MANY_ROWS:
+            self.thinned()._score(training, is_whole, Deletion.plain, scores)
+        self._score(training, is_whole & np.isnan(scores.log_density), Deletion.smoothed, scores)
+        return scores
+
+    def thinned(self) -> Self:
+        """With a few evenly spaced draws, to score many rows."""
+        if self.block_width <= FEW_DRAWS:
+            return self
+        chosen = np.linspace(0, self.block_width - 1, FEW_DRAWS).astype(int)
+        normals = even_normals(FEW_DRAWS, np.random.default_rng(0))
+        return replace(self, chains=self.chains.take(chosen), statistics={}, normals=normals)
+
+    def _score(self, training: _Training, wanted: Array, weigh: Callable[[Array], Deletion], scores: Scores) -> None:
+        """Fill in the `wanted` rows, where their unit's weights are sound."""
+        family = self.hierarchy.family
         parameters = family.of_rows(self.chains.parameters, np.ones(1))
-        distinct = np.unique(units[~split])
-        for block in row_blocks(len(distinct), size * len(sample) // max(len(distinct), 1), at_least=1):
-            rows = np.flatnonzero(np.isin(units, distinct[block]))
-            held = sample.take(rows)
-            member = np.searchsorted(distinct[block], units[rows])
+        distinct = np.unique(training.units[wanted])
+        cells = self.block_width * int(wanted.sum()) // max(len(distinct), 1)
+        for block in row_blocks(len(distinct), cells, at_least=1):
+            rows = np.flatnonzero(np.isin(training.units, distinct[block]))
+            held = training.sample.take(rows)
+            outcomes = training.outcomes.take(rows)
+            member = np.searchsorted(distinct[block], training.units[rows])
             predictor = self.linear(held.features).values + held.offset
-            outcomes = Outcomes(held.outcome, weights[rows], shares[rows], held.trials)
             densities = family.log_density(held.outcome, predictor, family.weighted(outcomes, parameters))
             terms = densities * family.powers(outcomes)
-            with np.errstate(all="ignore"):
-                log_weights, pareto_k = array_stats.psislw((terms @ np.eye(member.max() + 1)[member]).T)
-            log_weights -= logsumexp(log_weights, axis=1, keepdims=True)
+            log_weights, is_sound = weigh((terms @ np.eye(member.max() + 1)[member]).T)
             # A row's leverage is about its true k, which the draws understate when it is near 1.
-            with np.errstate(invalid="ignore"):  # a k that could not be found stays NaN
-                np.maximum.at(pareto_k, member, self._leverage(outcomes, predictor))
-            trusted = (pareto_k <= min(MOST_PARETO_K, 1 - 1 / np.log10(size)))[member]
-            predicted = self.predictive(as_new.take(rows[trusted]), log_weights[member[trusted]].T)
+            np.logical_and.at(is_sound, member, self._leverage(outcomes, predictor) <= most_pareto_k(self.block_width))
+            trusted = is_sound[member]
+            predicted = self.predictive(training.as_new.take(rows[trusted]), log_weights[member[trusted]].T)
             scores.fill(rows[trusted], predicted, held.outcome[trusted])
-        return scores
 
     def _leverage(self, outcomes: Outcomes, predictor: Array) -> Array:
         """The posterior variance of each row's η, times the precision that the row itself gives it."""
