@@ -297,3 +297,15 @@ def test_a_point_among_the_details_does_not_make_thousands_decimals(read):
     text = "Temperature:;31.2\nWavelength (nm);Absorbance;Reference\n" + points("{x};{y};50_000", ",").replace("_", ".")
     with pytest.raises(ValueError, match=r"'50\.000' on line 3, which may have a thousands separator"):
         read(text)
+
+
+@pytest.mark.parametrize("header", [None, 1])
+@pytest.mark.parametrize("n_samples", [3, 12])
+def test_numbers_above_the_copies_of_a_grid_are_ids(read, header, n_samples):
+    ids = [str(101 + number) for number in range(n_samples)]
+    grid = 900 - 2 * np.arange(40)
+    values = np.sin(grid / 20 + np.arange(n_samples)[:, None]).round(4)
+    points = ["".join(f"{t},{value}," for value in column) for t, column in zip(grid, values.T, strict=True)]
+    table = read("\n".join([",,".join(ids) + ",,", "Wavelength (nm),Abs," * n_samples, *points]), header=header)
+    assert list(table.index) == ids
+    np.testing.assert_allclose(table[grid], values)

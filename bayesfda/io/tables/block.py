@@ -29,7 +29,7 @@ def find_table(cells: Cells, layout: Layout) -> Cells:
         if layout.header not in cells[is_kept, 0].lines:
             raise ValueError(f"The line that {Option.HEADER}{layout.header} names is empty, or past the end.")
         is_kept &= cells[:, 0].lines >= layout.header
-    cells = cells if is_kept.all() else cells[is_kept]
+    cells = _with_names(cells if is_kept.all() else cells[is_kept])
     rows = _compare(cells, layout)
     top, end = _span_of_samples(rows) if rows.points is None else _span_of_points(rows, rows.points, layout.header)
     if end < len(cells):
@@ -40,6 +40,14 @@ def find_table(cells: Cells, layout: Layout) -> Cells:
         top += _header_among(cells[top:end], has_points=rows.points is not None)
         top -= top > 0 and _completes(cells[top - 1 : end])
     return cells[top:end]
+
+
+def _with_names(cells: Cells) -> Cells:
+    """What stands above each copy of the grid, and nowhere else, is a sample's name even if it is a number."""
+    row = int(cells[:, 0].matches(AXIS_NAME).argmax())
+    is_grid = cells[row].matches(AXIS_NAME)
+    are_names = row > 0 and is_grid.sum() > 1 and np.array_equal(cells[row - 1].filled, is_grid)
+    return cells.with_words((row - 1, is_grid)) if are_names else cells
 
 
 class _Rows(NamedTuple):
@@ -122,9 +130,10 @@ def _header_among(table: Cells, has_points: bool) -> int:
     first = table[:, used[0]]
     if len(used) > 2 and (not first[0].filled or first[:1].matches(ID_NAME)):
         return 0
-    worded = np.flatnonzero(~table.has(Kind.NUMBER).any(axis=1))
-    for name in (AXIS_NAME, ID_NAME) if len(used) <= 2 else (AXIS_NAME,):
-        for row in worded[first[worded].matches(name)]:
+    is_worded = ~table.has(Kind.NUMBER).any(axis=1)
+    is_early = is_worded if len(used) <= 2 else np.minimum.accumulate(is_worded)  # lower, "Name" may be a signature's
+    for name, where in ((AXIS_NAME, is_worded), (ID_NAME, is_early)):
+        for row in np.flatnonzero(where)[first[where].matches(name)]:
             if len(used) <= 2 or not lacks_names(table[row, used[1:]].labels):
                 return row
     above = first[: first.has(Kind.NUMBER).argmax()] if first.has(Kind.NUMBER).any() else first[:_NARROW]

@@ -73,6 +73,12 @@ class Cells:
     def transposed(self) -> Self:
         return replace(self, numbers=self.numbers.T, kinds=self.kinds.T, at=self.at.T)
 
+    def with_words(self, where: Any) -> Self:
+        copy = replace(self, numbers=self.numbers.copy(), kinds=self.kinds.copy())
+        copy.numbers[where] = np.nan
+        copy.kinds[where] = Kind.TEXT
+        return copy
+
     def has(self, kind: Kind) -> Array:
         """Which cells are of this kind. A number in doubt is a number too."""
         return self.kinds >= kind.value if kind is Kind.NUMBER else self.kinds == kind.value

@@ -11,7 +11,7 @@ from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.block import find_table
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.header import decimal_advice, split_header, within_data
-from bayesfda.io.tables.ids import holds_ids, refuse_shortened, written_ids
+from bayesfda.io.tables.ids import are_measured, holds_ids, refuse_shortened, written_ids
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.orientation import grid_column, transpose
 from bayesfda.io.tables.regular import regular
@@ -87,7 +87,7 @@ def _frame(labels: list[Label], body: Cells, id_column: int | None, as_text: Col
             texts[column] = written_ids(_text_column(body[:, column]))
         elif is_text[column]:
             _report_stray_text(label, body[:, column], on_grid=column in on_grid)
-            texts[column] = _text_column(body[:, column])
+            texts[column] = _with_points(body[:, column])
 
     numeric = [column for column in columns if column not in texts]
     frame = pd.DataFrame(body.numbers, copy=False).iloc[:, numeric]
@@ -147,7 +147,16 @@ def _report_stray_text(label: Label, cells: Cells, *, on_grid: bool) -> None:
     if isinstance(label, float) or (on_grid and numbers):
         raise ValueError(f"{problem}. Correct it, or leave the cell empty.")
     if numbers >= words.sum():
-        warn(f"{problem}, so the column is read as text.")
+        warn(f"{problem}, so the column is read as text while it holds a word.")
+
+
+def _with_points(cells: Cells) -> pd.Series:
+    """Measurements among words get a decimal point, since whoever drops the words no longer knows the file's mark."""
+    texts = _text_column(cells)
+    if not are_measured(cells.numbers, cells.has(Kind.TEXT).sum()):
+        return texts
+    is_misread = np.isfinite(cells.numbers) & ~np.isclose(pd.to_numeric(texts, errors="coerce"), cells.numbers)
+    return texts.mask(is_misread, cells.numbers.astype(str))
 
 
 def _text_column(cells: Cells) -> pd.Series:

@@ -1,5 +1,7 @@
 """Find the lab values of each spectrum, by sample id."""
 
+import re
+
 import pandas as pd
 
 from bayesfda.inputs.scan_names import samples_of_scans
@@ -8,6 +10,8 @@ from bayesfda.messages import counted, listing, warn
 from bayesfda.options import Option
 
 SAMPLE = "sample id"  # a column of this name is taken for replicates
+_FILE_SUFFIX = re.compile(r"(?i)(?<=.)\.[a-z]{2,4}$")
+_NUMBERED_PART = re.compile(r"(?i)[/:](rep|scan|spectrum)?[ _-]?(?=\d{1,3}$)")  # of a folder, or of a file
 
 
 def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
@@ -17,8 +21,6 @@ def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     if "" in references.index:
         raise ValueError(f"Row {list(references.index).index('') + 1} of the references has no sample id.")
     references = references[~references.reset_index(names=[None], allow_duplicates=True).duplicated().to_numpy()]
-    if repeated := list(references.index[references.index.duplicated()].unique()):
-        raise ValueError(f"The references give different values for the same id: {listing(repeated)}.")
 
     if SAMPLE not in references and not (samples := _samples_of(ids, references.index)).equals(ids):
         scans = ids[samples != ids]
@@ -27,6 +29,11 @@ def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
             f"as {scans[0]!r} is of {samples[samples != ids][0]!r}."
         )
         return by_id(references, samples).assign(**{SAMPLE: samples})
+
+    is_repeat = references.index.duplicated()  # a control sample may recur, so long as it has no spectrum
+    if repeated := list(references.index[is_repeat & references.index.isin(ids)].unique()):
+        raise ValueError(f"The references give different values for the same id: {listing(repeated)}. Keep one each.")
+    references = references[~is_repeat]
 
     without_values = list(ids[~ids.isin(references.index)].unique())
     without_spectra = list(references.index[~references.index.isin(ids)])
@@ -41,9 +48,14 @@ def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     return references.reindex(ids)
 
 
+def samples_named(ids: pd.Index) -> pd.Index:
+    """The sample that each id may be a scan of, also where it is a file's name, as in C7-2.sam, C7/scan2 or C7:2."""
+    return samples_of_scans(pd.Index([_NUMBERED_PART.sub("_", _FILE_SUFFIX.sub("", str(each))) for each in ids]))
+
+
 def _samples_of(ids: pd.Index, listed: pd.Index) -> pd.Index:
     """C101_2 is a scan of a listed C101, unless it is listed itself or a spectrum is called just C101."""
-    samples = samples_of_scans(ids)
+    samples = samples_named(ids)
     return ids.where(ids.isin(listed) | ~samples.isin(listed) | samples.isin(ids), samples)
 
 

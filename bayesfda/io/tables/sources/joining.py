@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bayesfda.io.tables.frame import Request, Samples
+from bayesfda.io.tables.ids import numbers_again
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.references import by_id, by_position
 from bayesfda.io.tables.sources.files import content_of, read_file
@@ -37,6 +38,7 @@ def with_references(
             _refuse_shared_columns(lab, samples)
         ids = read[0].table.index.append([samples.table.index for samples in read[1:]])
         values = by_id(_without_suffixes(lab.table, ids), ids) if lab.has_ids else by_position(lab.table, len(ids))
+        values = numbers_again(values, lab.table, request.as_text)
     joined = []
     for samples in read:
         own = values.iloc[: len(samples.table)].reset_index(drop=True)
