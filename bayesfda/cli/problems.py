@@ -34,6 +34,8 @@ def read_problems(options: Study) -> Problems:
     for name in terms:
         if not isinstance(tables.label(table, name), str):
             raise ValueError(f"A covariate or group needs a name, but {name!r} is a number. Rename the column.")
+    for name in options.covariates or ():
+        tables.refuse_stray_words(table, name)
 
     outcomes = [_outcome(table, name, options) for name in options.targets]
     weights = tables.amounts(table, options.weights)

@@ -10,6 +10,7 @@ from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Reading, Samples
 from bayesfda.cli.exclusions import Kept, exclude
 from bayesfda.cli.tables import Source
+from bayesfda.io.tables.ids import numbers_again
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.sources.paths import split_sheet
 
@@ -47,7 +48,11 @@ def read_samples(files: list[Path], options: Samples, reader: Reader, needed_in_
         table, test = reader.read([source, _as_one(options.test)], options.references)
     else:
         (table,) = reader.read([source], options.references)
-    return exclude(table, test, options)
+    kept = exclude(table, test, options)
+    return kept._replace(
+        table=numbers_again(kept.table, table, reader.as_text),
+        test=None if test is None else numbers_again(kept.test, test, reader.as_text),
+    )
 
 
 def has_column(table: pd.DataFrame, name: str) -> bool:

@@ -9,6 +9,7 @@ from bayesfda.cli import specs
 from bayesfda.inputs.labels import label_families
 from bayesfda.io.tables.dropouts import detector_dropouts
 from bayesfda.io.tables.frame import Request
+from bayesfda.io.tables.ids import has_stray_words, words_in
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.reading import read_tables
 from bayesfda.messages import listing, warn
@@ -79,17 +80,32 @@ def outcome(table: pd.DataFrame, name: str, is_class: bool) -> pd.Series:
         return column.convert_dtypes().astype(object)  # so that the classes are 0 and 1, not 0.0 and 1.0
     if column.dtype.kind == "f":
         return column
-    numbers = pd.to_numeric(column, errors="coerce")
-    words = column[numbers.isna() & column.notna()]
+    words = words_in(column)
     if words.empty:
-        return numbers.astype(float)
-    advice = "For two classes, add --family binary."
-    if column.nunique() != 2:
+        return column.astype(float)
+    if column.nunique() == 2:
+        advice = "For two classes, add --family binary."
+    elif 2 * len(words) <= column.count():
+        advice = "Correct or empty those cells, or leave the samples out."
+    else:
         numeric = [other for other in off_grid(table) if table[other].dtype.kind == "f"]
         advice = f"The numeric columns are {listing(numeric, 12)}." if numeric else "No other lab column is numeric."
-        advice += " To classify, add --family classes." if 2 * len(words) > column.count() else ""
-    where = f"it holds {listing(words.unique(), 3)} in rows {listing(words.index, 3)}"
-    raise ValueError(f"The target {name!r} is not numeric: {where}. {advice}")
+        advice += " To classify, add --family classes."
+    raise ValueError(f"The target {name!r} is not numeric: {_where(words)}. {advice}")
+
+
+def refuse_stray_words(table: pd.DataFrame, name: str) -> None:
+    """One "<0.1" among measurements would make a category of each value."""
+    column = table[label(table, name)]
+    if has_stray_words(column):
+        raise ValueError(
+            f"The covariate {name!r} is not numeric: {_where(words_in(column))}. Correct those cells, or leave the "
+            "samples out. If its values are levels, give it as --group."
+        )
+
+
+def _where(words: pd.Series) -> str:
+    return f"it holds {listing(words.unique(), 3)} in rows {listing(words.index.unique(), 3)}"
 
 
 def amounts(table: pd.DataFrame, name: str | None) -> pd.Series | float | None:

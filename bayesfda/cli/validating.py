@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesfda.assessment.validation import ClassValidation, Validation
@@ -12,6 +13,8 @@ from bayesfda.cli.terminal import naming, say, show_table
 from bayesfda.messages import counted, listing, warn
 from bayesfda.presentation.scores import acceptance_table, acceptance_verdicts, confusion_table, key_figures, size_of
 from bayesfda.presentation.summaries import Entry, overview
+
+BLUNDER_CHANCE = 1e-3  # that the model would put any row so far out
 
 
 def validate(estimator: Any, rows: Labelled) -> Any:
@@ -30,6 +33,21 @@ def validate_test_set(estimator: Any, rows: Labelled) -> Any:
     if estimator._fitted.design.curves and len(outside := rows.X.index[estimator.outliers(rows.X)["outside"]]):
         warn(f"{counted(len(outside), 'test row')} outside the calibration set: {listing(outside.unique())}.")
     return validation
+
+
+def warn_of_blunders(cross_validation: Any, target: object) -> None:
+    """One mistyped lab value can ruin a calibration, and its figures do not say which it is."""
+    if not isinstance(cross_validation, Validation):
+        return
+    rows = cross_validation.predictions
+    chance = 2 * np.minimum(rows["pit"], 1 - rows["pit"])
+    far = rows[(chance < BLUNDER_CHANCE / len(rows)).to_numpy()].sort_values("log_density")
+    if len(far):
+        worst = far.iloc[0]
+        warn(
+            f"The {target} of {listing(far.index.unique())} is far from its held-out prediction: at worst "
+            f"{worst['observed']:.4g} against {worst['predicted']:.4g}. Check it and its curve, or use --exclude."
+        )
 
 
 def show_all_targets(entries: Sequence[Entry]) -> None:

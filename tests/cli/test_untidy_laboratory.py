@@ -123,3 +123,45 @@ def test_nothing_is_written_over_what_is_read(old, line, message):
 def test_models_that_an_earlier_run_left_are_named():
     assert "earlier" not in run(f"fit old.csv {FIT} --target inverse --out out").stderr
     assert str(Path("out/inverse/model.nc")) in run(f"fit old.csv {FIT} --out out").stderr
+
+
+def test_a_word_in_a_covariate_does_not_make_levels_of_its_values():
+    ash = pd.Series(np.random.default_rng(0).uniform(1, 3, 60).round(2), IDS, name="ash")
+    table = LAB.join(ash).join(X)
+    table.drop("G3").to_csv("clean.csv")
+    typed = table.assign(ash=ash.astype(str).str.replace(".", ",").mask(IDS == "G3", "<0,1"))
+    typed.to_csv("typed.csv", sep=";", decimal=",")
+    assert "it holds '<0,1' in rows 'G3'." in run(f"fit typed.csv {FIT} --covariate ash", status=1).stderr
+    assert "it holds '<0,1' in rows 'G3'. Correct" in run("fit typed.csv --target ash", status=1).stderr
+
+    run(f"fit typed.csv {FIT} --covariate ash --exclude G3 --out typed")
+    run(f"fit clean.csv {FIT} --covariate ash --out clean")
+    pd.testing.assert_frame_equal(pd.read_csv("typed/equation.csv"), pd.read_csv("clean/equation.csv"))
+
+
+def test_a_mistyped_lab_value_is_named():
+    assert "held-out prediction" not in run(f"fit old.csv {FIT}").stderr
+    LAB.assign(octane=LAB["octane"].mask(IDS == "G7", 8.83)).join(X).to_csv("typed.csv")
+    assert "The octane of 'G7' is far from its held-out prediction: at worst 8.83" in run(f"fit typed.csv {FIT}").stderr
+
+
+def test_scans_that_are_held_out_apart_get_a_warning():
+    scans = scanned(slice(20), [1, 2])
+    scans.to_csv("equal.csv")
+    assert "look like scans" not in run(f"fit equal.csv {FIT}").stderr
+
+    scans["octane"] += np.random.default_rng(0).normal(0, 0.05, 40)
+    scans.assign(vial=np.tile(IDS[:20], 2)).to_csv("close.csv")
+    assert "'G0_1', 'G0_2' look like scans" in run(f"fit close.csv {FIT}").stderr
+    assert "look like scans" not in run(f"fit close.csv {FIT} --replicates vial").stderr
+
+    LAB.join(X).set_axis([f"farm{row % 10}_{row // 10}" for row in range(60)]).to_csv("plots.csv")
+    assert "look like scans" not in run(f"fit plots.csv {FIT}").stderr
+
+
+def test_scans_that_are_named_by_their_files_are_excluded_and_recognized():
+    scanned(slice(20), [1, 2]).rename(index="{}.sam".format).to_csv("scans.csv")
+    scanned(slice(19, 30), [3]).rename(index="{}.sam".format).to_csv("test.csv")
+    result = run(f"fit scans.csv {FIT} --exclude G1 --test test.csv")
+    assert "Excluded 2 rows: G1." in result.stdout
+    assert "too good: 'G19_3.sam'." in result.stderr
