@@ -262,22 +262,22 @@ def compare(fits: Mapping[str, FittedEstimator], groups: Any = None, test: Seque
     from bayesfda.assessment import comparison
 
     if test is None:
-        return comparison.cross_validated(_records(fits), groups)
+        return comparison.cross_validated(records_of(fits), groups)
     if groups is not None:
         raise ValueError("groups does not apply to a test set.")
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise ValueError("test must be (X, y), or (X, y, exposure) for counts.")
-    return comparison.on_test_set(_records(fits), *test)
+    return comparison.on_test_set(records_of(fits), *test)
 
 
 def compare_coefficients(
     fits: Mapping[str, FittedEstimator], term: str | None = None, prob: float = 0.95
 ) -> xr.Dataset:
     """Each fit's `coefficient()` and `frequentist()`, over (model, t)."""
-    return frequentist.side_by_side(_records(fits), term, prob)
+    return frequentist.side_by_side(records_of(fits), term, prob)
 
 
-def _records(fits: Mapping[str, FittedEstimator]) -> dict[str, Fit]:
+def records_of(fits: Mapping[str, FittedEstimator]) -> dict[str, Fit]:
     if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, FittedEstimator) for fit in fits.values()):
         raise TypeError("Give a dict of fitted estimators by name, such as {'ridge': a, 'fpls': b}.")
     return {name: fit._fitted for name, fit in fits.items()}

@@ -47,6 +47,8 @@ def write_report(
         title: The page's heading. By default it names the outcome.
         notes: Remarks to show at the top.
     """
+    if isinstance(X, str | PathLike):
+        raise TypeError("Give the table that was fitted before the path: write_report(fit, X, path).")
     fit = estimator._fitted
     others = dict(alternatives or {})
     if THIS_MODEL in others:

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import bayesfda as bf
+from bayesfda.presentation.plots.names import name_worst
 
 SPECTRA, y = bf.load_gasoline()
 X = SPECTRA.iloc[:, ::8]
@@ -132,3 +133,39 @@ def test_the_worst_samples_are_named_once_and_as_text(ridge, plot):
     ax.figure.draw_without_rendering()  # bad mathematics fails here
     assert [text.get_text() for text in ax.texts[:2]] == [r"\$\s3\$", r"\$\s11\$"]
     assert ax.texts[1].xy == pytest.approx(tuple(ax.collections[0].get_offsets()[11]))
+
+
+@pytest.mark.parametrize(
+    ("across", "alignment"),
+    [([0.3, 0.9], "left"), ([0.3, 0.33], "right"), ([0.7, 0.67], "left"), ([0.01, 0.04], "left")],
+    ids=["inward", "clear of a marker to its right", "clear of one to its left", "inside the axes"],
+)
+def test_a_name_takes_the_clearer_side(ax, across, alignment):
+    name_worst(ax, pd.Series(across), pd.Series([0.5, 0.5]), badness=pd.Series([2, 1], ["G01", "G02"]))
+    assert ax.texts[0].get_horizontalalignment() == alignment
+
+
+@pytest.mark.parametrize(
+    ("prefix", "resolution", "width"), [("week_", 4, "4 weeks"), ("week_", 1, "1 week"), ("cca_", 4, "4")]
+)
+def test_a_resolution_is_given_in_the_grids_unit(ax, prefix, resolution, width):
+    table = X.set_axis(range(1, X.shape[1] + 1), axis=1).add_prefix(prefix)
+    bf.FunctionalRegressor(bf.PSpline(10)).fit(table, y).plot(ax=ax, resolution=resolution)
+    assert legend_of(ax)[0] == f"ω averaged over {width}, 95% pointwise"
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda fit: bf.plot_predictions(fit, X, y), "the result of fit.validate"),
+        (lambda fit: bf.plot_residuals(fit, X), "the result of fit.validate"),
+        (lambda fit: bf.plot_calibration(fit.validate()), "estimator first, not a Validation"),
+        (lambda fit: bf.plot_curves(X, y), "give the fit first"),
+        (lambda fit: bf.plot_estimates([fit, fit]), "a dict of fitted estimators"),
+        (lambda fit: bf.plot_comparison({"ridge": fit}), "the table that compare"),
+        (lambda fit: bf.write_report(fit, "report.html", X), "before the path"),
+    ],
+)
+def test_a_likely_slip_in_the_arguments_is_told_the_right_call(ridge, call, advice):
+    with pytest.raises(TypeError, match=advice):
+        call(ridge)

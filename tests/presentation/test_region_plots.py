@@ -44,7 +44,7 @@ def test_the_default_picture_shows_the_region_at_a_readable_scale(gasoline):
 def test_a_resolution_reaches_the_picture(gasoline):
     ax = gasoline.plot(ax=axes(), resolution=40)
     assert_allclose(ax.lines[-1].get_ydata(), gasoline.coefficient(resolution=40)["mean"])
-    assert "averaged over 40" in ax.get_legend().get_texts()[0].get_text()
+    assert ax.get_legend().get_texts()[0].get_text() == "ω averaged over 40 nm, 95% pointwise"
 
 
 def test_without_regions_the_whole_band_shows():

@@ -10,7 +10,7 @@ from scipy import special
 from bayesfda.answers.estimator import FittedEstimator
 from bayesfda.assessment.scored import TEST_SET
 from bayesfda.assessment.survival import SurvivalValidation
-from bayesfda.assessment.validation import ClassValidation
+from bayesfda.assessment.validation import ClassValidation, Validation
 from bayesfda.families import ProportionalHazards
 from bayesfda.presentation.plots.canvas import BLUE, GREY, ORANGE, brief, dots, legend, literal, prepared, zero_line
 from bayesfda.presentation.plots.names import name_worst
@@ -30,7 +30,7 @@ def plot_predictions(
     For two classes, the probabilities given to each class's rows. For more, the confusion matrix. For survival, the
     Kaplan–Meier curves of the rows with the lowest, middle and highest hazards.
     """
-    validation = validation or estimator.validate()
+    validation = _to_show(estimator, validation)
     if isinstance(validation, SurvivalValidation):
         return plot_risk_groups(estimator, validation, ax)
     if _has_many_classes(validation):
@@ -62,7 +62,7 @@ def plot_calibration(
 
     A calibrated model stays inside the band 95% of the time. For classes, this is a reliability diagram.
     """
-    validation = validation or estimator.validate()
+    validation = _to_show(estimator, validation)
     if isinstance(validation, ClassValidation):
         ax = prepared(ax, _probability_label(validation), "Observed share")
         bins = _binned(_hits(validation.predictions) if _has_many_classes(validation) else validation.predictions)
@@ -92,7 +92,7 @@ def plot_calibration(
 
 def plot_residuals(estimator: FittedEstimator, validation: AnyValidation | None = None, ax: Axes | None = None) -> Axes:
     """Held-out residuals against the predictions, with local means ± 2 standard errors and the worst rows named."""
-    validation = validation or estimator.validate()
+    validation = _to_show(estimator, validation)
     if _has_many_classes(validation):
         raise ValueError("More than two classes have no residuals. See plot_predictions and plot_calibration.")
     rows = validation.predictions
@@ -112,6 +112,8 @@ def plot_residuals(estimator: FittedEstimator, validation: AnyValidation | None 
 
 def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the table of `compare`: how far each model's held-out log density falls short of the best one's."""
+    if not isinstance(table, pd.DataFrame) or not {"elpd_diff", "dse"} <= set(table):
+        raise TypeError("Give the table that compare(fits) returns, with its columns 'elpd_diff' and 'dse'.")
     ax = prepared(ax, "Held-out log density − best, ± 2 SE", "")
     places = np.arange(len(table))
     shortfall = -table["elpd_diff"].abs()
@@ -121,6 +123,16 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_ylim(len(table) - 0.5, -0.5)
     ax.locator_params("x", nbins=6)  # more would collide, with their signs and decimals
     return ax
+
+
+def _to_show(estimator: FittedEstimator, validation: AnyValidation | None) -> AnyValidation:
+    if not isinstance(estimator, FittedEstimator):
+        raise TypeError(f"Give the fitted estimator first, not a {type(estimator).__name__}.")
+    if validation is None:
+        return estimator.validate()
+    if not isinstance(validation, Validation | ClassValidation | SurvivalValidation):
+        raise TypeError("To show a test set, give the result of fit.validate(X, y), and not X and y themselves.")
+    return validation
 
 
 def _uniform_if_calibrated(estimator: FittedEstimator, rows: pd.DataFrame) -> pd.Series:

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayesfda.answers.estimator import FittedEstimator
+from bayesfda.answers.estimator import FittedEstimator, records_of
 from bayesfda.arrays import Array
 from bayesfda.assessment.outliers import calibration_set
 from bayesfda.fitting.classes import has_several_functions
@@ -28,7 +28,7 @@ from bayesfda.presentation.plots.canvas import (
     prepared,
     zero_line,
 )
-from bayesfda.presentation.plots.labels import omega_label, outcome_title, t_label, title
+from bayesfda.presentation.plots.labels import averaged_label, omega_label, outcome_title, t_label, title
 from bayesfda.presentation.plots.regions import label_regions, shade_regions
 from bayesfda.presentation.plots.smooths import plot_smooth
 from bayesfda.results.frequentist import frequentist
@@ -88,7 +88,7 @@ def _draw_curve(ax: Axes, estimator: FittedEstimator, curve: xr.Dataset, simulta
     backdrop = _mean_curve(ax, estimator._fitted, term)
     line, pointwise = _posterior(ax, bands)
 
-    name = f"ω averaged over {curve.attrs['resolution']:g}" if "resolution" in curve.attrs else "ω"
+    name = averaged_label("ω", estimator._fitted, term, curve.attrs.get("resolution"))
     entries: dict[str, Any] = {f"{name}, {level} pointwise": (pointwise, line)}
     if simultaneous:
         entries["simultaneous"] = _band(ax, bands, "simultaneous_", alpha=0.1)
@@ -126,18 +126,19 @@ def plot_estimates(
     fits: Mapping[str, FittedEstimator], term: str | None = None, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """The posterior of the first fit, against the frequentist estimate of every fit."""
-    (first, *_) = fits
-    if len({each._fitted.curve(term).quadrature for each in fits.values()}) > 1:
+    records = records_of(fits)
+    (first, *_) = records
+    if len({fit.curve(term).quadrature for fit in records.values()}) > 1:
         raise ValueError("The fits use different quadratures, so their ω cannot share an axis.")
-    posterior = coefficient(fits[first]._fitted, term, prob)
+    posterior = coefficient(records[first], term, prob)
     ax = _omega_axes(ax, fits[first], posterior.attrs["term"])
     bands = along_t(ax, posterior)
     line, band = _posterior(ax, bands)
     entries: dict[str, Any] = {f"{first}: posterior, {percent(prob)} band": (band, line)}
-    for (name, each), colour in zip(fits.items(), cycle(OTHERS)):
-        if each._fitted.solution.ensemble or each._fitted.update:  # these have no frequentist estimate
+    for (name, fit), colour in zip(records.items(), cycle(OTHERS)):
+        if fit.solution.ensemble or fit.update:  # these have no frequentist estimate
             continue
-        own = along_t(ax, frequentist(each._fitted, term))
+        own = along_t(ax, frequentist(fit, term))
         jagged = abs(own["estimate"].diff("t")).mean() > 0.35 * own["estimate"].std()  # it would hide the others
         style: dict[str, Any] = {"linewidth": 0.6, "alpha": 0.6, "zorder": 1.8} if jagged else {"linewidth": 1.1}
         (entries[f"{name}: estimate"],) = ax.plot(own["t"], own["estimate"], color=colour, **style)
@@ -167,7 +168,7 @@ def plot_contrast(
     ax.set_title(literal(f"{outcome_title(estimator)}: {levels}"), loc="left", fontsize="medium")
     bands = along_t(ax, difference)
     line, pointwise = _posterior(ax, bands)
-    name = "difference" if resolution is None else f"difference averaged over {resolution:g}"
+    name = averaged_label("difference", fit, split.curves[0].name, resolution)
     simultaneous = _band(ax, bands, "simultaneous_", alpha=0.1)
     legend(ax, {f"{name}, {percent(prob)} pointwise": (pointwise, line), "simultaneous": simultaneous})
     return ax

@@ -42,6 +42,8 @@ def plot_curves(
     ax: Axes | None = None,
 ) -> Axes:
     """Up to 300 curves as the model sees them, coloured by `y`. If `centred`, their mean is subtracted."""
+    if not isinstance(estimator, FittedEstimator):
+        raise TypeError("The curves are drawn as a fit sees them, so give the fit first: plot_curves(fit, X, y).")
     fit = estimator._fitted
     table = Table.of(X)
     named = fit.design.named_curves(term)

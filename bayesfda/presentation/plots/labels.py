@@ -16,11 +16,12 @@ _BY_UNIT = {
     **dict.fromkeys(("um", "µm", "μm"), Axis("wavelength", "µm")),
     **dict.fromkeys(("cm1", "cm¹", "1cm"), Axis("wavenumber", "cm⁻¹")),
 }
+_PERIODS = ("minute", "hour", "day", "week", "month", "year")
 _BY_PREFIX = {
     **_BY_UNIT,
     **dict.fromkeys(("wl", "wavelength"), Axis("wavelength", "")),
     **dict.fromkeys(("wn", "wavenumber"), Axis("wavenumber", "")),
-    **{word: Axis(word, word) for word in ("minute", "hour", "day", "week", "month", "year")},
+    **{word: Axis(word, word) for word in _PERIODS},
     **{word: Axis(word, "") for word in ("time", "lag", "age", "depth", "frequency", "position")},
 }
 
@@ -34,6 +35,15 @@ def t_label(fit: Fit, term: str | None) -> str:
 def width_label(fit: Fit, term: str | None) -> str:
     unit = _axis(fit, term).unit
     return "width of the window" + (f" ({brief(unit)})" if unit else "")
+
+
+def averaged_label(name: str, fit: Fit, term: str | None, resolution: float | None) -> str:
+    """Such as "ω averaged over 30 nm"."""
+    if resolution is None:
+        return name
+    unit = _axis(fit, term).unit
+    plural = "s" if unit in ("column", *_PERIODS) and resolution != 1 else ""
+    return f"{name} averaged over {resolution:g} {brief(unit)}{plural}".rstrip()
 
 
 def omega_label(fit: Fit, term: str | None) -> str:
