@@ -21,7 +21,7 @@ class Option(Enum):
     DECIMAL = "decimal="
     ENCODING = "encoding="
     CHANNEL = "channel="
-    RESAMPLE = "Curve(preprocess=[Resample()])"
+    RESAMPLE = "the fit's with_resampling()"
     GROUPS = "groups="
     EXPOSURE = "exposure="
     REPLICATES = "replicates="

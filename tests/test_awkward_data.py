@@ -155,3 +155,12 @@ def test_too_many_draws_are_refused_before_any_is_made(call):
     X, y = simulate()
     with pytest.raises(ValueError, match="1,000,000 draws × 800 rows is over the limit"):
         getattr(fit(bf.Ridge(), X, y, draws=1_000_000), call)(X.repeat(20, axis=0))
+
+
+def test_slips_in_names_are_told_what_to_write():
+    X, y = bf.load_gasoline()
+    table = X.assign(octane=y, subject=np.arange(60) % 6)
+    with pytest.raises(ValueError, match=r"as in X\['octane'\]"):
+        bf.FunctionalRegressor().fit(table, "octane")
+    with pytest.raises(ValueError, match=r"Did you mean 'subject'\?"):
+        bf.FunctionalRegressor(terms=[bf.Curve(), bf.Group("subjet")]).fit(table, y)

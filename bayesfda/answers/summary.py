@@ -15,7 +15,7 @@ from bayesfda.inference.chains.importance import ImportanceCheck
 from bayesfda.inference.chains.sampled import Sampled
 from bayesfda.inference.hierarchy.laws import LARGEST_EFFECT
 from bayesfda.inference.posterior import CHAINS
-from bayesfda.inputs.replicates import Replicates
+from bayesfda.inputs.replicates import Replicates, column_source
 from bayesfda.messages import counted, listing
 from bayesfda.results import effects, smoothing
 from bayesfda.results.candidates import unconfirmed_notice
@@ -147,7 +147,8 @@ def model_facts(fit: Fit) -> Iterator[tuple[str, str]]:
     for term in design.terms:
         if line := term.summary():
             yield _label(design, term), line
-    if unused := [name for name in design.unused if name != observed.name]:
+    sources = observed.replicates.sources if observed.replicates else ()
+    if unused := [name for name in design.unused if name != observed.name and column_source(name) not in sources]:
         yield "Unused columns", listing(unused, 6)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesfda.arrays import Array
 from bayesfda.cli.commands import Samples
-from bayesfda.io.tables.references import samples_named
+from bayesfda.inputs.scan_names import samples_of_scans
 from bayesfda.messages import counted, listing
 
 
@@ -53,7 +53,7 @@ def _names(table: pd.DataFrame, options: Samples) -> pd.DataFrame:
     names = pd.DataFrame({"id": ids})
     if options.replicates in table.columns:
         names["replicates"] = table[options.replicates].astype(str).to_numpy()
-    names["sample"] = samples_named(ids)
+    names["sample"] = samples_of_scans(ids)
     return names
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import bayesfda as bf
 from bayesfda.cli import comparing, results, specs, validating
 from bayesfda.cli.commands import FitOptions
-from bayesfda.cli.overlap import warn_of_parted_scans
 from bayesfda.cli.problems import read_problems
 from bayesfda.cli.sources import described, paths_read, refuse_to_replace
 from bayesfda.cli.study import Problem
@@ -71,8 +70,6 @@ def _fit_one(problem: Problem, options: FitOptions, about_files: list[str], warn
     kind = "Leave-one-out" if cross_validation.held_out.startswith("one ") else "Cross-validated"
     validating.show(f"{kind} error of {name}, holding out {cross_validation.held_out}", cross_validation)
     validating.warn_of_blunders(cross_validation, name)
-    if options.replicates is None and problem.groups is None and not options.groups:
-        warn_of_parted_scans(cross_validation)
     test = None
     if problem.test is not None:
         test = validating.validate_test_set(estimator, problem.test)

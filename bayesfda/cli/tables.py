@@ -65,7 +65,9 @@ def label(table: pd.DataFrame, name: str) -> Hashable:
     for candidate in (name, specs.value(name)):
         if type(candidate) in (str, int, float) and candidate in table.columns:
             return candidate
-    raise specs.unknown(name, "column", map(str, off_grid(table)))
+    if (others := off_grid(table)).empty:
+        raise ValueError(f"There is no column {name!r}, only curves. Give a file of lab values with --references.")
+    raise specs.unknown(name, "column", map(str, others))
 
 
 def off_grid(table: pd.DataFrame) -> pd.Index:

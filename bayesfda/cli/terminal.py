@@ -42,7 +42,11 @@ FLAGS = {
     Option.LAPLACE: "--engine laplace",
     Option.PYMC: "--engine pymc",
 }
-FLAGS_FOR_SAVED = FLAGS | {Option.RESAMPLE: "--resample"}
+FLAGS_FOR_SAVED = FLAGS | {
+    Option.RESAMPLE: "--resample",
+    Option.IMPUTE: "a model fitted with --impute",
+    Option.ABSENT: "a model fitted with --absent",
+}
 WIDTH_IN_A_FILE = 200
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

@@ -14,7 +14,7 @@ from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
 from bayesfda.inputs.periods import names_periods
-from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Step
+from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Step, naming_rows
 from bayesfda.inputs.preprocessing.chain import brief_name, changes_through, learn_steps
 from bayesfda.inputs.preprocessing.resample import LearnedResample, Resample
 from bayesfda.inputs.preprocessing.resampling import Resampling, is_averaged
@@ -114,7 +114,8 @@ class CurveReader:
 
         observed = reader._observe(table, columns.indices, points)
         reader = replace(reader, distribution=_distribution(curve, observed, used))
-        chain = learn_steps(steps, reader._completed(observed), reader.entry)
+        with naming_rows(table.index):
+            chain = learn_steps(steps, reader._completed(observed), reader.entry)
         if chain.layout.points is not on_grid.points:
             on_grid = Grid.build(chain.layout.points, quadrature, chain.layout.segments)
         names = tuple(map(brief_name, curve.preprocess))
@@ -180,7 +181,8 @@ class CurveReader:
 
     def read(self, table: Table, taken: Collection[Hashable]) -> Curves:
         observed = self._observe(table, *self.find(table, taken))
-        return Curves(observed, self._preprocess(self._completed(observed)))
+        with naming_rows(table.index):
+            return Curves(observed, self._preprocess(self._completed(observed)))
 
     def find(self, table: Table, taken: Collection[Hashable]) -> tuple[Array, Array]:
         """The curve's columns in a table, and their t."""

@@ -15,6 +15,8 @@ from bayesfda.messages import counted, listing, warn
 
 def per_row(values: Any, table: Table, name: str) -> Array:
     """One value for each row of X, in X's order."""
+    if isinstance(values, str):
+        raise ValueError(f"{name} must have one value a row. Give the column itself, as in X[{values!r}].")
     values = evaluated(values)
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)

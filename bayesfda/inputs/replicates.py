@@ -6,18 +6,22 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from bayesfda.arrays import Array
 from bayesfda.inputs import likeness, partitions
 from bayesfda.inputs.grid import Grid
 from bayesfda.inputs.labels import ID_NAME
 from bayesfda.inputs.outcome import per_row
+from bayesfda.inputs.scan_names import samples_of_scans
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
 from bayesfda.options import Option
 
 LEAST_IDS = 5  # fewer distinct labels name sites or classes, and not samples
 NEARLY_NONE = 0.1  # of the pairs of differing outcomes that chance would give: room for a few mistyped values
+IDS_SEEN = 500
+MOST_NUMBERED = 6  # scans of one sample
 FAR_MORE = 5  # times the ties that chance would give
 
 
@@ -95,18 +99,43 @@ def from_groups(table: Table, groups: Sequence[str], outcome: Array, given: Arra
 
 
 def repeated_ids(table: Table, unused: Sequence[str]) -> Ids | None:
-    """The row labels, or else an unused column with a name such as "sample", if any id occurs twice."""
-    candidates: list[tuple[Any, str]] = [(table.index, "the row labels")] if table.index.has_duplicates else []
+    """The row labels, or else an unused column with a name such as "sample", if any id occurs twice.
+
+    Failing that, those ids less their last numbers, if these could count scans.
+    """
+    candidates: list[tuple[Any, str]] = [(table.index, "the row labels")]
     if isinstance(table.data, pd.DataFrame):
         names = [name for name in unused if ID_NAME.fullmatch(name) and unused.count(name) == 1]
-        candidates += [(table.column(name), f"the column {name!r}") for name in sorted(names, key=_least_like_an_id)]
+        candidates += [(table.column(name), column_source(name)) for name in sorted(names, key=_least_like_an_id)]
     for labels, source in candidates:
-        codes = _codes(labels)
-        known = codes >= 0
-        if LEAST_IDS <= partitions.count(codes) < known.sum():
-            unknown = len(codes) + np.arange(len(codes))
-            return Ids(pd.factorize(np.where(known, codes, unknown))[0], source, _counts_rows(labels))
+        if not labels.is_unique and (codes := _repeated(labels)) is not None:
+            return Ids(codes, source, _counts_rows(labels))
+    for labels, source in candidates:
+        if _number_scans(labels) and (codes := _repeated(samples_of_scans(labels))) is not None:
+            return Ids(codes, source, may_count_rows=True)
     return None
+
+
+def column_source(name: str) -> str:
+    return f"the column {name!r}"
+
+
+def _repeated(labels: pd.Index | pd.Series) -> Array | None:
+    """A code for each label, and for each row without one. None if too few differ, or all do."""
+    codes = _codes(labels)
+    known = codes >= 0
+    if not LEAST_IDS <= partitions.count(codes) < known.sum():
+        return None
+    return pd.factorize(np.where(known, codes, len(codes) + np.arange(len(codes))))[0]
+
+
+def _number_scans(labels: pd.Index | pd.Series) -> bool:
+    """Whether the first ids come a few to a name, as C7_1 and C7_2 do. Many to a name are a batch's samples."""
+    if not is_string_dtype(labels) or labels.hasnans:
+        return False
+    names = samples_of_scans(labels.sort_values()[:IDS_SEEN])
+    sizes = np.bincount(pd.factorize(names)[0])
+    return bool(np.sum(sizes > 1) >= LEAST_IDS and np.median(sizes[sizes > 1]) <= MOST_NUMBERED)
 
 
 def comparable(outcome: Array) -> Array:

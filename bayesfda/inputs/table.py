@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any, Self
 
 import numpy as np
@@ -103,8 +104,11 @@ class Table:
         if not isinstance(self.data, pd.DataFrame):
             raise ValueError(f"Column {name!r} is taken by name, so X must be a DataFrame.")
         found = np.flatnonzero(self.data.columns == name)
-        if len(found) != 1:
-            raise ValueError(f"X has {len(found) or 'no'} column{'s' if len(found) else ''} named {name!r}.")
+        if len(found) > 1:
+            raise ValueError(f"X has {len(found)} columns named {name!r}.")
+        if len(found) == 0:
+            near = get_close_matches(str(name), [label for label in self.data.columns if isinstance(label, str)], n=1)
+            raise ValueError(f"X has no column named {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
         return self.data.iloc[:, found[0]]
 
     def complete_column(self, name: Hashable) -> pd.Series:

@@ -1,6 +1,6 @@
 """All terms as one regression: η = offset + features · θ, where θ is the intercept and then each term's β."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -113,7 +113,7 @@ class Design:
             if found := tuple(curve for curve in self.curves if name in (curve.name, curve.reader.name)):
                 return found
         names = dict.fromkeys([*self.curve_names, *(curve.name for curve in self.curves)])
-        raise ValueError(f"term must be one of {listing(names)}, not {term!r}." if names else "This fit has no curve.")
+        raise _not_among(names, term, "curve")
 
     def curve_index(self, term: str | None) -> int:
         """The place of the one ω that `term` names."""
@@ -147,8 +147,7 @@ class Design:
             return self.smooths[0]
         if term in by_name:
             return by_name[term]
-        choices = listing(by_name)
-        raise ValueError(f"term must be one of {choices}, not {term!r}." if by_name else "This fit has no Smooth.")
+        raise _not_among(by_name, term, "Smooth")
 
     def plotted(self, term: str | None) -> tuple[LearnedTerm, ...]:
         """The ωs or the smooth that `term` names. None stands for every ω, or without one for the only smooth."""
@@ -220,3 +219,10 @@ class Design:
 
 def _part(drawn_theta: Callable[[], Array], columns: slice) -> Array:
     return drawn_theta()[:, columns]
+
+
+def _not_among(names: Collection[str], term: str | None, kind: str) -> ValueError:
+    if not names:
+        return ValueError(f"This fit has no {kind}.")
+    cause = f", since there is more than one {kind}" if term is None else f", not {term!r}"
+    return ValueError(f"term must be one of {listing(names)}{cause}.")

@@ -51,7 +51,7 @@ def scanned(rows, numbers):
 
 
 def test_scan_numbers_are_told_from_sample_numbers():
-    scans = pd.Index(["C7_1", "C7 (2)", "C7-rep3", "C7b", "C7_a", "C7.001"])
+    scans = pd.Index(["C7_1", "C7 (2)", "C7-rep3", "C7b", "C7_a", "C7.001", "C7_00002.asd", "C7/scan1", "C7:1"])
     assert set(samples_of_scans(scans)) == {"C7"}
     assert list(samples_of_scans(pd.Index(["C7", "71", "oat", "lot_2024"]))) == ["C7", "71", "oat", "lot_2024"]
 
@@ -145,23 +145,15 @@ def test_a_mistyped_lab_value_is_named():
     assert "The octane of 'G7' is far from its held-out prediction: at worst 8.83" in run(f"fit typed.csv {FIT}").stderr
 
 
-def test_scans_that_are_held_out_apart_get_a_warning():
-    scans = scanned(slice(20), [1, 2])
-    scans.to_csv("equal.csv")
-    assert "look like scans" not in run(f"fit equal.csv {FIT}").stderr
-
-    scans["octane"] += np.random.default_rng(0).normal(0, 0.05, 40)
-    scans.assign(vial=np.tile(IDS[:20], 2)).to_csv("close.csv")
-    assert "'G0_1', 'G0_2' look like scans" in run(f"fit close.csv {FIT}").stderr
-    assert "look like scans" not in run(f"fit close.csv {FIT} --replicates vial").stderr
-
-    LAB.join(X).set_axis([f"farm{row % 10}_{row // 10}" for row in range(60)]).to_csv("plots.csv")
-    assert "look like scans" not in run(f"fit plots.csv {FIT}").stderr
-
-
 def test_scans_that_are_named_by_their_files_are_excluded_and_recognized():
     scanned(slice(20), [1, 2]).rename(index="{}.sam".format).to_csv("scans.csv")
     scanned(slice(19, 30), [3]).rename(index="{}.sam".format).to_csv("test.csv")
     result = run(f"fit scans.csv {FIT} --exclude G1 --test test.csv")
     assert "Excluded 2 rows: G1." in result.stdout
     assert "too good: 'G19_3.sam'." in result.stderr
+
+
+def test_spectra_without_lab_values_are_told_of_references():
+    X.to_csv("spectra.csv")
+    result = CliRunner().invoke(app, f"fit spectra.csv {FIT}")
+    assert "only curves. Give a file of lab values with --references." in result.stderr

@@ -75,7 +75,7 @@ def test_flat_curves_are_named_but_tiny_ones_pass(step):
     values = 1e-20 * VALUES
     assert np.isfinite(corrected(step, values)).all()
     values[2], values[6] = 0.1, 0.0
-    with pytest.raises(ValueError, match=r"flat curve: see rows \[2, 6\]"):
+    with pytest.raises(ValueError, match=r"flat curve: see rows 2, 6\."):
         corrected(step, values)
 
 
@@ -83,5 +83,5 @@ def test_msc_refuses_what_it_cannot_scale():
     with pytest.raises(ValueError, match="already centred"):
         corrected(MSC(), VALUES - VALUES.mean(axis=0))
     learned = MSC().learn(np.array([[1.0, 2, 3]]), np.arange(3.0), np.zeros(3, int))
-    with pytest.raises(ValueError, match=r"uncorrelated.*rows \[0\]"):
+    with pytest.raises(ValueError, match=r"uncorrelated.*rows 0\."):
         learned.apply(np.array([[1.0, 5, 1]]))

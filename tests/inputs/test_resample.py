@@ -109,7 +109,7 @@ def test_what_a_table_does_not_hold_is_not_made_up(grid, message):
 
 @pytest.mark.parametrize("options", [{}, {"columns": list(T)}])
 def test_without_the_step_another_grid_is_refused_with_advice(options):
-    with pytest.raises(ValueError, match=r"Resample\(\)"):
+    with pytest.raises(ValueError, match=r"with_resampling\(\)"):
         fitted(**options).predict(spectra(OTHER_GRIDS["shifted"]))
 
 

@@ -48,7 +48,7 @@ def test_absorbance_refuses_the_other_scale():
 def test_absorbance_needs_a_floor_for_dark_points():
     dark = VALUES.copy()
     dark[3, 7] = 0
-    with pytest.raises(ValueError, match=r"at or below 0: see rows \[3\]"):
+    with pytest.raises(ValueError, match=r"at or below 0: see rows 3\."):
         corrected(bf.Absorbance(), dark)
     assert corrected(bf.Absorbance(floor=1e-4), dark)[3, 7] == pytest.approx(4)
 
@@ -162,3 +162,14 @@ def test_a_straight_curve_is_all_baseline():
 def test_the_summary_does_not_list_a_steps_curves():
     fit = bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve(preprocess=[bf.EMSC(1, X.mean())])]).fit(X, Y)
     assert "EMSC(order=1, reference=…)" in " ".join(fit.summary().split())
+
+
+def test_a_refused_curve_is_named_by_its_id():
+    X, y = bf.load_gasoline()
+    X = X.rename(index="G{}".format)
+    flat = X.mul(X.index != "G7", axis=0)
+    estimator = bf.FunctionalRegressor(bf.Ridge(), terms=[bf.Curve(preprocess=[bf.SNV()])])
+    with pytest.raises(ValueError, match="see rows 'G7'"):
+        estimator.fit(flat, y.to_numpy())
+    with pytest.raises(ValueError, match="see rows 'G7'"):
+        estimator.fit(X, y.to_numpy()).predict(flat)

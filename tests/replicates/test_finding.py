@@ -163,3 +163,27 @@ def test_outcomes_that_went_through_float32_still_tie():
 
 def test_scans_with_an_id_may_have_lab_values_of_their_own():
     assert_samples(fit(SCANS.labelled, SCANS.y + np.random.default_rng(0).normal(0, 0.05, 90)), SCANS.sample)
+
+
+@pytest.mark.parametrize("lab_error", [0, 0.05])
+def test_numbered_ids_show_scans_whose_lab_values_are_close(lab_error):
+    scan = pd.Series(NOISY.sample).groupby(NOISY.sample).cumcount()
+    ids = [f"C{sample}_{number}" for sample, number in zip(NOISY.sample, scan, strict=True)]
+    y = NOISY.y + np.random.default_rng(0).normal(0, lab_error, len(ids))
+    fitted = fit(NOISY.X.set_axis(ids), y)
+    assert_samples(fitted, NOISY.sample)
+    assert fitted.validate().n_samples == 30
+
+
+@pytest.mark.parametrize(("size", "by_outcome"), [(3, False), (12, True)])
+def test_the_numbered_samples_of_a_batch_are_not_scans(size, by_outcome):
+    places = OCTANE.rank(method="first").to_numpy(int) - 1 if by_outcome else np.arange(60)
+    fitted = fit(SPECTRA.set_axis([f"batch{place // size}_{place % size}" for place in places]), OCTANE.to_numpy())
+    assert fitted.validate().n_samples == 60
+
+
+def test_the_column_that_shows_replicates_is_not_called_unused():
+    summary = text(fit(NOISY.X.reset_index(drop=True).assign(sample=NOISY.sample, note="x"), NOISY.y))
+    assert "as found by the column 'sample'" in summary
+    assert "Unused columns 'note'" in summary
+    assert summary.count("'sample'") == 1

@@ -68,7 +68,9 @@ def test_the_posterior_of_sigma_is_the_prior_times_the_likelihood(agree, made):
 
 
 @pytest.mark.filterwarnings("ignore:No safe default transform")
-@pytest.mark.parametrize("made", [two_parts, nested, censored])
+@pytest.mark.parametrize(
+    "made", [two_parts, pytest.param(nested, marks=pytest.mark.slow), pytest.param(censored, marks=pytest.mark.slow)]
+)
 def test_to_pymc_draws_from_the_same_prior(agree, made):
     model = bf.FunctionalRegressor(bf.Flat(), priors={"sigma": made()}, draws=4, random_state=0).fit(X, Y).to_pymc()
     agree(pm.draw(model["sigma"], 1000, random_seed=0, mode="FAST_COMPILE").reshape(4, -1), drawn_from(MASSES[made]))

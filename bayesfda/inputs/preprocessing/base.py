@@ -1,14 +1,18 @@
 """A `Step` holds parameters. Its `learn` returns a frozen record that treats every later curve the same way."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import inf
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from bayesfda.arrays import Array
+from bayesfda.messages import listing
 
 FLAT = 1e-12  # variation this small, relative to a curve's size, is rounding error
 
@@ -93,7 +97,24 @@ class Layout(NamedTuple):
         return np.split(order, np.flatnonzero(np.diff(self.segments[order])) + 1)
 
 
+class _BadRowsError(ValueError):
+    """A step knows rows only by their places. The arguments are the cause, those places and any advice."""
+
+    def __str__(self) -> str:
+        cause, places, advice = self.args
+        return f"{cause}: see rows {listing(places)}. {advice}".strip()
+
+
 def refuse_rows(bad: Array, cause: str, advice: str = "") -> None:
-    if rows := np.flatnonzero(bad).tolist():
-        more = f" and {len(rows) - 5} more" if len(rows) > 5 else ""
-        raise ValueError(f"{cause}: see rows {rows[:5]}{more}, counting from 0. {advice}".strip())
+    if bad.any():
+        raise _BadRowsError(cause, np.flatnonzero(bad), advice)
+
+
+@contextmanager
+def naming_rows(labels: pd.Index) -> Iterator[None]:
+    """A step's refusal then names the rows as the user does."""
+    try:
+        yield
+    except _BadRowsError as error:
+        cause, places, advice = error.args
+        raise ValueError(str(_BadRowsError(cause, labels[places], advice))) from None

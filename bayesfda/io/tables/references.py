@@ -1,7 +1,5 @@
 """Find the lab values of each spectrum, by sample id."""
 
-import re
-
 import pandas as pd
 
 from bayesfda.inputs.scan_names import samples_of_scans
@@ -10,8 +8,6 @@ from bayesfda.messages import counted, listing, warn
 from bayesfda.options import Option
 
 SAMPLE = "sample id"  # a column of this name is taken for replicates
-_FILE_SUFFIX = re.compile(r"(?i)(?<=.)\.[a-z]{2,4}$")
-_NUMBERED_PART = re.compile(r"(?i)[/:](rep|scan|spectrum)?[ _-]?(?=\d{1,3}$)")  # of a folder, or of a file
 
 
 def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
@@ -48,14 +44,9 @@ def by_id(references: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     return references.reindex(ids)
 
 
-def samples_named(ids: pd.Index) -> pd.Index:
-    """The sample that each id may be a scan of, also where it is a file's name, as in C7-2.sam, C7/scan2 or C7:2."""
-    return samples_of_scans(pd.Index([_NUMBERED_PART.sub("_", _FILE_SUFFIX.sub("", str(each))) for each in ids]))
-
-
 def _samples_of(ids: pd.Index, listed: pd.Index) -> pd.Index:
     """C101_2 is a scan of a listed C101, unless it is listed itself or a spectrum is called just C101."""
-    samples = samples_named(ids)
+    samples = samples_of_scans(ids)
     return ids.where(ids.isin(listed) | ~samples.isin(listed) | samples.isin(ids), samples)
 
 
