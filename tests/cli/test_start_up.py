@@ -11,7 +11,11 @@ GASOLINE = str(files("bayesfda.datasets") / "gasoline.csv")
 
 
 def imported_by(*arguments):
-    program = "import sys; from bayesfda.cli import app; app(standalone_mode=False); print(*sys.modules)"
+    """Beyond what scikit-learn imports, which in older versions includes scipy.stats."""
+    program = (
+        "import sys, sklearn.base; before = set(sys.modules); from bayesfda.cli import app; "
+        "app(standalone_mode=False); print(*set(sys.modules) - before)"
+    )
     run = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, encoding="utf-8", check=True)
     assert "RMSE" in run.stdout + run.stderr
     return set(run.stdout.split())
