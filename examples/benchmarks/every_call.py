@@ -287,7 +287,7 @@ PARTS = {
         Part(flexible, (SMALL, MEDIUM)),
         Part(outcomes, (SMALL, Size(1_000, 100))),
         Part(steps, (SMALL, Size(2_000, 300), Size(50, 20_000))),
-        Part(files, (SMALL, TALL, Size(200, 5_000))),
+        Part(files, (SMALL, TALL, Size(200, 5_000), Size(50_000, 200))),
         Part(commands, (Size(60, 401), Size(2_000, 300))),
     )
 }

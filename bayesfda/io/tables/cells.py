@@ -1,6 +1,8 @@
 """A rectangle of cells, each known both as text and as a number, before any of them is taken for a label."""
 
 import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -10,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesfda.arrays import Array
+from bayesfda.arrays import Array, row_blocks
 from bayesfda.io.tables.limits import MAX_CELLS, MAX_COLUMNS, refuse_above
 
 type Label = str | float
@@ -51,8 +53,7 @@ class Cells:
         refuse_above(MAX_COLUMNS, width, "columns")
         refuse_above(MAX_CELLS, width * len(rows), "cells or more")
         padded = [row + separator * (width - length) for row, length in zip(rows.values(), lengths, strict=True)]
-        pool = pa.system_memory_pool()  # which grows a large buffer without copying it
-        strings = pc.split_pattern(pa.array(padded, pa.string(), memory_pool=pool), separator, memory_pool=pool).values
+        strings = _split(padded, separator, width)
         at = np.arange(len(strings), dtype=np.int32).reshape(len(rows), width)
         numbers = np.full(at.shape, np.nan)
         if at.size > _BATCH:
@@ -127,6 +128,22 @@ class Cells:
         return f"{first.texts[0][:60]!r} on line {first.lines[0]}"
 
 
+def _on_all_cores[T](job: Callable[[slice], T], blocks: list[slice]) -> list[T]:
+    """Arrow works without the interpreter's lock."""
+    if len(blocks) < 2:
+        return list(map(job, blocks))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list(threads.map(job, blocks))
+
+
+def _split(rows: list[str], separator: str, width: int) -> pa.Array:
+    def split(block: slice) -> pa.Array:
+        return pc.split_pattern(pa.array(rows[block], pa.string()), separator).values
+
+    blocks = list(row_blocks(len(rows), width, at_least=1))
+    return pa.chunked_array(_on_all_cores(split, blocks), pa.string()).combine_chunks()
+
+
 def _matches(strings: pa.Array, pattern: str) -> Array:
     return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)
 
@@ -166,11 +183,13 @@ def _cast_plain_numbers(strings: pa.Array, numbers: Array, decimal: str | None, 
         valid, offsets, letters = strings.buffers()
         swapped = pa.py_buffer(letters.to_pybytes().translate(_SWAPPED_MARKS))
         strings = pa.Array.from_buffers(strings.type, len(strings), [valid, offsets, swapped])
-    for start in range(0, len(strings), _BATCH):
-        batch = slice(start, start + _BATCH)
+
+    def cast(batch: slice) -> None:
         chosen = is_plain.ravel()[batch]
         with suppress(pa.ArrowInvalid):
             numbers.ravel()[batch][chosen] = _cast(strings[batch].filter(chosen))
+
+    _on_all_cores(cast, [slice(start, start + _BATCH) for start in range(0, len(strings), _BATCH)])
 
 
 def _cast(strings: pa.Array) -> Array:
