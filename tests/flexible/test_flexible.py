@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import bayesfda as bf
@@ -159,10 +158,9 @@ def test_it_is_compared_saved_and_reported(fit, study, tmp_path):
 
     fit.save(tmp_path / "model.nc")
     loaded = bf.load(tmp_path / "model.nc")
-    # Loading computes the kernels' factors again, so their rounding may differ.
-    assert_allclose(loaded.predict_interval(X), fit.predict_interval(X), atol=1e-7)
-    assert_allclose(loaded.predict_draws(X[:3]), fit.predict_draws(X[:3]), atol=1e-6)
-    assert_allclose(loaded.coefficient().to_array(), fit.coefficient().to_array(), rtol=1e-5, atol=1e-6)
+    assert loaded.predict_interval(X).equals(fit.predict_interval(X))
+    assert loaded.predict_draws(X[:3]).equals(fit.predict_draws(X[:3]))
+    assert loaded.coefficient().equals(fit.coefficient())
     assert loaded.summary() == fit.summary()
     assert loaded.loo().elpd == fit.loo().elpd
 

@@ -100,7 +100,7 @@ def _read_member(tree: Tree, views: list[View], anchors: Array) -> Member:
     metric = _read_matrix("metric", tree, n_rows=anchors.shape[1])
     recipe = Recipe(tree["name"], views[tree["view"]], metric, tree["kernel"] and KERNELS[tree["kernel"]])
     return Member(
-        features=FeatureMap(recipe, anchors, tree["length"], recipe.scores(anchors) / tree["length"]),
+        features=FeatureMap.of(recipe, anchors, tree["length"]),
         is_root=tree["is_root"],
         coefficients=tree["coefficients"],
         other_outcome=tree["other_outcome"],

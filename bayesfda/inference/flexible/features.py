@@ -35,6 +35,11 @@ class FeatureMap:
     anchor_scores: Array
 
     @classmethod
+    def of(cls, recipe: Recipe, anchors: Array, length: float) -> Self:
+        """The scores are summed in the order of `feature_maps`, so that a loaded model rounds as its original did."""
+        return cls(recipe, anchors, length, recipe.scores(np.asfortranarray(anchors)) / length)
+
+    @classmethod
     def learn(cls, recipe: Recipe, anchors: Array, viewed: Array | None = None) -> Self | None:
         """None if the recipe cannot tell the curves apart. `viewed` is its view of the anchors, if that is at hand."""
         scores = recipe.scores(anchors) if viewed is None else viewed @ recipe.metric
