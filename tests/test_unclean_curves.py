@@ -15,7 +15,7 @@ import bayesfda as bf
 from bayesfda.cli import app
 from bayesfda.fitting.calibration import shift_of
 from bayesfda.fitting.solving import solve
-from bayesfda.inputs.curves import CurveReader
+from bayesfda.inputs import curve_errors
 from bayesfda.inputs.refinement import N_DRAWS
 
 DTI = pd.read_csv(Path(__file__).parents[1] / "examples/data/dti.csv").filter(like="cca_").dropna().to_numpy()
@@ -83,7 +83,7 @@ def test_the_shift_is_what_a_refit_on_changed_curves_would_give(sparse, monkeypa
     fit = bf.FunctionalRegressor(bf.PSpline(6), terms=terms, smoothing=1e-3, grid=T).fit(X, y, weights)._fitted
     sample = fit.training.sample
     errors = np.nanmean(X, axis=1) ** 2 + np.nan_to_num(X[:, 5])
-    monkeypatch.setattr(CurveReader, "model_errors", lambda *_: np.tile(errors[:, None], N_DRAWS))
+    monkeypatch.setattr(curve_errors, "model_errors", lambda *_: np.tile(errors[:, None], N_DRAWS))
     shift = shift_of(fit.design, fit.training.kept, sample, fit.solution, fit.family, slice(None))
     moved = solve(fit.design, replace(sample, outcome=y - errors), fit.settings).posterior.mean - fit.posterior.mean
     miss = shift.spread[0] * np.sqrt(N_DRAWS) - moved

@@ -1,25 +1,23 @@
 """Turn a table's columns into complete, preprocessed curves, the same way in training and in prediction."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesfda.arrays import Array, row_blocks
+from bayesfda.arrays import Array
 from bayesfda.inputs.columns import Columns, Selector
 from bayesfda.inputs.grid import Grid, checked_points
 from bayesfda.inputs.imputation import CurveDistribution
 from bayesfda.inputs.irregular import common_grid, regrid
 from bayesfda.inputs.periods import names_periods
 from bayesfda.inputs.preprocessing.base import Layout, LearnedStep, Step, naming_rows
-from bayesfda.inputs.preprocessing.chain import brief_name, changes_through, learn_steps
+from bayesfda.inputs.preprocessing.chain import brief_name, learn_steps
 from bayesfda.inputs.preprocessing.resample import LearnedResample, Resample
 from bayesfda.inputs.preprocessing.resampling import Resampling, is_averaged
 from bayesfda.inputs.ranges import checked_ranges, range_of
-from bayesfda.inputs.refinement import N_DRAWS
 from bayesfda.inputs.rounding import match_positions
 from bayesfda.inputs.table import Table
 from bayesfda.messages import listing
@@ -115,7 +113,7 @@ class CurveReader:
         observed = reader._observe(table, columns.indices, points)
         reader = replace(reader, distribution=_distribution(curve, observed, used))
         with naming_rows(table.index):
-            chain = learn_steps(steps, reader._completed(observed), reader.entry)
+            chain = learn_steps(steps, reader.completed(observed), reader.entry)
         if chain.layout.points is not on_grid.points:
             on_grid = Grid.build(chain.layout.points, quadrature, chain.layout.segments)
         names = tuple(map(brief_name, curve.preprocess))
@@ -182,7 +180,7 @@ class CurveReader:
     def read(self, table: Table, taken: Collection[Hashable]) -> Curves:
         observed = self._observe(table, *self.find(table, taken))
         with naming_rows(table.index):
-            return Curves(observed, self._preprocess(self._completed(observed)))
+            return Curves(observed, self._preprocess(self.completed(observed)))
 
     def find(self, table: Table, taken: Collection[Hashable]) -> tuple[Array, Array]:
         """The curve's columns in a table, and their t."""
@@ -208,46 +206,10 @@ class CurveReader:
         advice = f" To take other grids, use {Option.RESAMPLE}." if self.has_grid and not self.absent else ""
         raise ValueError(f"X is not on the grid that {self.name!r} was fitted on: it {' and '.join(faults)}.{advice}")
 
-    def is_uncertain(self, observed: Array) -> Array:
-        """For each row, whether its true curve is not wholly known."""
-        if self.distribution is None:
-            return np.zeros(len(observed), dtype=bool)
-        return self.distribution.model.uncertain(observed).any(axis=1)
+    def completed(self, observed: Array) -> Array:
+        return self.existing(self.distribution.complete(observed) if self.distribution else observed, observed)
 
-    def variances(self, observed: Array, coef: Array) -> Array:
-        """The mean of (δ · coef)² over draws of coef, where δ is the error in a completed, preprocessed curve."""
-        assert self.distribution is not None
-        variances = np.zeros(len(observed))
-        uncertain = np.flatnonzero(self.is_uncertain(observed))
-        completed = self._completed(observed) if self.steps else observed
-        for rows in _by_gaps(observed, uncertain):
-            deviations = self._existing(self.distribution.deviations(observed[rows[0]]), observed[rows[0]])
-            if not self.steps:
-                variances[rows] = np.sum((deviations @ coef.T) ** 2)
-                continue
-            for row in rows:
-                changes = changes_through(self.steps, completed[[row]], deviations[None])
-                variances[row] = np.sum((changes[0] @ coef.T) ** 2)
-        return variances / len(coef)
-
-    def model_errors(self, observed: Array, coef: Array) -> Array:
-        """Δ · coef, (n, draws), where Δ is how a curve would change under a draw of the curves' true distribution."""
-        errors = np.zeros((len(observed), N_DRAWS))
-        if self.distribution is None or not self.has_model_errors:
-            return errors
-        uncertain = np.flatnonzero(self.is_uncertain(observed))
-        for block in row_blocks(len(uncertain), coef.size, at_least=16):
-            part = observed[uncertain[block]]
-            changes = self._existing(self.distribution.completion_errors(part), part[:, None])
-            if self.steps:
-                changes = changes_through(self.steps, self._completed(part), changes)
-            errors[uncertain[block]] = np.einsum("ndp,dp->nd", changes, coef)
-        return errors
-
-    def _completed(self, observed: Array) -> Array:
-        return self._existing(self.distribution.complete(observed) if self.distribution else observed, observed)
-
-    def _existing(self, values: Array, observed: Array) -> Array:
+    def existing(self, values: Array, observed: Array) -> Array:
         """With zero at any absent points."""
         return np.where(np.isnan(observed), 0.0, values) if self.absent else values
 
@@ -327,11 +289,3 @@ def _distribution(curve: CurveOptions, observed: Array, points: Array) -> CurveD
     if curve.noisy or curve.missing == "impute":
         return CurveDistribution.learn(observed, points, bool(curve.noisy))
     return None
-
-
-def _by_gaps(observed: Array, rows: Array) -> Iterable[list[int]]:
-    """These rows, in groups that lack the same points."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[np.isnan(observed[row]).tobytes()].append(row)
-    return groups.values()

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesfda.arrays import Array, Matrix
+from bayesfda.inputs import curve_errors
 from bayesfda.inputs.curves import CurveOptions, CurveReader, Curves
 from bayesfda.inputs.equation import Summand, curve_equation
 from bayesfda.inputs.preprocessing import Resample
@@ -78,13 +79,13 @@ class LearnedCurve(LearnedTerm):
 
     def input_variance(self, values: Curves, drawn_beta: Callable[[], Array]) -> Array | float:
         """E (δ · coef)² for each row, where δ is the error in its completed curve and coef follows the posterior."""
-        if not self.reader.is_uncertain(values.observed).any():
+        if not curve_errors.is_uncertain(self.reader, values.observed).any():
             return 0.0
-        return self.reader.variances(values.observed, self.basis.coef(drawn_beta()))
+        return curve_errors.variances(self.reader, values.observed, self.basis.coef(drawn_beta()))
 
     def model_errors(self, values: Curves, drawn_beta: Array) -> Array:
         """Draws of how each row's part of η errs because the model that completes the curves is estimated."""
-        return self.reader.model_errors(values.observed, self.basis.coef(drawn_beta))
+        return curve_errors.model_errors(self.reader, values.observed, self.basis.coef(drawn_beta))
 
     def kept(self, values: Curves) -> Curves:
         preprocessed = np.array(values.values)
