@@ -10,9 +10,9 @@ from bayesfda.cli import specs, tables
 from bayesfda.cli.commands import Reading, Samples
 from bayesfda.cli.exclusions import Kept, exclude
 from bayesfda.cli.tables import Source
-from bayesfda.io.tables.ids import numbers_again
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.sources.paths import split_sheet
+from bayesfda.io.tables.stray_words import numbers_again
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from bayesfda.cli import specs
 from bayesfda.inputs.labels import label_families
 from bayesfda.io.tables.dropouts import detector_dropouts
 from bayesfda.io.tables.frame import Request
-from bayesfda.io.tables.ids import has_stray_words, words_in
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.reading import read_tables
+from bayesfda.io.tables.stray_words import has_stray_words, words_in
 from bayesfda.messages import listing, warn
 
 LEAST_POINTS = 5  # fewer labels than this, such as C16 and C18, are lab values rather than a grid

@@ -11,10 +11,11 @@ from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.block import find_table
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.io.tables.header import decimal_advice, split_header, within_data
-from bayesfda.io.tables.ids import are_measured, holds_ids, refuse_shortened, written_ids
+from bayesfda.io.tables.ids import holds_ids, refuse_shortened, written_ids
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.orientation import grid_column, transpose
 from bayesfda.io.tables.regular import regular
+from bayesfda.io.tables.stray_words import are_measured
 from bayesfda.io.tables.vocabulary import UNNAMED, curve_families, is_counter, is_steady
 from bayesfda.messages import warn
 

@@ -1,22 +1,19 @@
-"""Tell ids that look like numbers, as 1.1 and 1.10 or long barcodes do, from measurements that look like text."""
+"""Ids that look like numbers, and that reading them as numbers would merge: 1.1 and 1.10, or long barcodes."""
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from bayesfda.arrays import Array
 from bayesfda.inputs.labels import ID_NAME
 from bayesfda.io.tables.cells import Cells, Kind, Label
 from bayesfda.messages import listing, warn
 
-_NAMES_IDS = re.compile(
+NAMES_IDS = re.compile(
     rf"{ID_NAME.pattern}|(.*[ _.-])?(id|code)|barcode|"
     r"(subject|patient|participant|animal|group|batch|lot|block|plot|site|plate)([ _.-]?(id|no\.?|nr\.?|number))?",
     re.IGNORECASE,
 )
-_MOST_NUMBERED_LEVELS = 8
 _WHOLE = r"-?(0|[1-9]\d{0,14})([.,]0+)?"  # a float keeps all that this says
 _LONG = r"\d{16,}"
 _COUNTED = (r"\d+", r"[1-9]\d*[.,][1-9]\d*")  # 007, or the tenth plant of plot 1
@@ -28,7 +25,7 @@ def holds_ids(name: str, cells: Cells) -> bool:
     if cells.has(Kind.TEXT).any():
         return False
     numbers = cells[cells.has(Kind.NUMBER)]
-    if _NAMES_IDS.fullmatch(name):
+    if NAMES_IDS.fullmatch(name):
         return not _spellings(numbers).str.fullmatch(_WHOLE).all()
     if np.abs(numbers.numbers).max(initial=0) >= 1e15:
         return bool(_spellings(numbers).str.fullmatch(_LONG).all())
@@ -42,28 +39,6 @@ def holds_ids(name: str, cells: Cells) -> bool:
     alike = spellings[values == values[values.duplicated()].iloc[0]]
     warn(f"Column {name!r} is read as text, so that {listing(alike)} stay distinct. Write numbers in one way.")
     return True
-
-
-def words_in(column: pd.Series) -> pd.Series:
-    return column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
-
-
-def are_measured(numbers: Array, n_words: int) -> bool:
-    """Whether the numbers among some words are measurements, unlike the doses in 1, 2, 5 and "control"."""
-    numbers = numbers[np.isfinite(numbers)]
-    return 0 < n_words <= len(numbers) and len(np.unique(numbers)) > _MOST_NUMBERED_LEVELS
-
-
-def has_stray_words(column: pd.Series) -> bool:
-    return are_measured(pd.to_numeric(column, errors="coerce").to_numpy(float), len(words_in(column)))
-
-
-def numbers_again(kept: pd.DataFrame, whole: pd.DataFrame, as_text: Collection[str]) -> pd.DataFrame:
-    """Measurements that were text only for a word in a row that has gone, such as "<0.1" or a signature."""
-    texts = [label for label in kept.select_dtypes(exclude="number") if not _NAMES_IDS.fullmatch(str(label))]
-    had_words = [label for label in texts if label not in as_text and label in whole and has_stray_words(whole[label])]
-    freed = [label for label in had_words if words_in(kept[label]).empty]
-    return kept.astype(dict.fromkeys(freed, float)) if freed else kept
 
 
 def written_ids(texts: pd.Series) -> pd.Series:

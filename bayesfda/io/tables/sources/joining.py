@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from bayesfda.io.tables.frame import Request, Samples
-from bayesfda.io.tables.ids import numbers_again
 from bayesfda.io.tables.layout import Layout
 from bayesfda.io.tables.references import by_id, by_position
 from bayesfda.io.tables.sources.files import content_of, read_file
 from bayesfda.io.tables.sources.members import stem_of
 from bayesfda.io.tables.sources.paths import Location, has_ids_named, naming, no_ids, split_sheet
 from bayesfda.io.tables.sources.typed import read_frame
+from bayesfda.io.tables.stray_words import numbers_again
 from bayesfda.messages import listing
 from bayesfda.options import Option
 
