@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,13 @@ def listing(items: Iterable[Any], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence to append, with the choices nearest to a mistyped name. Empty if none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = [by_lower_case[match] for match in get_close_matches(name.lower(), by_lower_case)]
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
 
 
 def warn(message: str) -> None:

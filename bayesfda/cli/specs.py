@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
 from functools import partial
 from inspect import signature
 from math import isfinite
 from typing import Any
 
 import bayesfda as bf
-from bayesfda.messages import listing
+from bayesfda.messages import listing, suggestion
 
 _MODELS = ("Averaged", "Ridge", "PSpline", "Spline", "Flat", "PCR", "PLS", "FPCR", "FPLS", "Sparse", "Flexible")
 MODELS = {name.lower(): name for name in _MODELS}
@@ -62,12 +61,9 @@ def value(text: str) -> Any:
 
 def unknown(name: str, kind: str, choices: Iterable[str]) -> ValueError:
     """The complaint about a name that is not among the choices, with the nearest ones."""
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    close = [by_lower_case[match] for match in get_close_matches(name.lower(), by_lower_case)]
-    advice = f" Choose from {listing(by_lower_case.values(), 12)}." if by_lower_case else ""
-    if close:
-        advice = f" Did you mean {' or '.join(map(repr, close))}?"
-    return ValueError(f"There is no {kind} {name!r}.{advice}")
+    choices = list(choices)
+    advice = f" Choose from {listing(choices, 12)}." if choices else ""
+    return ValueError(f"There is no {kind} {name!r}.{suggestion(name, choices) or advice}")
 
 
 def _build(spec: str, kind: str, classes: Mapping[str, str]) -> Any:

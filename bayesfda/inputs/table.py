@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from bayesfda.arrays import Array
 from bayesfda.chunks import in_memory, is_lazy, whole_rows
 from bayesfda.inputs.frames import as_pandas, samples_first
 from bayesfda.inputs.labels import split_axis_name
-from bayesfda.messages import listing
+from bayesfda.messages import listing, suggestion
 from bayesfda.options import Option
 
 
@@ -107,8 +106,8 @@ class Table:
         if len(found) > 1:
             raise ValueError(f"X has {len(found)} columns named {name!r}.")
         if len(found) == 0:
-            near = get_close_matches(str(name), [label for label in self.data.columns if isinstance(label, str)], n=1)
-            raise ValueError(f"X has no column named {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+            names = [label for label in self.data.columns if isinstance(label, str)]
+            raise ValueError(f"X has no column named {name!r}.{suggestion(str(name), names)}")
         return self.data.iloc[:, found[0]]
 
     def complete_column(self, name: Hashable) -> pd.Series:
